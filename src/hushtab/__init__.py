@@ -1,0 +1,26 @@
+"""Audit, harden and privately release classifiers of sensitive tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hushtab.errors import BudgetError, InputError
+
+if TYPE_CHECKING:
+    from hushtab.estimator import PrivateClassifier, load
+    from hushtab.tables.schema import Schema
+
+__version__ = "0.1.0"
+__all__ = ["BudgetError", "InputError", "PrivateClassifier", "Schema", "load"]
+
+_HOMES = {"PrivateClassifier": "estimator", "load": "estimator", "Schema": "tables.schema"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command line starts without NumPy or scikit-learn.
+    if name in _HOMES:
+        return getattr(import_module(f"hushtab.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'hushtab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from hushtab.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""The `hushtab` command: its subcommands and exit codes."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from hushtab import __version__
+from hushtab.cli.pretrain import pretrain
+from hushtab.errors import BudgetError, InputError
+from hushtab.progress import notice
+
+# A traceback with locals would print private rows.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (pretrain,):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hushtab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Audit, harden and privately release classifiers of sensitive tables."""
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Runs one command and returns its exit code."""
+    try:
+        app(arguments, prog_name="hushtab")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    except InputError as error:
+        notice(f"Error: {error}")
+        return 2
+    except BudgetError as error:
+        notice(f"Refused: {error}")
+        return 3
+    except OSError as error:
+        where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
+        notice(f"Error: {error.strerror or error}{where}. Check the path, its permissions and the free space.")
+        return 2
+    return 0
+
+
+def main() -> None:
+    # Unwind on termination, so that unfinished files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(run())

@@ -1,0 +1,1 @@
+"""The release methods: one interface, one registry."""

@@ -1,0 +1,1 @@
+"""The default method: noisy Newton steps, steered by a small pretrained network."""

@@ -1,0 +1,1 @@
+"""Private preprocessing, shared by every method."""

@@ -1,0 +1,1 @@
+"""Synthetic priors, and the one training loop."""

@@ -1,0 +1,1 @@
+"""The guarantee, and the one door to private rows."""
