@@ -1,0 +1,145 @@
+"""The one door to private rows.
+
+The curator holds the rows and the budget. It bounds each unit's contribution on integers, sums exactly,
+charges, and only then adds secure noise and answers. It guards against mistakes, not hostile method code.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Generic, NoReturn, TypeVar
+
+import numpy as np
+
+from hushtab.arrays import Integers
+from hushtab.privacy import noise
+from hushtab.privacy.blocks import Block, OpenBlock
+from hushtab.privacy.budget import Allowance
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.queries import Answer, OuterSum, Sum
+from hushtab.privacy.sources import RowSource
+from hushtab.privacy.tally import integer_bound, tally
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What a mechanism has been charged, for adding or removing one unit."""
+
+    mu: float
+    extra_delta: float
+
+
+class Mechanism(ABC, Generic[T]):
+    """A query that is not a plain sum. Such kinds see the rows, so they are defined in this package alone."""
+
+    stage: ClassVar[str] = "model"
+
+    @abstractmethod
+    def run(self, source: RowSource, grant: Grant) -> T:
+        """Must be `grant.mu`-GDP, except with probability `grant.extra_delta`."""
+
+
+class Curator:
+    def __init__(self, source: RowSource, guarantee: Guarantee) -> None:
+        self.guarantee = guarantee
+        self._source = source
+        self._portion = 1.0  # of the guarantee's mu squared, which this curator's shares divide
+        self._budget, self._extra_delta = Allowance(), Allowance()
+        self._spent: dict[str, float] = {}
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A curator cannot be copied or pickled: it holds private rows, and one budget.")
+
+    @property
+    def mu(self) -> float:
+        """For adding or removing one unit. Replacing one is a removal and an addition, hence the steps."""
+        return self.guarantee.mu / self.guarantee.steps * math.sqrt(self._portion)
+
+    @property
+    def remaining(self) -> float:
+        return self._budget.remaining
+
+    @property
+    def spending(self) -> dict[str, float]:
+        """Each stage's share of the guarantee's mu squared. Public: shares follow from noisy answers."""
+        return dict(self._spent)
+
+    def ask(self, query: Sum, share: float) -> Answer:
+        return self.ask_together((query, share))[0]
+
+    def ask_together(self, *requests: tuple[Sum, float]) -> list[Answer]:
+        queries = [query for query, _ in requests]
+        mus = self._charge([(query.stage, float(share)) for query, share in requests])
+        totals = exact_totals(self._source, queries)
+        return [_noised(*each) for each in zip(queries, totals, mus, strict=True)]
+
+    def run(self, mechanism: Mechanism[T], share: float, share_of_extra_delta: float = 0.0) -> T:
+        if share_of_extra_delta:
+            self._extra_delta.spend(share_of_extra_delta)
+        (mu,) = self._charge([(mechanism.stage, share)])
+        extra_delta = self.guarantee.extra_delta / self.guarantee.steps * share_of_extra_delta
+        return mechanism.run(self._source, Grant(mu, extra_delta))
+
+    def recode(self, change: Callable[[Block], Iterable[Block]]) -> None:
+        """Changes every row by a public rule of its own, as when discovery is over and cells are encoded.
+
+        What is left of the budget becomes the whole, so that a method always starts with all its shares.
+        """
+        self._source = self._source.transform(change)
+        self._portion *= self.remaining
+        self._budget = Allowance()
+
+    def set_aside(self, share: float) -> "Curator":
+        """Moves each unit, with this probability, to a new curator with a whole budget of its own.
+
+        A unit's side is a fresh draw of its own, so adding it changes one side only: parallel composition.
+        """
+        if self._spent or not 0 < share < 1:
+            raise ValueError("Units are set aside before anything is spent, with a share between 0 and 1.")
+        cut = int(share * 2**32)
+        held_out = Curator(self._source.transform(partial(_side, cut, True)), self.guarantee)
+        self._source = self._source.transform(partial(_side, cut, False))
+        return held_out
+
+    def _charge(self, requests: list[tuple[str, float]]) -> list[float]:
+        self._budget.spend(*(share for _, share in requests))
+        for stage, share in requests:
+            self._spent[stage] = self._spent.get(stage, 0.0) + share * self._portion
+        return [self.mu * math.sqrt(share) for _, share in requests]
+
+
+def exact_totals(source: RowSource, queries: list[Sum]) -> list[Integers]:
+    """The sums before noise. Private: for the curator, and for tests."""
+    totals = [np.zeros(query.shape, np.int64) for query in queries]
+    for parts in source.gather(partial(_tally_all, queries)):
+        for total, part in zip(totals, parts, strict=True):
+            total += part
+    return totals
+
+
+def _tally_all(queries: list[Sum], rows: OpenBlock) -> list[Integers]:
+    unit_sizes = rows.units["size"].astype(np.int64)
+    return [tally(query, rows, unit_sizes) for query in queries]
+
+
+def _side(cut: int, below: bool, block: Block) -> list[Block]:
+    drawn_below = block.open().units["side"] < cut
+    return [block.where(drawn_below if below else ~drawn_below)]
+
+
+def _noised(query: Sum, total: Integers, mu: float) -> Answer:
+    bound = integer_bound(query)
+    step = query.bound / bound
+    if not (isinstance(query, OuterSum) and query.symmetric):
+        scale = noise.noise_scale(bound, mu)
+        return Answer(noise.add_noise(total, scale) * step, scale * step)
+    # For any matrix M, the entries M_ij + M_ji above the diagonal and M_ii on it have squared norm at
+    # most 2 |M|^2. The answer's sigma is that of the entries off the diagonal; the diagonal's is twice that.
+    scale, upper = noise.noise_scale(math.sqrt(2) * bound, mu), np.triu_indices(len(total))
+    folded = np.zeros(total.shape)
+    folded[upper] = noise.add_noise((total + np.triu(total.T, 1))[upper], scale)
+    return Answer((folded + folded.T) / 2 * step, scale / 2 * step)

@@ -1,0 +1,34 @@
+"""Secure integer noise: OpenDP's exact discrete Gaussian, from the system's entropy. There is no seed."""
+
+import math
+
+import numpy as np
+from opendp.domains import atom_domain, vector_domain
+from opendp.measurements import make_gaussian
+from opendp.metrics import l2_distance
+from opendp.mod import enable_features
+
+from hushtab.arrays import Integers
+
+# The discrete Gaussian alone is not exactly mu-GDP. But one of variance s^2 + r^2 is a continuous
+# Gaussian of deviation s followed by a randomised rounding, which is post-processing, up to a relative
+# error near 4 exp(-2 pi^2 r^2) a coordinate (Peikert 2010). At r = 256 that is exp(-1,290,000), which
+# stays negligible even times exp(MAX_EPSILON). Bounds are at least 2^20, so r costs no accuracy.
+ROUNDING_WIDTH = 256
+
+
+def noise_scale(sensitivity: float, mu: float) -> float:
+    """The deviation that makes an integer vector of this L2 sensitivity mu-GDP, rounded up."""
+    if not (sensitivity > 0 and 0 < mu < math.inf):
+        raise ValueError("Noise needs a positive sensitivity and a positive, finite mu.")
+    return math.hypot(sensitivity / mu, ROUNDING_WIDTH) * (1 + 1e-12)
+
+
+def add_noise(totals: Integers, scale: float) -> Integers:
+    """Adds fresh noise to every entry. OpenDP saturates at the limits of 64 bits: post-processing."""
+    if not scale >= ROUNDING_WIDTH:  # OpenDP would accept zero, and add nothing
+        raise ValueError("The noise scale must come from noise_scale.")
+    enable_features("contrib")
+    gaussian = make_gaussian(vector_domain(atom_domain(T="i64")), l2_distance(T="f64"), scale=scale)
+    flat = np.array(totals, dtype=np.int64).ravel()
+    return np.array(gaussian(flat) if flat.size else [], dtype=np.int64).reshape(np.shape(totals))

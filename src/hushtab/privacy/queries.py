@@ -1,0 +1,121 @@
+"""What a method may ask of a curator.
+
+A query is a picklable object made of public values. It maps each row to a contribution, and declares a
+bound on that contribution's Euclidean norm. The curator enforces the bound. The query's own duty is that
+no row's contribution depends on another row, to the last bit (see rowwise.py), and that no row makes it raise.
+"""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+from hushtab.arrays import Array, Floats, Integers
+from hushtab.privacy.rowwise import Emphasised
+
+if TYPE_CHECKING:
+    from hushtab.tables.cells import Cells
+
+T = TypeVar("T")
+
+
+class Rows(Protocol):
+    """One block of rows, possibly empty, as a query sees it."""
+
+    @property
+    def cells(self) -> "Cells":
+        """The raw cells. Only before the table is encoded."""
+
+    @property
+    def x(self) -> Floats: ...
+
+    @property
+    def y(self) -> Integers: ...
+
+    def __len__(self) -> int: ...
+
+    def derived(self, view: "View[T]") -> T:
+        """`view.compute(self)`, computed once."""
+
+
+class View(ABC, Generic[T]):
+    """Per-row work that several queries share."""
+
+    # A lasting view gives one NumPy array. It is kept between passes, on disk if need be, until the
+    # next view of the same class takes its place. Any other view is kept for one pass.
+    lasting: ClassVar[bool] = False
+
+    @cached_property
+    def token(self) -> str:
+        """Identifies the view, in any process."""
+        return secrets.token_hex(8)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "token": self.token}
+
+    @abstractmethod
+    def compute(self, rows: Rows) -> T: ...
+
+
+class Sum(ABC):
+    """A sum over units."""
+
+    stage: ClassVar[str] = "model"  # what the privacy card files the spend under
+
+    @property
+    @abstractmethod
+    def bound(self) -> float:
+        """On the norm of one row's contribution."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """Of the answer."""
+
+
+class VectorSum(Sum):
+    @abstractmethod
+    def vectors(self, rows: Rows) -> Array:
+        """[rows, size]"""
+
+
+class SparseSum(Sum):
+    """A vector sum in which each row touches few entries, as in a histogram."""
+
+    @abstractmethod
+    def entries(self, rows: Rows) -> tuple[Integers, Floats]:
+        """Positions, strictly increasing along a row, and their values: both [rows, touched]."""
+
+
+class OuterSum(Sum):
+    """The sum of left (x) right. The bound is on the product of their norms; keep the right's near 1."""
+
+    symmetric: ClassVar[bool] = False  # then only one triangle needs noise
+
+    @abstractmethod
+    def factors(self, rows: Rows) -> tuple[Array, Array | Emphasised]:
+        """[rows, shape[0]] and [rows, shape[1]]"""
+
+
+class Answer(NamedTuple):
+    value: Array  # the noisy sum
+    sigma: Array  # the deviation of the noise on each entry: a scalar
+
+
+class Asker(Protocol):
+    """The real curator, or the simulated one."""
+
+    @property
+    def mu(self) -> float:
+        """The whole budget, for adding or removing one unit."""
+
+    @property
+    def remaining(self) -> float:
+        """The share of mu squared that is left."""
+
+    def ask(self, query: Sum, share: Array) -> Answer:
+        """Spends a share of mu squared. The noise has deviation bound / (mu sqrt(share))."""
+
+    def ask_together(self, *requests: tuple[Sum, Array]) -> Sequence[Answer]:
+        """Several queries, each with its own share, in one pass over the rows."""

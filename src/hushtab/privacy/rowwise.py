@@ -1,0 +1,96 @@
+"""Per-row arithmetic whose every bit is independent of the other rows.
+
+A floating-point matrix product or sum gives a row different last bits in different company, and one
+changed bit can change its integers. Here values sit on a lattice, so that products and sums are exact.
+Addition, multiplication, division and square roots of single numbers are always safe.
+On PyTorch tensors, which only a simulated curator sees, the same calls are plain and differentiable.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushtab.arrays import Array, Floats, is_numpy
+
+FEATURE_UNIT = 2**8
+EMPHASIS_UNIT = 2**10
+MAX_FEATURES = 2**14  # 15 bits of feature, 24 of weight and 14 of count make 53
+_WEIGHT_UNIT, _LARGEST_WEIGHT = 2**16, 2**8
+_LOGIT_UNIT, _LOGIT_RANGE = 2**10, 16
+_DECAY = np.rint(np.exp(-np.arange(_LOGIT_RANGE * _LOGIT_UNIT + 1) / _LOGIT_UNIT) * 2**30)
+
+
+def snap(values: Array, unit: int = 2**20) -> Array:
+    """The nearest multiples of 1 / unit. By default, sums of products of such values below 1 are exact."""
+    return np.rint(values * unit) / unit if is_numpy(values) else values
+
+
+def snap_emphasis(emphasis: Array) -> Array:
+    """The emphasis that `RowVectors.emphasised` really applies."""
+    if not is_numpy(emphasis):
+        return emphasis
+    return snap(np.clip(np.nan_to_num(emphasis), 1 / EMPHASIS_UNIT, 16), EMPHASIS_UNIT)
+
+
+def pack(features: Floats) -> NDArray[np.int16]:
+    """Finite features as 16-bit multiples of 1 / FEATURE_UNIT."""
+    return np.rint(np.clip(features, -127, 127) * FEATURE_UNIT).astype(np.int16)
+
+
+def softmax(logits: Array) -> Array:
+    """Over the first axis of finite [classes, rows]. By table, since `exp` may vary with memory layout."""
+    if not is_numpy(logits):
+        return logits.softmax(0)
+    gaps = np.minimum(logits.max(axis=0) - logits, _LOGIT_RANGE)
+    weights = _DECAY[np.rint(gaps * _LOGIT_UNIT).astype(np.intp)]
+    return snap(weights / weights.sum(axis=0))
+
+
+class RowVectors:
+    """One vector a row, [rows, size]: from `pack`, or a PyTorch tensor."""
+
+    def __init__(self, vectors: Any) -> None:
+        self.exact = is_numpy(vectors)
+        if self.exact and (vectors.dtype != np.int16 or vectors.shape[1] > MAX_FEATURES):
+            raise ValueError(f"Row vectors come from pack(), and have at most {MAX_FEATURES} entries.")
+        self.unit = FEATURE_UNIT if self.exact else 1
+        self.scaled = vectors.astype(np.float64) if self.exact else vectors  # the values times `unit`
+
+    @cached_property
+    def squares(self) -> Array:
+        return self.scaled * self.scaled
+
+    def times(self, weights: Array) -> Array:
+        """The product with [size, outputs], as [outputs, rows]."""
+        if not self.exact:
+            return weights.T @ self.scaled.T
+        bounded = np.clip(np.nan_to_num(weights), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        return (np.rint(bounded * _WEIGHT_UNIT).T @ self.scaled.T) / (_WEIGHT_UNIT * FEATURE_UNIT)
+
+    def emphasised(self, emphasis: Array) -> "Emphasised":
+        return Emphasised(self, snap_emphasis(emphasis) * (EMPHASIS_UNIT if self.exact else 1))
+
+
+@dataclass(frozen=True)
+class Emphasised:
+    """Row vectors with each entry multiplied by a public factor. The product is never materialised."""
+
+    vectors: RowVectors
+    factors: Array  # [size]; whole numbers from 1 up when exact
+
+    @property
+    def unit(self) -> int:
+        return FEATURE_UNIT * EMPHASIS_UNIT if self.vectors.exact else 1
+
+    @cached_property
+    def scaled_squared_norms(self) -> Array:
+        """[rows], times unit squared. Exact below 2^53, and held there, as no term is negative."""
+        squared = self.vectors.squares @ (self.factors * self.factors)
+        return np.minimum(squared, 2.0**53) if self.vectors.exact else squared
+
+    @property
+    def squared_norms(self) -> Array:
+        return self.scaled_squared_norms / self.unit**2
