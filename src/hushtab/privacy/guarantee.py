@@ -50,7 +50,7 @@ def _last_safe(is_safe: Callable[[float], bool], safe: float, unsafe: float) -> 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """mu-GDP except with probability `extra_delta`, and so (epsilon, delta)-DP. `delta` includes the extra."""
+    """mu-GDP except with probability `extra_delta`, and so (epsilon, delta)-DP. Delta includes it."""
 
     epsilon: float
     delta: float
@@ -99,7 +99,7 @@ class Guarantee:
         found = []
         if self.mu < mu_for(0.02, DEFAULT_DELTA):
             found.append(
-                f"Epsilon {self.epsilon:.3g} is tiny: the model will be uninformative unless the table is huge."
+                f"Epsilon {self.epsilon:.3g} is tiny: the model is uninformative unless the table is huge."
             )
         if self.epsilon > 20:
             found.append(f"Epsilon {self.epsilon:.3g} is barely private. Values from 0.3 to 10 are usual.")

@@ -2,7 +2,7 @@
 
 A query is a picklable object made of public values. It maps each row to a contribution, and declares a
 bound on that contribution's Euclidean norm. The curator enforces the bound. The query's own duty is that
-no row's contribution depends on another row, to the last bit (see rowwise.py), and that no row makes it raise.
+no row makes it raise, and that no row's contribution depends on another, to the last bit (see rowwise.py).
 """
 
 import secrets

@@ -1,0 +1,106 @@
+"""Private preprocessing: from loose public bounds to centred, whitened features.
+
+Everything in a `Basis` is a function of noisy sums, so it may be published.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from hushtab.arrays import Floats, Integers
+from hushtab.preprocess.counts import Census, take_census
+from hushtab.preprocess.locating import locate
+from hushtab.preprocess.lookup import Lookup
+from hushtab.preprocess.marginals import KNOT_OF_SLOT, KNOTS, Marginal, measure_marginals
+from hushtab.preprocess.slots import Slots
+from hushtab.privacy.queries import Asker
+from hushtab.privacy.rowwise import pack
+from hushtab.tables.layout import Layout, Levels, Range
+
+_MOST_DEGREES = 4
+_MOST_LEVELS = 200  # with features of their own, in one column
+_MOST_FEATURES = 1200  # or one a column, if that is more; indicators of missing values come on top
+
+
+class Kind(IntEnum):
+    INTERCEPT = 0
+    LINEAR = 1  # a polynomial's kind is its degree
+    QUADRATIC = 2
+    CUBIC = 3
+    QUARTIC = 4
+    LEVEL = 5
+    MISSING = 6
+    PAIR = 7
+
+
+@dataclass(frozen=True)
+class Basis:
+    census: Census
+    marginals: tuple[Marginal, ...]
+    lookup: Lookup  # computes the features; the first is the constant 1
+    kind: Integers  # [features]
+    column: Integers  # [features]; -1 for the constant
+    variance: Floats  # [features]
+    support: Floats  # [features]: the share of rows that a feature tells apart from the rest
+
+
+def fit_slots(curator: Asker, layout: Layout, rows: float) -> Slots:
+    ranges = {j: column for j, column in enumerate(layout.columns) if isinstance(column, Range)}
+    edges = locate(curator, ranges, rows)
+    return Slots(tuple(c.count if isinstance(c, Levels) else edges[j] for j, c in enumerate(layout.columns)))
+
+
+def fit_basis(curator: Asker, layout: Layout) -> Basis:
+    """Spends from 3% of the budget, on a large table, to about a third on a tiny one (59% at the worst)."""
+    census = take_census(curator, layout.classes)
+    slots = fit_slots(curator, layout, census.rows)
+    marginals = measure_marginals(curator, slots, census)
+    most = _features_per_column(slots)
+    tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0)]
+    for column, marginal in enumerate(marginals):
+        table, kinds, support = (_polynomials if slots.is_number(column) else _levels)(marginal, most)
+        if marginal.missing:
+            table = np.column_stack([table, _indicators(marginal, np.array([len(marginal.given)]))])
+            kinds, support = [*kinds, Kind.MISSING], [*support, marginal.missing]
+        facts += zip(kinds, [column] * len(kinds), marginal.shares @ table**2, support, strict=True)
+        tables.append(pack(_between_knots(table) if slots.is_number(column) else table))
+    return Basis(census, marginals, Lookup(slots, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
+
+
+def _features_per_column(slots: Slots) -> int:
+    """The largest allowance under which all columns together stay within _MOST_FEATURES."""
+    wanted = np.array([_MOST_DEGREES if not isinstance(c, int) else c - (c == 2) for c in slots.columns])
+    fits = [most for most in range(1, _MOST_LEVELS + 1) if np.minimum(wanted, most).sum() <= _MOST_FEATURES]
+    return max(fits, default=1)
+
+
+def _polynomials(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[float]]:
+    """Centred polynomials in the rank, orthonormal under a smoothed histogram: [knots + 1, degrees]."""
+    degrees = min(most, _MOST_DEGREES)
+    root_weights = np.sqrt(0.9 * marginal.given + 0.1 / KNOTS)[:, None]
+    powers = np.vander(np.linspace(-1, 1, KNOTS), degrees + 1, increasing=True)
+    orthonormal, triangle = np.linalg.qr(powers * root_weights)
+    table = (orthonormal * np.sign(triangle.diagonal()))[:, 1:] / root_weights
+    table = np.vstack([table - marginal.given @ table, np.zeros(degrees)])
+    return table, list(range(1, degrees + 1)), [1 - marginal.given.max()] * degrees
+
+
+def _levels(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[float]]:
+    """Indicators of the most frequent levels; of two, the rarer alone says all."""
+    by_frequency = np.argsort(-marginal.given)
+    kept = by_frequency[1:] if len(by_frequency) == 2 else np.sort(by_frequency[:most])
+    return _indicators(marginal, kept), [Kind.LEVEL] * len(kept), list(marginal.given[kept])
+
+
+def _indicators(marginal: Marginal, levels: Integers) -> Floats:
+    """Centred, and scaled to a variance near 1 unless the level is rare: [bins, levels]."""
+    shares = marginal.shares[levels]
+    hits = np.arange(len(marginal.given) + 1)[:, None] == levels
+    return np.asarray((hits - shares) / np.sqrt(shares + 0.02))
+
+
+def _between_knots(table: Floats) -> Floats:
+    """[knots + 1, features] to [slots, features]."""
+    lower, weight = KNOT_OF_SLOT.astype(int), KNOT_OF_SLOT[:, None] % 1
+    return np.vstack([table[lower] * (1 - weight) + table[lower + 1] * weight, table[-1]])
