@@ -1,0 +1,1 @@
+"""Schemas, cell parsing and file readers."""

@@ -1,0 +1,180 @@
+"""CSV and TSV files.
+
+A line is cut, decoded and split by its own bytes alone. Arrow parses the regular lines; any other
+is first rewritten as a regular one.
+"""
+
+import contextlib
+import copy
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from hushtab.errors import InputError
+from hushtab.tables.cells import Cells, Fault, Origin
+from hushtab.tables.dialect import Dialect
+from hushtab.tables.header import Candidate, find_header
+from hushtab.tables.kernels import matches
+from hushtab.tables.limits import MAX_TITLE_ROWS
+from hushtab.tables.lines import OVERLONG, Encoding, Records, read_lines
+from hushtab.tables.multiline import join_lines
+from hushtab.tables.options import ReadOptions
+from hushtab.tables.streams import ByteSource
+from hushtab.tables.table import Table, chunk_rows
+
+BLOCK_BYTES = 4 * 2**20
+_START_BYTES = 2**20
+_SEPARATORS = "\t;,|"
+_NO_SEPARATOR = "\x1f"  # for a file of one column
+_ADVICE = "If the header is misread, give --header-row, --separator or --encoding."
+
+
+class DelimitedTable(Table):
+    """A text file, read afresh each time."""
+
+    def __init__(self, source: ByteSource, options: ReadOptions, expect: Sequence[str]) -> None:
+        self._source, self.multiline = source, options.multiline
+        self._encoding = Encoding.of(source.start(_START_BYTES), options.encoding)
+        header = self._find_header(options, expect)
+        super().__init__(header.fields, options.notation(header.separator), _ADVICE)
+        self._dialect, self._first_line = Dialect(header.separator), header.last_row + 1
+        self._fields = header.fields
+        if header.row > 1 and options.header_row is None:
+            self.remarks.append(f"Line {header.row} is taken as the header (--header-row changes that).")
+
+    def with_lines_joined(self) -> "DelimitedTable":
+        """Return the table as it reads if quoted line breaks are recognised. Never for a release."""
+        table = copy.copy(self)
+        table.multiline = None
+        return table
+
+    def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
+        width, blocks = len(self._fields), self._lines_from(self._first_line, BLOCK_BYTES)
+        if self.multiline is not False:
+            blocks = join_lines(blocks, self._dialect, width, trusted=bool(self.multiline))
+        step = chunk_rows(width)
+        for block in blocks:
+            for start in range(0, len(block), step):
+                batch, origin = self._parse(block.part(start, min(start + step, len(block))), positions)
+                yield Cells(batch.rename_columns(names), self.notation, origin)
+
+    def _lines_from(self, first_line: int, block_bytes: int) -> Iterator[Records]:
+        for block in read_lines(self._source.blocks(block_bytes), self._encoding):
+            if (skipped := max(0, first_line - int(block.lines[0]))) < len(block):
+                yield block.part(skipped, len(block))
+
+    def _parse(self, records: Records, positions: list[int]) -> tuple[pa.RecordBatch, Origin]:
+        array = records.array()
+        is_row = ~self._is_filler(records, array)
+        is_odd = np.frombuffer(records.text, np.uint8)[records.offsets[:-1]] == OVERLONG[0]
+        if b'"' in records.text:
+            is_odd |= ~matches(array, self._dialect.regular_record)
+        faults, batch = np.zeros(len(records), np.uint8), None
+        if is_row.all() and not is_odd.any():
+            with contextlib.suppress(pa.ArrowInvalid):  # some record has the wrong number of fields
+                batch = self._parse_regular(records.text, positions)
+        if batch is None:
+            is_odd = (is_odd | self._has_wrong_width(array)) & is_row
+            mended = []
+            for index in np.flatnonzero(is_odd):
+                record, faults[index] = self._mend(records[int(index)])
+                mended.append(record)
+            array = pc.replace_with_mask(array, pa.array(is_odd), pa.array(mended, array.type)).filter(is_row)
+            batch = self._parse_regular(b"".join(array.to_pylist()), positions)
+        return batch, Origin(records.lines[:-1][is_row], records.lines[1:][is_row] - 1, faults[is_row])
+
+    def _is_filler(self, records: Records, array: pa.Array) -> NDArray[np.bool_]:
+        """Find empty rows, and the header again where files were joined end to end."""
+        separator, has_one_column = self._dialect.separator, len(self._fields) == 1
+        # With one column, "" is how a row with a missing value is told from an empty line.
+        blanks = " \t\n\0\x1a" + ("" if has_one_column else f'"{separator}')
+        is_filler = np.array(pc.binary_length(pc.ascii_ltrim(array.view(pa.large_string()), blanks))) == 0
+        plain = (separator.join(self._fields) + "\n").encode()
+        for header in (plain, self._dialect.join(self._fields)):
+            for repeat in (header, "\ufeff".encode() + header):
+                is_filler |= np.array(pc.equal(array, pa.scalar(repeat, array.type)))
+        return is_filler
+
+    def _has_wrong_width(self, array: pa.Array) -> NDArray[np.bool_]:
+        unquoted = pc.replace_substring_regex(array, '"[^"]*"', "")
+        return np.asarray(
+            np.array(pc.count_substring(unquoted, self._dialect.separator)) != len(self._fields) - 1
+        )
+
+    def _mend(self, record: bytes) -> tuple[bytes, Fault]:
+        width = len(self._fields)
+        if record == OVERLONG:
+            return self._dialect.join([""] * width), Fault.DAMAGED
+        fields, fault = self._dialect.row(record[:-1].decode(), width)
+        return self._dialect.join(fields), fault
+
+    def _parse_regular(self, text: bytes, positions: list[int]) -> pa.RecordBatch:
+        names = [str(position) for position in range(len(self._fields))]
+        wanted = [names[position] for position in positions]
+        # Arrow drops a byte-order mark that starts its input, so it starts with a row of ours.
+        text = self._dialect.join([""] * len(names)) + text
+        table = csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(
+                delimiter=self._dialect.separator, newlines_in_values=self.multiline is not False
+            ),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                include_columns=wanted,
+            ),
+        )
+        return table.combine_chunks().to_batches()[0].slice(1)
+
+    def _find_header(self, options: ReadOptions, expect: Sequence[str]) -> Candidate:
+        first_line, name = options.header_row or 1, self._source.name
+        blocks = self._lines_from(first_line, _START_BYTES // 16)
+        every_line = (block[index] for block in blocks for index in range(len(block)))
+        lines: list[bytes] = []
+        for line in itertools.islice(every_line, MAX_TITLE_ROWS + 1):
+            lines.append(line)
+            if line == OVERLONG or sum(map(len, lines)) > _START_BYTES:
+                break
+        separators = options.separator or _SEPARATORS
+        if lines and (hint := re.fullmatch(rb'"?sep=([\t!#-~])"?[,;\t ]*\n', lines[0], re.IGNORECASE)):
+            separators, lines[0] = options.separator or hint[1].decode(), b"\n"
+        dialects = [Dialect(separator) for separator in separators]
+        candidates = [
+            max(
+                (self._candidate(lines[index:], first_line + index, dialect) for dialect in dialects),
+                key=lambda candidate: (candidate.hits(expect), len(candidate.fields)),
+            )
+            for index in range(len(lines[:1] if options.header_row else lines))
+        ]
+        header = find_header(candidates, expect)
+        if header is None:
+            where = f"on line {first_line}" if options.header_row else "or is empty"
+            raise InputError(f"{name} has no header {where}. A line must name the columns.")
+        if any(re.search("[\0-\x08]", field) for field in header.fields):
+            raise InputError(
+                f"{name} is not a CSV, Parquet or xlsx file. Save it as one, or give its --encoding."
+            )
+        if any(field.lstrip().startswith('"') and field.count('"') == 1 for field in header.fields):
+            raise InputError(
+                f"The header of {name} has a quote that is not closed on its line. "
+                "If a column's name holds a line break, pass --multiline."
+            )
+        if len(header.fields) == 1 and options.separator is None:
+            return Candidate(header.row, header.fields, _NO_SEPARATOR, header.last_row)
+        return header
+
+    def _candidate(self, lines: list[bytes], line: int, dialect: Dialect) -> Candidate:
+        record = lines[0]
+        if self.multiline is not False and (found := dialect.whole_record.match(b"".join(lines))):
+            record = found[0]
+        fields, _ = dialect.split(record[:-1].decode(errors="replace"))
+        return Candidate(line, fields, dialect.separator, line + record.count(b"\n") - 1)

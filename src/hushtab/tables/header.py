@@ -1,0 +1,46 @@
+"""Find the header below any title rows. The search stops there, so no row has a say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hushtab.tables.spelling import fold
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to read one of a file's first rows."""
+
+    row: int  # from 1
+    fields: list[str]
+    separator: str = ""
+    last_row: int = 0  # where it ends, if it holds line breaks
+
+    @property
+    def filled(self) -> int:
+        """The number of cells that are not blank."""
+        return sum(bool(field.strip()) for field in self.fields)
+
+    def hits(self, expect: Sequence[str]) -> int:
+        """Count the expected names that it holds."""
+        return len(set(map(fold, expect)) & set(map(fold, self.fields)))
+
+
+def find_header(candidates: Sequence[Candidate], expect: Sequence[str]) -> Candidate | None:
+    """Return the first row that holds half the expected names; failing that, the likeliest."""
+    filled = [candidate for candidate in candidates if candidate.filled]
+    for fewest in (2, 1):  # a lone cell is a title, unless the table has just one column
+        widest_title = 0
+        for candidate in filled:
+            hits = candidate.hits(expect)
+            # A row that merely mentions a name must not displace a header as wide as itself.
+            is_trusted = hits > 1 or (hits == 1 and candidate.filled > widest_title)
+            if is_trusted and 2 * hits >= len(set(expect)) and candidate.filled >= fewest:
+                return candidate
+            if not _is_comment(candidate):
+                widest_title = max(widest_title, candidate.filled)
+    tabular = [candidate for candidate in filled if candidate.filled > 1 and not _is_comment(candidate)]
+    return next(iter(tabular or filled), None)
+
+
+def _is_comment(candidate: Candidate) -> bool:
+    return candidate.fields[0].startswith(("# ", "##"))

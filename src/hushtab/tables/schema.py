@@ -1,0 +1,269 @@
+"""The schema: everything about a table that is public."""
+
+import json
+import math
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
+
+from hushtab.errors import InputError
+from hushtab.files import whole_file
+from hushtab.tables import limits
+from hushtab.tables.dates import date_text, parse_date
+from hushtab.tables.keys import Label, exact_spelling
+from hushtab.tables.spelling import text_of, tidy
+
+__all__ = ["Column", "Label", "Schema"]
+
+ColumnType = Literal["number", "category", "date"]
+
+
+def _labels(given: object) -> list[Label] | None:
+    if given is None:
+        return None
+    if isinstance(given, str | bytes | dict | set) or not hasattr(given, "__iter__"):
+        raise InputError('must be a list, such as ["no", "yes"]')
+    labels = [item.item() if isinstance(item, np.generic) else item for item in given]
+    if len(labels) > limits.MAX_LEVELS:
+        raise InputError(f"has {len(labels):,} entries; the limit is {limits.MAX_LEVELS:,}")
+    seen: set[str] = set()
+    for label in labels:
+        if not isinstance(label, Label) or (isinstance(label, float) and not math.isfinite(label)):
+            raise InputError(f"{label!r:.60} is not text, a finite number, true or false")
+        spelling = exact_spelling(label)
+        if not spelling or (isinstance(label, str) and text_of(label) != label):
+            raise InputError(
+                f"an entry is blank, not valid text, or over {limits.MAX_CELL_CHARACTERS:,} "
+                "characters long; remove it (blank cells are always missing)"
+            )
+        if spelling in seen:
+            raise InputError(f"{label!r} is listed twice; remove one")
+        seen.add(spelling)
+    return labels
+
+
+def _bound(given: object) -> float | str | None:
+    given = given.item() if isinstance(given, np.number) else given
+    if given is None or isinstance(given, str):
+        return given
+    if isinstance(given, bool) or not isinstance(given, int | float):
+        if hasattr(given, "year") and (text := text_of(given)):
+            return text
+        raise InputError('must be a number, or a date such as "2024-01-31"')
+    if not abs(given) <= limits.MAX_BOUND:
+        raise InputError(f"must lie within \u00b1{limits.MAX_BOUND:g}; give a realistic bound")
+    return given
+
+
+Labels = Annotated[list[Label] | None, BeforeValidator(_labels)]
+Bound = Annotated[int | float | str | None, BeforeValidator(_bound)]
+
+
+class _Checked(BaseModel):
+    """A frozen model whose faults are InputErrors that name the entry."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, /, **entries: Any) -> None:
+        try:
+            super().__init__(**entries)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            problem = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "extra_forbidden":
+                problem = f"unknown key; use one of {', '.join(type(self).model_fields)}"
+            elif fault["type"] in ("model_type", "dict_type"):
+                problem = "must be a JSON object, in braces"
+            entry = ".".join(str(part) for part in fault["loc"])
+            raise InputError(f"{entry}: {problem}" if entry else problem) from None
+
+
+class Column(_Checked):
+    """What is declared about one column. Any detail may be left out, to be discovered.
+
+    The type follows from the other details where it can. Date bounds are ISO text.
+    `buckets` hashes undeclared levels into that many extra codes; with none, they are missing.
+    """
+
+    type: ColumnType | None = None
+    min: Bound = None
+    max: Bound = None
+    values: Labels = None
+    buckets: StrictInt = Field(default=0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_type(cls, entries: Any) -> Any:
+        if not isinstance(entries, dict) or entries.get("type") is not None:
+            return entries
+        if entries.get("values") is not None or entries.get("buckets"):
+            return entries | {"type": "category"}
+        for bound in (entries.get("min"), entries.get("max")):
+            if bound is not None:
+                is_date = isinstance(bound, str) or hasattr(bound, "year")
+                return entries | {"type": "date" if is_date else "number"}
+        return entries
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.type == "category":
+            if self.min is not None or self.max is not None:
+                raise InputError("a category has values, not min and max")
+            if self.values == [] and not self.buckets:
+                raise InputError("values is empty; list the levels, or leave it out")
+            if self.level_count > limits.MAX_LEVELS:
+                raise InputError(f"has more than the limit of {limits.MAX_LEVELS:,} levels")
+            return self
+        if self.values is not None or self.buckets:
+            raise InputError(f"a {self.type} has min and max, not values or buckets")
+        for entry, bound in (("min", self.min), ("max", self.max)):
+            if self.type == "number" and isinstance(bound, str):
+                raise InputError(f"{entry} must be a number, without quotes")
+            is_date = isinstance(bound, str) and not math.isnan(parse_date(bound))
+            if self.type == "date" and bound is not None and not is_date:
+                raise InputError(f'{entry} must be a date such as "2024-01-31"')
+        low, high = self.low, self.high
+        if low is not None and high is not None and high - low < limits.MIN_WIDTH:
+            raise InputError(f"min ({self.min}) must be below max ({self.max})")
+        return self
+
+    @classmethod
+    def ranged(cls, kind: Literal["number", "date"], low: float, high: float) -> Self:
+        """Make a column from numeric bounds. A date's are seconds since 1970, rounded outwards."""
+        if kind == "date":
+            return cls(type=kind, min=date_text(math.floor(low)), max=date_text(math.ceil(high)))
+        return cls(type=kind, min=low, max=high)
+
+    @property
+    def low(self) -> float | None:
+        """`min` as a number; for a date, seconds since 1970."""
+        return _as_number(self.min)
+
+    @property
+    def high(self) -> float | None:
+        """`max` as a number; for a date, seconds since 1970."""
+        return _as_number(self.max)
+
+    @property
+    def level_count(self) -> int:
+        """The number of codes: declared levels, then buckets."""
+        return len(self.values or ()) + self.buckets
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing is left to discover."""
+        return self.values is not None or (self.min is not None and self.max is not None)
+
+
+class Schema(_Checked):
+    """A table's target, class labels and feature columns. Everything in it is public."""
+
+    version: Literal[1] = 1
+    target: StrictStr
+    classes: Labels = None
+    columns: dict[StrictStr, Column]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_size(cls, entries: Any) -> Any:
+        if not isinstance(entries, dict):
+            return entries
+        if entries.get("version", 1) != 1:
+            raise InputError("version: this hushtab reads version 1; upgrade it")
+        columns = entries.get("columns")
+        if isinstance(columns, dict) and len(columns) > limits.MAX_COLUMNS:
+            raise InputError(
+                f"columns: {len(columns):,} are listed, and the limit is {limits.MAX_COLUMNS:,}; "
+                "list fewer in a schema"
+            )
+        return entries
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.classes is not None and not 2 <= len(self.classes) <= limits.MAX_CLASSES:
+            raise InputError(
+                f"classes: {len(self.classes)} listed, but there must be at least 2, and the "
+                f"limit is {limits.MAX_CLASSES}"
+            )
+        if not self.columns:
+            raise InputError("columns: list at least one column besides the target")
+        seen: set[str] = set()
+        for name in (self.target, *self.columns):
+            if not tidy(name) or text_of(name) != name:
+                raise InputError("target, columns: a name is blank, overlong or not valid text")
+            if tidy(name) == tidy(self.target) and seen:
+                raise InputError(f"columns.{name}: the target cannot also be a feature; remove it")
+            if tidy(name) in seen:
+                raise InputError(f"columns.{name}: listed twice; remove one")
+            seen.add(tidy(name))
+        if sum(column.level_count for column in self.columns.values()) > limits.MAX_TOTAL_LEVELS:
+            raise InputError(f"columns: more than the limit of {limits.MAX_TOTAL_LEVELS:,} levels in all")
+        return self
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing is left to discover."""
+        return self.classes is not None and all(c.is_complete for c in self.columns.values())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a schema from a JSON file."""
+        try:
+            with Path(path).open("rb") as file:
+                raw = file.read(limits.MAX_SCHEMA_BYTES + 1)
+            if len(raw) > limits.MAX_SCHEMA_BYTES:
+                raise InputError(f"larger than the limit of {limits.MAX_SCHEMA_BYTES >> 20} MiB")
+            entries = json.loads(raw, object_pairs_hook=_without_repeats)
+            if not isinstance(entries, dict):
+                raise InputError("must be a JSON object with target, classes and columns")
+            return cls(**entries)
+        except OSError as error:
+            raise InputError(f"Cannot read the schema {path}: {error.strerror}.") from None
+        except InputError as error:
+            raise InputError(f"Schema {path}: {error}.") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"Schema {path} is not valid JSON in UTF-8: {error}.") from None
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
+        """Write the schema as JSON."""
+        with whole_file(Path(path), overwrite=overwrite) as temporary:
+            temporary.write_text(self.to_json(), encoding="utf-8")
+
+    def to_json(self) -> str:
+        """Return the text of a schema file, with a line for each column."""
+        entries = self.model_dump(exclude_defaults=True)
+        columns = ",\n".join(
+            f"    {_json(name)}: {_json(column)}" for name, column in entries.pop("columns").items()
+        )
+        head = "".join(f"  {_json(key)}: {_json(value)},\n" for key, value in entries.items())
+        return f'{{\n{head}  "columns": {{\n{columns}\n  }}\n}}\n'
+
+
+def _as_number(bound: float | str | None) -> float | None:
+    if bound is None:
+        return None
+    return parse_date(bound) if isinstance(bound, str) else float(bound)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"{key}: listed twice; remove one")
+    return dict(pairs)
