@@ -1,0 +1,111 @@
+"""The ledger's SQLite file: its format, its lock and its checksum."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from hushtab.errors import BudgetError, InputError
+from hushtab.files import whole_file
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = 0x48555348  # "HUSH"
+_SECONDS_TO_WAIT_FOR_LOCK = 60
+_TABLES = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE cap (epsilon REAL, delta REAL, mu REAL, extra_delta REAL, adjacency TEXT, unit TEXT,
+                  checksum TEXT);
+CREATE TABLE entries (id INTEGER PRIMARY KEY, time TEXT, method TEXT, mu REAL, extra_delta REAL);
+"""
+
+
+class Cap(NamedTuple):
+    epsilon: float
+    delta: float  # (epsilon, delta) restates mu; the extra delta comes on top
+    mu: float
+    extra_delta: float
+    adjacency: str
+    unit: str
+
+
+class Entry(NamedTuple):
+    time: str
+    method: str
+    mu: float  # under the ledger's adjacency
+    extra_delta: float
+
+
+class Books:
+    """A ledger's contents, within one transaction."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        caps = database.execute(f"SELECT {', '.join(Cap._fields)}, checksum FROM cap").fetchall()
+        entries = database.execute(f"SELECT {', '.join(Entry._fields)} FROM entries ORDER BY id")
+        self.entries = [Entry(*entry) for entry in entries]
+        if len(caps) != 1 or caps[0][-1] != _checksum(Cap(*caps[0][:-1]), self.entries):
+            raise sqlite3.DatabaseError("its contents do not match its checksum")
+        self.cap = Cap(*caps[0][:-1])
+
+    def append(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", entry)
+        self._database.execute("UPDATE cap SET checksum = ?", [_checksum(self.cap, self.entries)])
+
+
+def create_books(path: Path, cap: Cap) -> None:
+    with closing(sqlite3.connect(":memory:")) as database, whole_file(path, overwrite=False) as draft:
+        database.executescript(_TABLES)
+        database.execute("INSERT INTO cap VALUES (?, ?, ?, ?, ?, ?, ?)", [*cap, _checksum(cap, [])])
+        database.commit()
+        draft.write_bytes(database.serialize())
+
+
+@contextmanager
+def open_books(path: Path, *, write: bool) -> Iterator[Books]:
+    """One transaction. A writer holds the lock throughout, and what it appends is on disk on exit."""
+    if not path.is_file():
+        raise InputError(
+            f"There is no ledger at {path}. Check the path, or start one with `hushtab budget init`."
+        )
+    try:
+        if write and not path.stat().st_mode & 0o222:  # the system would let root through
+            raise sqlite3.OperationalError("it is read-only")
+        # Even a reader opens it for writing where it may, to roll back a killed writer's journal.
+        address = f"{path.as_uri()}?mode=rw"
+        with closing(
+            sqlite3.connect(address, _SECONDS_TO_WAIT_FOR_LOCK, isolation_level=None, uri=True)
+        ) as database:
+            database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            _check_format(database, path)
+            yield Books(database)
+            database.execute("COMMIT")
+    except (sqlite3.Error, UnicodeError) as error:
+        raise BudgetError(
+            f"The ledger {path} cannot be {'charged' if write else 'read'}: {error}. "
+            "Check that it and its folder are writable and that the disk has room. "
+            "If it is damaged, restore a copy that holds every release made so far."
+        ) from error
+
+
+def _check_format(database: sqlite3.Connection, path: Path) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise sqlite3.DatabaseError("it is not a hushtab ledger")
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version != FORMAT_VERSION:
+        raise BudgetError(
+            f"The ledger {path} has format {version}, and this hushtab reads format {FORMAT_VERSION}. "
+            "Upgrade hushtab."
+        )
+    if database.execute("PRAGMA quick_check").fetchone()[0] != "ok":
+        raise sqlite3.DatabaseError("its pages are damaged")
+
+
+def _checksum(cap: Cap, entries: list[Entry]) -> str:
+    """SQLite would not notice a flipped bit in a value. This finds damage, not a determined editor."""
+    return hashlib.sha256(json.dumps([cap, entries], default=repr).encode()).hexdigest()
