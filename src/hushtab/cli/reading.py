@@ -1,11 +1,21 @@
-"""The reading flags, shared by every command that takes a table."""
+"""What the commands that take a table share: the reading flags, and opening input and output."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+import csv
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from hushtab.errors import InputError
+from hushtab.files import whole_file
+
 if TYPE_CHECKING:
     from hushtab.tables.options import ReadOptions
+    from hushtab.tables.schema import Label, Schema
+    from hushtab.tables.table import Table
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _DECIMAL_NAMES: dict[str | None, Any] = {"point": ".", "dot": ".", "comma": ","}
@@ -18,6 +28,7 @@ def _flag(*names: str, help: str) -> Any:
 Data = Annotated[
     str, typer.Argument(help="A CSV, TSV (gzipped or not), Parquet or xlsx file, or - for stdin.")
 ]
+Classes = Annotated[str | None, typer.Option(help="The class labels, with commas between: no,yes.")]
 Separator = Annotated[str | None, _flag(help="One character, or tab. Default: what the header uses.")]
 Decimal = Annotated[str | None, _flag(help="point or comma: the decimal mark in 1.234 and 1,234.")]
 Encoding = Annotated[str | None, _flag(help="Needed only if not UTF-8, UTF-16 or Windows-1252.")]
@@ -56,3 +67,49 @@ def read_options(
         sheet=sheet,
         multiline=bool(multiline) if private else multiline,
     )
+
+
+def class_labels(classes: str | None) -> "list[Label] | None":
+    """Split --classes. A label that holds a comma goes in double quotes."""
+    if classes is None:
+        return None
+    return [label.strip() for label in next(csv.reader([" ".join(classes.split())], skipinitialspace=True))]
+
+
+def table_and_schema(
+    data: str,
+    options: "ReadOptions",
+    schema: Path | None,
+    target: str | None,
+    classes: str | None,
+    person: str | None = None,
+) -> "tuple[Table, Schema]":
+    """Open a table with its --schema, or with a template for its --target. No row is read."""
+    from hushtab.tables.drafting import template
+    from hushtab.tables.schema import Schema
+    from hushtab.tables.source import open_table
+
+    people = [] if person is None else [person]
+    if schema is None and target is not None:
+        table = open_table(data, options, expect=[target, *people])
+        return table, template(table, target, class_labels(classes), exclude=people)
+    if schema is None or target is not None or classes is not None:
+        raise InputError("Give either --schema, or --target (with --classes if you know them).")
+    declared = Schema.load(schema)
+    return open_table(data, options, expect=[declared.target, *declared.columns, *people]), declared
+
+
+@contextmanager
+def output_stream(output: str, *, overwrite: bool) -> Iterator[IO[bytes]]:
+    """Open standard output for "-", and otherwise a file that appears whole or not at all."""
+    if output == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif (
+        Path(output).is_char_device() or Path(output).is_fifo()
+    ):  # such as /dev/null, which must not be replaced
+        with Path(output).open("wb") as stream:
+            yield stream
+    else:
+        with whole_file(output, overwrite=overwrite) as temporary, temporary.open("wb") as stream:
+            yield stream

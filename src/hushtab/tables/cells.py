@@ -82,6 +82,10 @@ class Cells:
         encoded = self.batch.column(name).dictionary_encode()
         return as_text(encoded.dictionary), encoded.indices.fill_null(-1).to_numpy()
 
+    def only(self, name: str, rows: NDArray[np.bool_]) -> "Cells":
+        """Return some rows of one column."""
+        return Cells(self.batch.select([name]).filter(rows), self.notation)
+
     def notation_of(self, name: str) -> Notation:
         """Return the notation of `texts(name)`: true numbers are written with a point."""
         is_text = self.batch.column(name).type == pa.string()

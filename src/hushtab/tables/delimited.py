@@ -99,7 +99,7 @@ class DelimitedTable(Table):
         for header in (plain, self._dialect.join(self._fields)):
             for repeat in (header, "\ufeff".encode() + header):
                 is_filler |= np.array(pc.equal(array, pa.scalar(repeat, array.type)))
-        return is_filler
+        return np.asarray(is_filler)
 
     def _has_wrong_width(self, array: pa.Array) -> NDArray[np.bool_]:
         unquoted = pc.replace_substring_regex(array, '"[^"]*"', "")

@@ -28,7 +28,7 @@ def encode_features(cells: Cells, schema: Schema) -> NDArray[np.float64]:
     for values, (name, column) in zip(by_column, schema.columns.items(), strict=True):
         shape = _shape_of(name, column)
         if isinstance(shape, Range):
-            np.clip(read_values(cells, name, column), shape.low, shape.high, out=values)
+            np.clip(read_values(cells, name, column.type), shape.low, shape.high, out=values)
         else:
             codes = level_codes(cells, name, column.values or (), column.buckets)
             values[:] = np.where(codes == NO_LEVEL, np.nan, codes)
@@ -50,9 +50,9 @@ def read_encoded(table: Table, schema: Schema) -> tuple[NDArray[np.float64], NDA
     return np.concatenate(xs), np.concatenate(ys)
 
 
-def read_values(cells: Cells, name: str, column: Column) -> NDArray[np.float64]:
+def read_values(cells: Cells, name: str, kind: str | None) -> NDArray[np.float64]:
     """Return a number or date column, not yet clipped."""
-    return cells.dates(name) if column.type == "date" else cells.numbers(name)
+    return cells.dates(name) if kind == "date" else cells.numbers(name)
 
 
 def level_codes(cells: Cells, name: str, levels: Sequence[Label], buckets: int = 0) -> NDArray[np.int64]:

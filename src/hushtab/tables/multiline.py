@@ -34,7 +34,7 @@ def _join(
     """Return the finished records, and the lines of one that the next block may finish."""
     starts_record = np.ones(len(block) + 1, np.bool_)
     stop = len(block)
-    irregular = ~matches(block.array(), dialect.regular_record) if b'"' in block.text else []
+    irregular = ~matches(block.array(), dialect.regular_record) if b'"' in block.text else ~starts_record
     for line in map(int, np.flatnonzero(irregular)):
         if not starts_record[line]:
             continue

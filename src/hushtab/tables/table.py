@@ -43,7 +43,11 @@ class Table(abc.ABC):
 
     def resolve(self, name: str) -> str:
         """Return the entry of `names` that `name` means, or refuse it."""
-        return tidy(self._header[self._positions([name])[0]])
+        return self.resolve_all([name])[0]
+
+    def resolve_all(self, names: Sequence[str]) -> list[str]:
+        """Resolve names that must each mean a different column."""
+        return [tidy(self._header[position]) for position in self._positions(names)]
 
     def renamed(self, names: Sequence[str]) -> Self:
         """Return the same table with its columns named by position."""

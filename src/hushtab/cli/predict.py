@@ -1,0 +1,57 @@
+"""`hushtab predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hushtab.cli import reading
+from hushtab.errors import InputError
+from hushtab.progress import notice
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A release file.")],
+    data: reading.Data,
+    output: Annotated[
+        str, typer.Option("--output", "-o", help="The CSV file to write, or - for stdout.")
+    ] = "-",
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A column to copy through, such as an ID. May be repeated.")
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="The third party's weights that the release is pinned to, if any.")
+    ] = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    date_order: reading.DateOrder = None,
+    header_row: reading.HeaderRow = None,
+    sheet: reading.Sheet = None,
+    multiline: reading.Multiline = None,
+) -> None:
+    """Write a prediction and class probabilities for each row, in input order."""
+    from hushtab.release.file import read_release
+    from hushtab.tables.predictions import write_predictions
+    from hushtab.tables.source import open_table
+
+    options = reading.read_options(
+        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
+    )
+    if output != "-":
+        _protect(Path(output), [model, Path(data), *([weights] if weights else [])])
+    release = read_release(model, {} if weights is None else {"weights": str(weights)})
+    table = open_table(data, options, expect=list(release.schema.columns))
+    with reading.output_stream(output, overwrite=True) as stream:
+        notices = write_predictions(table, release.schema, release.model.probabilities, stream, keep or ())
+    for text in notices:
+        notice(text)
+
+
+def _protect(output: Path, inputs: list[Path]) -> None:
+    if not output.exists():
+        return
+    if output.suffix == ".hush" or any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(
+            f"{output} is an input or a release, and would be lost. Choose another name after -o."
+        )

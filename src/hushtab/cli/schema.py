@@ -1,0 +1,51 @@
+"""`hushtab schema`."""
+
+from typing import Annotated
+
+import typer
+
+from hushtab.cli import reading
+from hushtab.progress import notice
+
+
+def schema(
+    data: reading.Data,
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    output: Annotated[
+        str, typer.Option("--output", "-o", help="The schema file to write, or - for stdout.")
+    ] = "-",
+    classes: reading.Classes = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
+    public: Annotated[
+        bool,
+        typer.Option("--public", help="The file is not secret: copy its ranges and levels, with no privacy."),
+    ] = False,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    date_order: reading.DateOrder = None,
+    header_row: reading.HeaderRow = None,
+    sheet: reading.Sheet = None,
+    multiline: reading.Multiline = None,
+) -> None:
+    """Draft a schema from a table's header alone."""
+    from hushtab.tables.drafting import filled_from_public, template
+    from hushtab.tables.source import open_table
+
+    options = reading.read_options(
+        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=not public
+    )
+    with reading.output_stream(output, overwrite=False) as stream:
+        table = open_table(data, options, expect=[target, *(exclude or ())])
+        draft, notices = template(table, target, reading.class_labels(classes), exclude or ()), table.remarks
+        if public:
+            draft, notices = filled_from_public(table, draft)
+        stream.write(draft.to_json().encode())
+    for text in notices:
+        notice(text)
+    notice(
+        "This schema shows values from the file, with no privacy. Use it only if the file is not secret."
+        if public
+        else "Fill in what is public knowledge, never what you saw in the rows. A release discovers the rest "
+        "privately, at some cost in accuracy."
+    )

@@ -1,0 +1,154 @@
+"""Draft a schema: from a header alone, or from the rows of a table that is not secret."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hushtab.errors import InputError
+from hushtab.progress import progress
+from hushtab.tables.cells import Cells
+from hushtab.tables.dates import date_readings
+from hushtab.tables.keys import Label, spelling_key
+from hushtab.tables.limits import MAX_BOUND, MAX_CLASSES, MIN_WIDTH
+from hushtab.tables.notation import Notation
+from hushtab.tables.schema import Column, ColumnType, Schema
+from hushtab.tables.spelling import MISSING, fold, tidy
+from hushtab.tables.survey import Survey
+from hushtab.tables.table import Table
+
+_SPELLINGS_TRACKED = 20_000
+_READABLE_SHARE = 0.9
+_FEW = 20
+_DAY = 86_400
+_MISSING_LABELS = MISSING - {"none", "unknown"}  # these two often name a real class
+
+
+def template(
+    table: Table, target: str, classes: list[Label] | None = None, exclude: Sequence[str] = ()
+) -> Schema:
+    """Return a schema that lists the columns and leaves every detail out. No row is read."""
+    target = table.resolve(target)
+    left_out = {target, *map(table.resolve, exclude)}
+    names = table.resolve_all([name for name in table.names if name not in left_out])
+    return Schema(target=target, classes=classes, columns=dict.fromkeys(names, Column()))
+
+
+def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]:
+    """Complete a partial schema from exact values, with no privacy. Also return notices."""
+    profiles = {name: _Profile(name) for name in (*schema.columns, schema.target)}
+    survey = Survey(schema.columns, table.notation)
+    with progress("Reading the table") as advance:
+        for cells in table.chunks(list(profiles)):
+            survey.add(cells)
+            for profile in profiles.values():
+                profile.add(cells)
+            advance()
+    if misreadings := survey.likely_misreadings():
+        raise InputError(misreadings[0])
+    classes = schema.classes or profiles[schema.target].levels(table.notation, _MISSING_LABELS)
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"The target {schema.target!r} must hold 2 to {MAX_CLASSES} class labels. "
+            "Choose another target, or name the labels with --classes."
+        )
+    found = {
+        name: column if column.is_complete else profiles[name].column(column, table.notation)
+        for name, column in schema.columns.items()
+    }
+    notices = [*table.remarks, *survey.notices("left out")]
+    if dropped := [name for name, column in found.items() if column is None]:
+        notices.append(f"Left out as blank, IDs or free text: {', '.join(map(repr, dropped))}.")
+    columns = {name: column for name, column in found.items() if column is not None}
+    return Schema(target=schema.target, classes=classes, columns=columns), notices
+
+
+class _Extent:
+    def __init__(self) -> None:
+        self.count, self.low, self.high, self.is_whole = 0, math.inf, -math.inf, True
+
+    def add(self, values: np.ndarray) -> None:
+        values = np.clip(values[np.isfinite(values)], -MAX_BOUND / 10, MAX_BOUND / 10)
+        self.count += len(values)
+        self.low = float(values.min(initial=self.low))
+        self.high = float(values.max(initial=self.high))
+        self.is_whole &= not (values % 1).any()
+
+
+class _Profile:
+    def __init__(self, name: str) -> None:
+        self._name, self._filled = name, 0
+        self._numbers, self._dates = _Extent(), _Extent()
+        self._spellings: Counter[str] = Counter()
+        self._may_be_dates = True
+
+    def add(self, cells: Cells) -> None:
+        self._filled += pc.count(cells.keys(self._name)).as_py()
+        self._numbers.add(cells.numbers(self._name))
+        texts = cells.texts(self._name).drop_null()
+        if self._may_be_dates and not self._dates.count and self._filled > _FEW:
+            self._may_be_dates = any(map(date_readings, texts.unique()[: 10 * _FEW].to_pylist()))
+        if self._may_be_dates:
+            self._dates.add(cells.dates(self._name))
+        if len(self._spellings) <= _SPELLINGS_TRACKED:
+            counts = pc.value_counts(texts)[: _SPELLINGS_TRACKED + 1]
+            self._spellings.update(
+                dict(zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True))
+            )
+
+    def levels(self, notation: Notation, missing: frozenset[str] = MISSING) -> list[Label]:
+        """Return each level in its commonest spelling."""
+        usual: dict[str, str] = {}
+        for text, _ in self._spellings.most_common():
+            usual.setdefault(spelling_key(text, notation), tidy(text))
+        return [usual[key] for key in sorted(usual) if key not in missing]
+
+    def column(self, declared: Column, notation: Notation) -> Column | None:
+        """Fill in what is not declared. None if the column is of no use."""
+        kind = declared.type or self._kind()
+        if kind == "category":
+            levels = self.levels(notation) if len(self._spellings) <= _SPELLINGS_TRACKED else []
+            repeats = declared.type is not None or len(levels) <= max(_FEW, self._filled / 2)
+            return Column(values=levels, buckets=declared.buckets) if levels and repeats else None
+        seen = self._dates if kind == "date" else self._numbers
+        if not seen.count or (declared.type is None and kind == "number" and self._is_serial()):
+            return None
+        if kind == "date":
+            low, high = seen.low // _DAY * _DAY, (seen.high // _DAY + 1) * _DAY
+        else:
+            low, high = _rounded(seen.low, seen.high)
+        low, high = (
+            low if declared.low is None else declared.low,
+            high if declared.high is None else declared.high,
+        )
+        return Column.ranged(kind, low, high) if low < high else None
+
+    def _kind(self) -> ColumnType:
+        enough = max(1, _READABLE_SHARE * self._filled)
+        if self._dates.count >= enough:
+            return "date"
+        are_booleans = {fold(text) for text in self._spellings} - MISSING <= {"true", "false"}
+        return "number" if self._numbers.count >= enough and not are_booleans else "category"
+
+    def _is_serial(self) -> bool:
+        numbers = self._numbers
+        never_repeats = numbers.is_whole and numbers.count > _FEW and max(self._spellings.values()) == 1
+        is_named_id = fold(self._name).replace("_", " ").split()[-1:] == ["id"]
+        return never_repeats and (is_named_id or numbers.high - numbers.low == numbers.count - 1)
+
+
+def _rounded(low: float, high: float) -> tuple[float, float]:
+    """Widen a range to round numbers."""
+    if high - low < 10 * MIN_WIDTH:
+        margin = max(1, abs(low) / 10)
+        low, high = low - margin, high + margin
+    step = Decimal(10) ** (math.floor(math.log10(high - low)) - 1)
+    ends = [
+        (Decimal(repr(end)) / step).to_integral_value(way) * step
+        for end, way in ((low, ROUND_FLOOR), (high, ROUND_CEILING))
+    ]
+    first, last = (int(end) if end == int(end) and abs(end) < 2**53 else float(end) for end in ends)
+    return first, last

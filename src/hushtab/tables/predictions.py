@@ -1,0 +1,54 @@
+"""Stream a table through a model, into CSV."""
+
+from collections.abc import Callable, Sequence
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hushtab.errors import InputError
+from hushtab.progress import progress
+from hushtab.tables.cells import Fault
+from hushtab.tables.encode import encode_features
+from hushtab.tables.schema import Schema
+from hushtab.tables.survey import Survey
+from hushtab.tables.table import Table
+from hushtab.tables.writing import CsvWriter
+
+
+def write_predictions(
+    table: Table,
+    schema: Schema,
+    probabilities: Callable[[NDArray[np.float64]], NDArray[np.float64]],
+    stream: IO[bytes],
+    keep: Sequence[str] = (),
+) -> list[str]:
+    """Write one row for each row of the table, and return notices of what was odd in it."""
+    labels = [str(label) for label in schema.classes or ()]
+    results = ["prediction", *(f"proba_{label}" for label in labels)]
+    kept = list(dict.fromkeys(map(table.resolve, keep)))
+    for name in kept:
+        if name in results:
+            raise InputError(f"The output has its own column {name!r}. Rename the one to keep.")
+    # A kept column may also be a feature, under the schema's spelling of its name.
+    as_feature = dict(zip(table.resolve_all(list(schema.columns)), schema.columns, strict=True))
+    sources = [as_feature.get(name, name) for name in kept]
+    chunks = table.chunks([*schema.columns, *sources])
+
+    survey, writer = Survey(schema.columns, table.notation), CsvWriter(stream, [*kept, *results])
+    with progress("Predicting") as advance:
+        for cells in chunks:
+            survey.add(cells)
+            if misreadings := survey.likely_misreadings():
+                raise InputError(misreadings[0])
+            shares = probabilities(encode_features(cells, schema))  # [rows, classes]
+            damaged = None if cells.origin is None else cells.origin.faults == Fault.DAMAGED
+            likeliest = pa.array(labels).take(pa.array(shares.argmax(axis=1), mask=damaged))
+            columns = [pa.array(column, mask=damaged) for column in shares.T]
+            writer.write([*map(cells.texts, sources), likeliest, *columns])
+            advance()
+    if survey.faults[Fault.DAMAGED].is_most_of(survey.rows):
+        told = survey.faults[Fault.DAMAGED].told("row")
+        raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
+    return [*table.remarks, *survey.notices("left without a prediction")]
