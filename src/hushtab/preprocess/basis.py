@@ -43,6 +43,7 @@ class Basis:
     column: Integers  # [features]; -1 for the constant
     variance: Floats  # [features]
     support: Floats  # [features]: the share of rows that a feature tells apart from the rest
+    skew: Floats  # [features]: positive where high values are the unusual ones
 
 
 def fit_slots(curator: Asker, layout: Layout, rows: float) -> Slots:
@@ -52,18 +53,20 @@ def fit_slots(curator: Asker, layout: Layout, rows: float) -> Slots:
 
 
 def fit_basis(curator: Asker, layout: Layout) -> Basis:
-    """Spends from 3% of the budget, on a large table, to about a third on a tiny one (59% at the worst)."""
+    """Spends from 3% of the budget, on a large table, to about a third on a tiny one (55% at the worst)."""
     census = take_census(curator, layout.classes)
     slots = fit_slots(curator, layout, census.rows)
     marginals = measure_marginals(curator, slots, census)
     most = _features_per_column(slots)
-    tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0)]
+    tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0, 0.0)]
     for column, marginal in enumerate(marginals):
         table, kinds, support = (_polynomials if slots.is_number(column) else _levels)(marginal, most)
         if marginal.missing:
             table = np.column_stack([table, _indicators(marginal, np.array([len(marginal.given)]))])
             kinds, support = [*kinds, Kind.MISSING], [*support, marginal.missing]
-        facts += zip(kinds, [column] * len(kinds), marginal.shares @ table**2, support, strict=True)
+        variance = marginal.shares @ table**2
+        skew = marginal.shares @ table**3 / (variance + 0.01) ** 1.5
+        facts += zip(kinds, [column] * len(kinds), variance, support, skew, strict=True)
         tables.append(pack(_between_knots(table) if slots.is_number(column) else table))
     return Basis(census, marginals, Lookup(slots, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
 

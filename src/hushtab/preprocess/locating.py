@@ -2,88 +2,27 @@
 
 Work is in *positions*: the bounds mapped to [0, 1], partly linearly and partly logarithmically. A posterior
 over bell-shaped distributions is sharpened in rounds, each asking the question that the last left most open.
-A column that proves too narrow for the grid gets a finer grid around it, and is located again.
+A column that is still far narrower than its posterior is zoomed in on, and located again.
 """
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.arrays import Floats
+from hushtab.preprocess.locating_queries import CELLS, AtLandmarks, Directions, GridCells
 from hushtab.preprocess.slots import STEPS
-from hushtab.privacy.queries import Asker, Rows, VectorSum, View
+from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Range
 
-_CELLS, _ROUNDS, _MOST_ZOOMS = 256, 3, 4
-_GRID = np.linspace(0, 1, _CELLS + 1)
+_ROUNDS = 3
+_GRID = np.linspace(0, 1, CELLS + 1)
 _MISFIT = 0.08  # real columns are not bell-shaped, so no answer is believed more closely than this
 _SPREAD = 0.1  # the share of ranks kept for the whole range, wherever the values seem to lie
-_NARROW = 6 / _CELLS
+_BUNCHED = 0.8  # a mean direction this long shows bunched values; evenly spread ranks give 2 / pi
+_ZOOM_ARC, _MOST_ZOOMS, _ZOOM_SHARE = 1.5 * np.pi, 10, 0.15
 _DISTANCES = np.concatenate([[0], np.geomspace(1e-13, 1, 300)])
-
-
-@dataclass(frozen=True, eq=False)
-class GridCells(View[NDArray[np.int16]]):
-    """Each value's cell in its column's grid, [rows, columns]; _CELLS where it is missing."""
-
-    columns: list[int]
-    edges: Floats  # [columns, _CELLS - 1]
-    lasting = True
-
-    def compute(self, rows: Rows) -> NDArray[np.int16]:
-        values = rows.x.T[self.columns]
-        cells = np.array([np.searchsorted(*each) for each in zip(self.edges, values, strict=True)], np.int16)
-        cells[np.isnan(values)] = _CELLS
-        return np.ascontiguousarray(cells.T)
-
-
-@dataclass(frozen=True)
-class Directions(VectorSum):
-    """Bound: for each column a row adds (cos, sin) of an angle, or nothing. So sqrt(columns)."""
-
-    cells: GridCells
-    angles: Floats  # [columns, _CELLS]
-    stage = "locating"
-
-    @property
-    def bound(self) -> float:
-        return float(len(self.angles) ** 0.5)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.angles), 2)
-
-    @cached_property
-    def _waves(self) -> Floats:
-        waves = np.stack([np.cos(self.angles), np.sin(self.angles)], axis=2)
-        return np.pad(waves, ((0, 0), (0, 1), (0, 0))).reshape(-1, 2)
-
-    def vectors(self, rows: Rows) -> Floats:
-        cells = rows.derived(self.cells) + np.arange(len(self.angles)) * (_CELLS + 1)
-        return self._waves.take(cells, axis=0).reshape(len(rows), 2 * len(self.angles))
-
-
-@dataclass(frozen=True)
-class AtLandmarks(VectorSum):
-    """Counts the values that equal a bound or zero. Bound: 0 or 1 for each column, so sqrt(columns)."""
-
-    ranges: dict[int, Range]
-    stage = "locating"
-
-    @property
-    def bound(self) -> float:
-        return float(len(self.ranges) ** 0.5)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.ranges),)
-
-    def vectors(self, rows: Rows) -> Floats:
-        values = rows.x[:, list(self.ranges)]
-        low, high = np.array([(each.low, each.high) for each in self.ranges.values()]).T
-        return np.asarray((values <= low) | (values >= high) | (values == 0), np.float64)
 
 
 class _Axis:
@@ -101,18 +40,19 @@ class _Axis:
     def values(self, positions: Floats) -> Floats:
         return np.asarray(np.interp(positions, self._positions, self._values))
 
-    def is_narrow(self) -> bool:
-        low, high = np.interp([0.1, 0.9], self.cdf, _GRID)
-        return bool(high - low < _NARROW)
-
-    def zoom(self) -> None:
-        low, high = np.interp([0.1, 0.9], self.cdf, self.window)
-        self.window = np.linspace(max(2.5 * low - 1.5 * high, 0), min(2.5 * high - 1.5 * low, 1), _CELLS + 1)
+    def look_at(self, centre: float, reach: float) -> None:
+        """Moves the window. Both are measured in widths of the present one."""
+        start, width = self.window[0], self.window[-1] - self.window[0]
+        centre, reach = np.clip(start + centre * width, 0, 1), max(reach * width, 1e-13)
+        self.window = np.linspace(max(centre - reach, 0), min(centre + reach, 1), CELLS + 1)
 
     def slot_edges(self) -> Floats:
         positions = np.union1d(self.window, [0, 1])
         ranks = (1 - _SPREAD) * np.interp(positions, self.window, self.cdf) + _SPREAD * positions
         return self.values(np.interp(np.arange(1, STEPS) / STEPS, ranks, positions))
+
+
+_Axes = dict[int, _Axis]
 
 
 def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, Floats]:
@@ -121,52 +61,85 @@ def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, F
         return {}
     signal = rows * curator.mu
     axes = {column: _Axis(bounds) for column, bounds in ranges.items()}
-    _sharpen(curator, axes, rows, float(np.clip(9 * len(axes) ** 0.5 / signal, 0.005, 0.18)))
-    narrow = {column: axis for column, axis in axes.items() if axis.is_narrow()}
+    narrow = _sharpen(curator, axes, rows, float(np.clip(9 * len(axes) ** 0.5 / signal, 0.005, 0.18)))
     if narrow:  # a column that is mostly zero has been found already: there is nothing to zoom in on
         query = AtLandmarks({column: ranges[column] for column in narrow})
         counts = curator.ask(query, _share_for(0.15, len(narrow), signal, 0.02)).value
-        narrow = {c: narrow[c] for c, count in zip(narrow, counts, strict=True) if count < 0.5 * rows}
-    for _ in range(_MOST_ZOOMS):
-        if not narrow:
-            break
-        for axis in narrow.values():
-            axis.zoom()
-        _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, 0.06))
-        narrow = {column: axis for column, axis in narrow.items() if axis.is_narrow()}
+        narrow = {c: narrow[c] for c, count in zip(narrow, counts, strict=True) if count < 0.4 * rows}
+    if narrow:
+        _zoom(curator, narrow, rows)
+        _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, 0.05))
     return {column: axis.slot_edges() for column, axis in axes.items()}
 
 
 def _share_for(error: float, squared_bound: float, signal: float, most: float) -> float:
     """The share that measures a mean to within `error`."""
-    return float(np.clip(squared_bound / (error * signal) ** 2, 1e-4, most))
+    return float(np.clip(squared_bound / (error * signal) ** 2, 2e-4, most))
 
 
-def _sharpen(curator: Asker, axes: dict[int, _Axis], rows: float, share: float) -> None:
-    """Sets each axis's CDF over its window."""
-    bells, log_prior = _bells()
-    cells = GridCells(list(axes), np.array([axis.values(axis.window[1:-1]) for axis in axes.values()]))
+def _cells(axes: _Axes) -> GridCells:
+    return GridCells(list(axes), np.array([axis.values(axis.window[1:-1]) for axis in axes.values()]))
+
+
+def _mean_directions(curator: Asker, query: Directions, rows: float, share: float) -> tuple[Floats, Floats]:
+    """The mean (cos, sin) of the values that are present, [2, columns], and its error, [columns]."""
+    seen, sigma = curator.ask(query, share)
+    present = np.maximum(rows - np.where(seen[:, 2] > 2 * sigma, seen[:, 2], 0), 0.05 * rows)
+    return seen[:, :2].T / present, sigma / present
+
+
+def _sharpen(curator: Asker, axes: _Axes, rows: float, share: float) -> _Axes:
+    """Sets each axis's CDF over its window. Returns the axes whose values were bunched to the last."""
+    (bells, log_prior), cells = _bells(), _cells(axes)
     log_posterior = np.repeat(log_prior[:, None], len(axes), axis=1)  # [bells, columns]
-    mass = np.full((len(axes), _CELLS), 1 / _CELLS)
+    mass = np.full((len(axes), CELLS), 1 / CELLS)
     for _ in range(_ROUNDS):
-        hedged = (1 - _SPREAD) * mass + _SPREAD / _CELLS
+        hedged = (1 - _SPREAD) * mass + _SPREAD / CELLS
         angles = np.pi * (np.cumsum(hedged, axis=1) - hedged / 2)
-        seen, sigma = curator.ask(Directions(cells, angles), share / _ROUNDS)
-        for wave, mean in zip((np.cos(angles), np.sin(angles)), seen.T / rows, strict=True):
+        means, error = _mean_directions(curator, Directions(cells, angles), rows, share / _ROUNDS)
+        for wave, mean in zip((np.cos(angles), np.sin(angles)), means, strict=True):
             expected = bells @ wave.T.astype(np.float32)
-            log_posterior -= 0.5 * (expected - mean) ** 2 / ((sigma / rows) ** 2 + _MISFIT**2)
+            log_posterior -= 0.5 * (expected - mean) ** 2 / (error**2 + _MISFIT**2)
         posterior = np.exp(np.maximum(log_posterior - log_posterior.max(axis=0), -30))
         mass = (posterior / posterior.sum(axis=0)).T.astype(np.float32) @ bells
     for axis, cumulative in zip(axes.values(), np.cumsum(mass, axis=1, dtype=np.float64), strict=True):
         axis.cdf = np.concatenate([[0], cumulative / cumulative[-1]])
+    bunched = (np.hypot(*means) > _BUNCHED + error / 2) & (error < 0.12)
+    return {column: axes[column] for column, wanted in zip(axes, bunched, strict=True) if wanted}
+
+
+def _zoom(curator: Asker, axes: _Axes, rows: float) -> None:
+    """Narrows each window onto its values, for as long as they stay bunched in it."""
+    for axis in axes.values():
+        low, high = np.interp([0.1, 0.9], axis.cdf, _GRID)
+        axis.look_at((low + high) / 2, high - low)
+    active, left = axes, _ZOOM_SHARE
+    for _ in range(_MOST_ZOOMS):
+        share = _share_for(_MISFIT, len(active), rows * curator.mu, _ZOOM_SHARE / 6)
+        if not active or share > left:
+            break
+        left -= share
+        angles = np.tile(_ZOOM_ARC * (_GRID[1:] - 0.5), (len(active), 1))
+        (cos, sin), _ = _mean_directions(curator, Directions(_cells(active), angles), rows, share)
+        lengths = np.hypot(cos, sin)
+        deviations = np.sqrt(-2 * np.log(np.clip(lengths, 0.01, 1))) / _ZOOM_ARC  # of a wrapped normal
+        centres = np.arctan2(sin, cos) / _ZOOM_ARC + 0.5
+        for axis, centre, deviation, length in zip(
+            active.values(), centres, deviations, lengths, strict=True
+        ):
+            if length > _BUNCHED:
+                axis.look_at(centre, max(2.5 * deviation, 0.06))
+        active = {c: active[c] for c, length in zip(active, lengths, strict=True) if length > _BUNCHED}
+    for axis in axes.values():
+        axis.look_at(0.5, 1.5)  # the last step may have cut off the tails
 
 
 @cache
 def _bells() -> tuple[NDArray[np.float32], Floats]:
-    """Logistic distributions over a grid of centres and scales: cell masses [bells, _CELLS], log priors."""
+    """Logistic distributions over a grid of centres and scales: cell masses [bells, CELLS], log priors."""
     masses, priors = [], []
     for scale in np.geomspace(0.002, 0.25, 12):
-        centres = np.linspace(0, 1, int(np.clip(1 / scale, 12, _CELLS)))
+        centres = np.linspace(0, 1, int(np.clip(1 / scale, 12, CELLS)))
         cdf = np.tanh((_GRID - centres[:, None]) / (2 * scale))
         masses.append(np.diff(cdf) / (cdf[:, -1:] - cdf[:, :1]))
         plausible = np.exp(-0.5 * (np.log(scale / 0.04) / 1.2) ** 2)

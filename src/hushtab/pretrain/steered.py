@@ -1,0 +1,74 @@
+"""Trains the steerer by differentiating through the whole noisy fit of synthetic tables."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from hushtab.errors import InputError
+from hushtab.methods.steered.network import LAYERS, ROUNDS, Weights
+from hushtab.methods.steered.rounds import run_rounds
+from hushtab.preprocess.basis import fit_basis
+from hushtab.pretrain.loop import Recipe, warm_cosine
+from hushtab.pretrain.prior import Task, draw_task
+from hushtab.privacy.simulated import PlainRows, SimulatedCurator
+
+_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 3000, 4, 500
+_PEAK_RATE, _PEAK_RATE_WHEN_CONTINUING = 4e-3, 2.5e-3
+
+
+def untrained_steerer() -> torch.nn.ParameterDict:
+    """Its outputs are all zero, which leaves a sound optimiser with default settings."""
+    weights = {
+        "schedule": torch.zeros(ROUNDS),
+        "first_focus": torch.tensor([0, 0, -0.7, -1, -1.2, -0.3, -0.5, -1]),  # by kind of term
+    }
+    for name, (outputs, inputs) in LAYERS.items():
+        reach = 0.0 if name.endswith("_out") else inputs**-0.5
+        weights[f"{name}_weight"] = (2 * torch.rand(outputs, inputs) - 1) * reach
+        weights[f"{name}_bias"] = torch.zeros(outputs)
+    return torch.nn.ParameterDict({name: torch.nn.Parameter(tensor) for name, tensor in weights.items()})
+
+
+def task_loss(network: Weights, task: Task, rng: np.random.Generator) -> torch.Tensor:
+    """The log of the test rows' log loss, relative to that of guessing the class shares."""
+    curator = SimulatedCurator(task.x[_TEST_ROWS:], task.y[_TEST_ROWS:], task.mu, rng.standard_normal)
+    state = run_rounds(curator, fit_basis(curator, task.layout), network)
+    test = PlainRows(task.x[:_TEST_ROWS], task.y[:_TEST_ROWS])
+    logits = test.derived(state.design).times(state.average).T
+    loss = torch.nn.functional.cross_entropy(logits, torch.as_tensor(test.y, device=logits.device))
+    shares = np.bincount(task.y) / len(task.y) + 1e-9
+    return (loss / max(float(-shares @ np.log(shares)), 0.05) + 0.2).log()
+
+
+class SteeredRecipe(Recipe):
+    def __init__(self, steps: int, start_from: Path | None, device: str) -> None:
+        self.name, self.steps = "steered", steps
+        self.module = untrained_steerer().to(device)
+        self._peak = _PEAK_RATE_WHEN_CONTINUING if start_from else _PEAK_RATE
+        if start_from:
+            try:
+                self.module.load_state_dict(load_file(start_from))
+            except (SafetensorError, RuntimeError) as error:
+                raise InputError(f"{start_from} was not written by `hushtab pretrain steered`.") from error
+        self.optimiser = torch.optim.Adam(self.module.parameters(), betas=(0.9, 0.99))
+
+    def learning_rate(self, step: int) -> float:
+        return warm_cosine(step, self.steps, self._peak)
+
+    def gradient_limit(self, step: int) -> float:
+        return 0.5
+
+    def losses(self, step: int, rng: np.random.Generator) -> Iterator[torch.Tensor]:
+        network = dict(self.module.named_parameters())
+        for _ in range(_TASKS_PER_STEP):
+            yield task_loss(network, draw_task(rng, _TEST_ROWS), rng)
+
+
+def recipe(preset: str | None, steps: int | None, start_from: Path | None, device: str) -> Recipe:
+    if preset is not None:
+        raise InputError("The steerer has one recipe. Leave out --preset.")
+    return SteeredRecipe(steps or _STEPS, start_from, device)
