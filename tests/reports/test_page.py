@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from support.browser import open_page
 
 from hushtab.reports import page as pages
+from support.browser import open_page
 
 HOSTILE = '</svg><script>alert("x")</script> $a_{ 病院'
 TEMPLATE = """{% extends "base.html" %}{% block title %}{{ name }}{% endblock %}

@@ -1,0 +1,75 @@
+"""The attacks by name, and what each needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Flag, auto
+
+from hushtab.audit.arrays import Floats
+from hushtab.audit.attacks import adaptive, confidence
+from hushtab.audit.evidence import Evidence
+from hushtab.errors import InputError
+
+
+class Access(Flag):
+    """What an attacker can do, beyond reading the probabilities given to the rows themselves."""
+
+    NONE = 0
+    QUERIES = auto()
+    REFERENCES = auto()
+    ATTENTION = auto()
+    DEFENCE = auto()
+    PLANTING = auto()
+
+
+_WANT_OF = {
+    Access.QUERIES: "a model that answers new queries",
+    Access.REFERENCES: "reference models (a model that can be refitted, and references of 1 or more)",
+    Access.ATTENTION: "the attention of an in-context model, such as icl",
+    Access.DEFENCE: "a defence to attack",
+    Access.PLANTING: "a model that the audit fits itself",
+}
+
+
+@dataclass(frozen=True)
+class Attack:
+    score: Callable[[Evidence], list[Floats]]
+    needs: Access
+
+
+def _amia(evidence: Evidence) -> list[Floats]:
+    return [seen.peaks.mean(axis=1) for seen in evidence.targets if seen.peaks is not None]
+
+
+def _label_only(evidence: Evidence) -> list[Floats]:
+    return [seen.steadiness for seen in evidence.targets if seen.steadiness is not None]
+
+
+ATTACKS = {
+    "rmia": Attack(confidence.rmia, Access.REFERENCES),
+    "rmia-online": Attack(confidence.rmia_online, Access.REFERENCES),
+    "lira": Attack(confidence.lira, Access.REFERENCES),
+    "lira-online": Attack(confidence.lira_online, Access.REFERENCES),
+    "attack-p": Attack(confidence.attack_p, Access.NONE),
+    "label-only": Attack(_label_only, Access.QUERIES),
+    "amia": Attack(_amia, Access.ATTENTION),
+    "nudged": Attack(adaptive.nudged, Access.DEFENCE | Access.REFERENCES),
+    "adaptive": Attack(adaptive.adaptive, Access.DEFENCE | Access.REFERENCES),
+    "active": Attack(confidence.lira_online, Access.PLANTING | Access.REFERENCES),
+}
+
+
+def choose_attacks(names: Sequence[str] | None, access: Access) -> list[str]:
+    """The attacks asked for. By default all that `access` allows, but the one that plants rows."""
+    if names is None:
+        return [name for name, attack in ATTACKS.items() if attack.needs in access & ~Access.PLANTING]
+    for name in names:
+        if name not in ATTACKS:
+            raise InputError(f"There is no attack {name!r}. Choose from: {', '.join(ATTACKS)}.")
+        for lacking in ATTACKS[name].needs & ~access:
+            raise InputError(f"The attack {name!r} needs {_WANT_OF[lacking]}. Leave it out.")
+    return [name for name in ATTACKS if name in names]
+
+
+def without_defence(names: Sequence[str]) -> list[str]:
+    """Those of the attacks on a defended backbone that also apply to it undefended, or else AMIA."""
+    return [name for name in names if Access.DEFENCE not in ATTACKS[name].needs] or ["amia"]

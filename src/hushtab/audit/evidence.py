@@ -1,0 +1,32 @@
+"""What an attacker has seen of the target and of its own reference models."""
+
+from dataclasses import dataclass
+
+from hushtab.audit.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One model's answers. The first axis runs over the candidates unless it says otherwise."""
+
+    confidence: Floats  # in the true label
+    population_confidence: Floats  # [population]
+    correct: Bools
+    peaks: Floats | None = None  # as in `Answers`
+    layers: Ints | None = None
+    flagged: Bools | None = None
+    steadiness: Floats | None = None
+    signals: Floats | None = None  # [the row, then each nudge; candidates; signals]
+    fit_seconds: float = 0.0
+    query_seconds: float = 0.0
+    label_only_seconds: float = 0.0
+    nudged_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that an attack is given. The targets' members are not in it, so nothing can be tuned on them."""
+
+    targets: list[Observation]  # one for each repeat
+    references: list[Observation]  # 2i and 2i + 1 have complementary members
+    reference_members: Bools  # [references, candidates]

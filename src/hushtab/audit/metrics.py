@@ -1,0 +1,128 @@
+"""An attack's figures over repeats, with their uncertainty, as they stand in report.json."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv, ndtri, stdtrit
+
+from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.audit.design import LEAST_PER_SIDE
+from hushtab.audit.roc import Roc
+
+Json = dict[str, Any]
+
+RATES = {"0.01": 0.01, "0.001": 0.001, "0": 0.0}
+_CONFIDENCE = 0.975  # each end of a 95% interval
+_CURVE_POINTS = 40
+_BINS = 30
+
+
+def curves(scores: Sequence[Floats], members: Sequence[Bools]) -> list[Roc]:
+    return [Roc.of(score, member) for score, member in zip(scores, members, strict=True)]
+
+
+def mean_auc(rocs: Sequence[Roc]) -> float:
+    return float(np.mean([roc.auc for roc in rocs]))
+
+
+def two_sided(auc: float) -> float:
+    """An AUC under a half is no safety: the attacker negates the score."""
+    return max(auc, 1 - auc)
+
+
+def deviation(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+
+
+def attack_figures(rocs: Sequence[Roc]) -> Json:
+    """The raw figures, and beside them those of an attacker who may negate the score."""
+    auc = mean_auc(rocs)
+    low, high = _auc_interval(rocs)
+    better = [roc.reversed() for roc in rocs] if auc < 0.5 else rocs
+    rates = np.geomspace(1 / min(roc.non_members for roc in rocs), 1, _CURVE_POINTS)
+    return {
+        "auc": auc,
+        "auc_sd": deviation([roc.auc for roc in rocs]),
+        "auc_interval": [low, high],
+        **_tpr_figures(rocs),
+        "auc_two_sided": two_sided(auc),
+        "two_sided": {
+            "negated": auc < 0.5,
+            "auc_interval": [1 - high, 1 - low] if auc < 0.5 else [low, high],
+            **_tpr_figures(better),
+            "roc": {
+                "fpr": rates.tolist(),
+                "tpr": np.mean([roc.curve(rates) for roc in better], axis=0).tolist(),
+            },
+        },
+    }
+
+
+def class_figures(
+    scores: Sequence[Floats], members: Sequence[Bools], y: Ints, classes: Sequence[str]
+) -> Json:
+    """Figures within each class, or None for a class with too few rows to say anything."""
+    figures: Json = dict.fromkeys(classes)
+    for code, name in enumerate(classes):
+        inside = y == code
+        sides = [member[inside] for member in members]
+        if min(min(side.sum(), (~side).sum()) for side in sides) >= LEAST_PER_SIDE:
+            rocs = curves([score[inside] for score in scores], sides)
+            figures[name] = {
+                "auc": mean_auc(rocs),
+                "auc_sd": deviation([roc.auc for roc in rocs]),
+                "auc_interval": _auc_interval(rocs),
+                "tpr_at_fpr": _tpr_figures(rocs)["tpr_at_fpr"],
+            }
+    return figures
+
+
+def histogram(scores: Sequence[Floats], members: Sequence[Bools]) -> Json:
+    """The share of each side in equal bins. The end bins take in the outermost 1%, so no row stands out."""
+    score, member = np.concatenate(scores), np.concatenate(members)
+    low, high = np.quantile(score, [0.01, 0.99])
+    if high - low <= 1e-9 * max(1, abs(high)):
+        low, high = low - 0.5, high + 0.5
+    edges = np.linspace(low, high, _BINS + 1)
+    score = score.clip(low, high)
+    return {
+        "edges": edges.tolist(),
+        "members": (np.histogram(score[member], edges)[0] / member.sum()).tolist(),
+        "non_members": (np.histogram(score[~member], edges)[0] / (~member).sum()).tolist(),
+    }
+
+
+def binomial_interval(hits: int, trials: int, confidence: float = _CONFIDENCE) -> tuple[float, float]:
+    """Clopper and Pearson's bounds on a rate, each of which holds with `confidence`."""
+    low = betaincinv(hits, trials - hits + 1, 1 - confidence) if hits else 0.0
+    high = betaincinv(hits + 1, trials - hits, confidence) if hits < trials else 1.0
+    return float(low), float(high)
+
+
+def _tpr_figures(rocs: Sequence[Roc]) -> Json:
+    means, deviations, intervals = (dict.fromkeys(RATES) for _ in range(3))
+    for key, rate in RATES.items():
+        if all(roc.can_measure(rate) for roc in rocs):
+            found = [roc.counts_at(rate)[1] for roc in rocs]
+            shares = [hits / roc.members for hits, roc in zip(found, rocs, strict=True)]
+            means[key], deviations[key] = float(np.mean(shares)), deviation(shares)
+            sampling = binomial_interval(sum(found), sum(roc.members for roc in rocs))
+            intervals[key] = _interval(shares, sampling)
+    return {"tpr_at_fpr": means, "tpr_at_fpr_sd": deviations, "tpr_at_fpr_interval": intervals}
+
+
+def _auc_interval(rocs: Sequence[Roc]) -> list[float]:
+    margin = float(ndtri(_CONFIDENCE)) * math.sqrt(sum(roc.auc_variance for roc in rocs)) / len(rocs)
+    auc = mean_auc(rocs)
+    return _interval([roc.auc for roc in rocs], (auc - margin, auc + margin))
+
+
+def _interval(values: Sequence[float], sampling: tuple[float, float]) -> list[float]:
+    """Student's interval over repeats, widened to the sampling error: few repeats can agree by luck."""
+    mean = float(np.mean(values))
+    margin = 0.0
+    if len(values) > 1:
+        margin = float(stdtrit(len(values) - 1, _CONFIDENCE)) * deviation(values) / math.sqrt(len(values))
+    return [max(0.0, min(mean - margin, sampling[0])), min(1.0, max(mean + margin, sampling[1]))]

@@ -1,0 +1,103 @@
+"""Fits one model, puts the attacker's queries to it, and keeps what the attacks need."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.audit.attacks.confidence import logit
+from hushtab.audit.attacks.nudges import nudge, swap_cells
+from hushtab.audit.dataset import Dataset
+from hushtab.audit.targets.interface import Answers, Fit, Fitted
+from hushtab.audit.work import Arrays
+from hushtab.errors import InputError
+
+LABEL_ONLY_COPIES = 8
+LABEL_ONLY_SHARE = 0.15
+NUDGES = (0.02, 0.1, 0.3)
+
+
+@dataclass(frozen=True)
+class Probes:
+    """The queries. They follow from `seed`, so every model that gets these probes gets the same ones."""
+
+    candidates: Ints
+    population: Ints
+    seed: int
+    label_only: bool = False
+    nudged: bool = False
+
+
+def fit_and_observe(
+    fit: Fit, dataset: Dataset, rows: Ints, labels: Ints, seed: int, probes: Probes
+) -> Arrays:
+    start = time.perf_counter()
+    # In a random order, so that a row's place in a context says nothing about it.
+    order = np.random.default_rng(seed).permutation(len(rows))
+    model = fit(dataset.x[rows[order]], labels[order], dataset.layout, seed)
+    fit_seconds = time.perf_counter() - start
+    return {**observe(model, dataset, probes), "fit_seconds": fit_seconds}
+
+
+def observe(model: Fitted, dataset: Dataset, probes: Probes) -> Arrays:
+    """Returns the fields of an `Observation`."""
+    count = len(probes.candidates)
+    asked = np.concatenate([probes.candidates, probes.population])
+    start = time.perf_counter()
+    answers = _ask(model, dataset.x[asked])
+    confidence = answers.probabilities[np.arange(len(asked)), dataset.y[asked]]
+    x, y = dataset.x[probes.candidates], dataset.y[probes.candidates]
+    correct = answers.probabilities[:count].argmax(axis=1) == y
+    seen: Arrays = {
+        "confidence": confidence[:count],
+        "population_confidence": confidence[count:],
+        "correct": correct,
+        "query_seconds": time.perf_counter() - start,
+    }
+    if answers.peaks is not None:
+        seen.update(peaks=answers.peaks[:count], layers=answers.layers)
+    if answers.flagged is not None:
+        seen.update(flagged=answers.flagged[:count])
+    if probes.label_only:
+        start = time.perf_counter()
+        steadiness = _steadiness(model, x, y, correct, dataset.x, probes.seed)
+        seen.update(steadiness=steadiness, label_only_seconds=time.perf_counter() - start)
+    if probes.nudged:
+        start = time.perf_counter()
+        random = np.random.default_rng([probes.seed, 6])
+        replies = [_ask(model, nudge(x, dataset.x, dataset.layout, share, random)) for share in NUDGES]
+        signals = np.stack([_signals(reply, y) for reply in (answers, *replies)])
+        seen.update(signals=signals, nudged_seconds=time.perf_counter() - start)
+    return seen
+
+
+def _ask(model: Fitted, x: Floats) -> Answers:
+    answers = model(x)
+    if not np.isfinite(answers.probabilities).all():
+        raise InputError("The model gave probabilities that are not finite numbers, so it cannot be audited.")
+    return answers
+
+
+def _steadiness(model: Fitted, x: Floats, y: Ints, correct: Bools, donors: Floats, seed: int) -> Floats:
+    """The label-only score: half for the right label on the row, half for keeping it on altered copies."""
+    random = np.random.default_rng([seed, 5])
+    kept = np.zeros(len(y))
+    for _ in range(LABEL_ONLY_COPIES):
+        kept += _ask(model, swap_cells(x, donors, LABEL_ONLY_SHARE, random)).probabilities.argmax(axis=1) == y
+    return (correct + kept / LABEL_ONLY_COPIES) / 2
+
+
+def _signals(answers: Answers, y: Ints) -> Floats:
+    """[rows, signals] for the first `len(y)` queries: flagged, two confidences, AMIA, each head's peak."""
+    assert answers.peaks is not None, "only backbones are defended"
+    probabilities, peaks = answers.probabilities[: len(y)], answers.peaks[: len(y)]
+    return np.column_stack(
+        [
+            np.zeros(len(y)) if answers.flagged is None else answers.flagged[: len(y)],
+            logit(probabilities[np.arange(len(y)), y]),
+            logit(probabilities.max(axis=1)),
+            np.log(peaks.mean(axis=1)),
+            np.log(peaks),
+        ]
+    )

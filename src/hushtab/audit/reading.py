@@ -1,0 +1,52 @@
+"""Reads a whole table for an audit. Nothing here is private: exact values may fill in the schema."""
+
+import os
+
+import numpy as np
+
+from hushtab.audit.dataset import Dataset
+from hushtab.errors import InputError
+from hushtab.progress import notice
+from hushtab.tables.check import check_table
+from hushtab.tables.drafting import filled_from_public, template
+from hushtab.tables.encode import NO_LEVEL, encode_features, encode_labels, layout_of
+from hushtab.tables.schema import Schema
+from hushtab.tables.source import ReadOptions, Table, open_table
+
+SchemaSource = Schema | str | os.PathLike[str] | None
+
+
+def read_dataset(data: object, schema: SchemaSource, target: str | None) -> tuple[Dataset, Schema]:
+    table, schema = _open(data, schema, target)
+    if schema.is_complete:
+        check_table(table, schema).report()  # a misread table would look safer than it is
+    else:
+        schema, notices = filled_from_public(table, schema)
+        for text in notices:
+            notice(text)
+    xs, ys = [np.empty((0, len(schema.columns)))], [np.empty(0, dtype=np.int64)]
+    for cells in table.chunks([*schema.columns, schema.target]):
+        xs.append(encode_features(cells, schema))
+        ys.append(encode_labels(cells, schema))
+    x, y = np.concatenate(xs), np.concatenate(ys)
+    labelled = np.flatnonzero(y != NO_LEVEL)
+    classes = tuple(map(str, schema.classes or ()))
+    whole = Dataset(
+        x, y, layout_of(schema), classes, np.arange(len(y)), schema.target, len(y) - len(labelled)
+    )
+    return whole.take(labelled), schema
+
+
+def open_for_audit(data: object, expect: list[str]) -> Table:
+    """Unlike a release, an audit may tell from the rows whether quoted cells hold line breaks."""
+    return open_table(data, ReadOptions(multiline=None), expect=expect)
+
+
+def _open(data: object, schema: SchemaSource, target: str | None) -> tuple[Table, Schema]:
+    if schema is None and target is not None:
+        table = open_for_audit(data, [target])
+        return table, template(table, target)
+    if schema is None or target is not None:
+        raise InputError("Give either a schema or the name of the target column.")
+    schema = schema if isinstance(schema, Schema) else Schema.load(schema)
+    return open_for_audit(data, [schema.target, *schema.columns]), schema

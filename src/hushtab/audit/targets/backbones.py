@@ -1,0 +1,78 @@
+"""In-context models as targets, with or without a defence."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Self
+
+from hushtab.audit.arrays import Floats, Ints
+from hushtab.audit.defences.settings import Defence
+from hushtab.audit.targets.interface import Fitted, Target
+from hushtab.backbones.interface import Backbone, Predictor
+from hushtab.backbones.registry import BACKBONES, load_backbone
+from hushtab.errors import InputError, require
+from hushtab.tables.layout import Layout
+
+CONTROL = "leaky-control"
+IN_CONTEXT_MODELS = (*BACKBONES, CONTROL)
+
+
+@dataclass(frozen=True)
+class NamedBackbone:
+    """Stands for a backbone in tasks, which are pickled and hashed. Each process loads it once."""
+
+    name: str
+    weights: str | None
+    stamps: tuple[tuple[int, int], ...]  # sizes and times, so that new weights match no old checkpoint
+
+    @classmethod
+    def find(cls, name: str, weights: str | Path | None) -> Self:
+        if name not in IN_CONTEXT_MODELS:
+            raise InputError(
+                f"{name!r} is not an in-context model. Choose from: {', '.join(IN_CONTEXT_MODELS)}."
+            )
+        if weights is None:
+            return cls(name, None, ())
+        if name == CONTROL:
+            raise InputError(f"{CONTROL} has no weights. Leave them out.")
+        path = Path(weights)
+        files = [
+            file.stat() for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.is_file()
+        ]
+        return cls(name, str(weights), tuple((file.st_size, file.st_mtime_ns) for file in files))
+
+    def load(self) -> Backbone:
+        return _load(self)
+
+    def condition(self, x: Floats, y: Ints, layout: Layout) -> Predictor:
+        return self.load().condition(x, y, layout)
+
+
+@lru_cache(maxsize=1)
+def _load(named: NamedBackbone) -> Backbone:
+    if named.name != CONTROL:
+        return load_backbone(named.name, named.weights)
+    require("torch", "torch")
+    from hushtab.audit.targets.leaky import LeakyControl
+
+    return LeakyControl()
+
+
+def backbone_target(backbone: Backbone, defence: Defence | None = None) -> Target:
+    return Target(
+        backbone.name,
+        partial(condition, backbone, defence),
+        has_attention=True,
+        is_defended=defence is not None,
+        uses_torch=True,
+    )
+
+
+def condition(
+    backbone: Backbone, defence: Defence | None, x: Floats, y: Ints, layout: Layout, seed: int | None
+) -> Fitted:
+    predictor = backbone.condition(x, y, layout)  # first, since it names the extra if PyTorch is absent
+    from hushtab.audit.attacks.attention import watch
+    from hushtab.audit.defences.apply import defend
+
+    return partial(watch, predictor) if defence is None else defend(predictor, x, y, defence, seed)

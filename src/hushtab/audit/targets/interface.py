@@ -1,0 +1,34 @@
+"""What the audit needs of a model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.tables.layout import Layout
+
+
+@dataclass(frozen=True)
+class Answers:
+    """All that an attacker sees of a model's reply to some queries."""
+
+    probabilities: Floats  # [queries, classes]
+    peaks: Floats | None = None  # [queries, heads of all layers]: the largest weight on one context row
+    layers: Ints | None = None  # [heads of all layers]: the layer of each
+    flagged: Bools | None = None  # [queries]: those that a targeted defence answered
+
+
+Fitted = Callable[[Floats], Answers]
+Fit = Callable[[Floats, Ints, Layout, int], Fitted]  # x, y, layout, seed
+
+
+@dataclass(frozen=True)
+class Target:
+    """A way of making models. `fit` is sent to other processes, and its pickle names its checkpoints."""
+
+    name: str
+    fit: Fit
+    settings: Mapping[str, object] = field(default_factory=dict)  # JSON, for the report
+    has_attention: bool = False
+    is_defended: bool = False
+    is_private: bool = False
+    uses_torch: bool = False

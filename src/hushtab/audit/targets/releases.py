@@ -1,0 +1,33 @@
+"""Release methods as targets. Every model is fitted through the real curator, with secure noise."""
+
+from functools import partial
+
+from hushtab.audit.arrays import Floats, Ints
+from hushtab.audit.plan import AuditPlan
+from hushtab.audit.targets.interface import Answers, Fitted, Target
+from hushtab.methods.interface import Options
+from hushtab.methods.registry import find_method
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.tables.layout import Layout
+
+
+def release_target(method: str, layout: Layout, plan: AuditPlan, options: Options | None = None) -> Target:
+    options = dict(options or {})
+    find_method(method).check(layout, options)
+    return Target(
+        method,
+        partial(_fit, method, plan.guarantee, options),
+        {"epsilon": plan.epsilon, "delta": plan.delta},
+        is_private=True,
+        uses_torch=method != "steered",
+    )
+
+
+def _fit(
+    method: str, guarantee: Guarantee, options: Options, x: Floats, y: Ints, layout: Layout, seed: int
+) -> Fitted:
+    """The seed is not used: a release's noise has none."""
+    from hushtab.release.build import fit_encoded
+
+    model = fit_encoded(x, y, layout, guarantee, method, options)
+    return lambda queries: Answers(model.probabilities(queries))

@@ -1,0 +1,59 @@
+"""The search for an ordinary model's settings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hushtab.audit.arrays import Bools, Ints
+from hushtab.audit.dataset import Dataset
+from hushtab.audit.design import random_half
+from hushtab.audit.plan import AuditPlan
+from hushtab.audit.targets.classical import Family, Settings
+from hushtab.audit.work import Task, run_tasks
+from hushtab.errors import require
+from hushtab.progress import progress
+
+TRIALS = 30
+FOLDS = 3
+
+
+def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> Settings:
+    """The settings with the best cross-validated accuracy, from Optuna's default sampler.
+
+    Target and reference models share them. So they are chosen on a half of their own, and say
+    nothing about any target's members.
+    """
+    optuna = require("optuna", "tune")
+    rows = dataset.take(np.flatnonzero(random_half(dataset.y, plan.seed)))
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=plan.seed))
+        tried = []
+        with progress("Tuning", TRIALS * FOLDS) as advance:
+            for _ in range(TRIALS):
+                trial = study.ask()
+                tried.append(family.suggest(trial, *rows.x.shape))
+                tasks = [
+                    Task(_count_correct, (family, tried[-1], rows, held, plan.seed))
+                    for held in _folds(rows.y, plan.seed)
+                ]
+                results = run_tasks(tasks, plan, advance)
+                study.tell(trial, sum(int(result["correct"]) for result in results) / len(rows))
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    return tried[int(study.best_trial.number)]
+
+
+def _folds(y: Ints, seed: int) -> Iterator[Bools]:
+    order = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
+    for fold in range(FOLDS):
+        yield np.isin(np.arange(len(y)), order[fold::FOLDS])
+
+
+def _count_correct(
+    family: Family, settings: Settings, rows: Dataset, held: Bools, seed: int
+) -> dict[str, Any]:
+    model = family.fit(settings, rows.x[~held], rows.y[~held], rows.layout, seed)
+    return {"correct": np.sum(model(rows.x[held]).probabilities.argmax(axis=1) == rows.y[held])}

@@ -1,0 +1,135 @@
+"""`hushtab audit`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hushtab.cli import auditing, reading
+from hushtab.cli.auditing import flag, listed, refuse_flags
+from hushtab.errors import InputError
+from hushtab.files import whole_file
+
+if TYPE_CHECKING:
+    from hushtab.audit.defences.settings import Defence
+
+_DEFENCES = "targeted-kanon, uniform-kanon, attention-dropout or attention-cap."
+
+
+def audit(
+    data: reading.Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for report.html and report.json.")
+    ],
+    model: Annotated[str | None, typer.Option(help=auditing.MODELS)] = None,
+    schema: auditing.Schema = None,
+    target: auditing.Target = None,
+    classes: reading.Classes = None,
+    member: Annotated[
+        str | None,
+        typer.Option(help="With no model: the membership column of a table of proba_<class> columns."),
+    ] = None,
+    tune: Annotated[bool, typer.Option("--tune", help="Tune an ordinary model first, in 30 trials.")] = False,
+    weights: auditing.Weights = None,
+    row_risks: Annotated[
+        Path | None, typer.Option(help="Also write each row's risk to this CSV file.")
+    ] = None,
+    attacks: auditing.Attacks = None,
+    repeats: auditing.Repeats = 5,
+    references: auditing.References = 4,
+    rows: auditing.Rows = None,
+    seed: auditing.Seed = 0,
+    jobs: auditing.Jobs = None,
+    defence: Annotated[str | None, flag("Defence", _DEFENCES)] = None,
+    k: Annotated[int | None, flag("Defence", "Group size. Default: 5, or 50 for attention-cap.")] = None,
+    alpha: Annotated[
+        float | None, flag("Defence", "The share of itself that a key keeps. Default: 0.")
+    ] = None,
+    threshold: Annotated[float | None, flag("Defence", "Default: the least score of any member.")] = None,
+    quantile: Annotated[float | None, flag("Defence", "Set the threshold at this quantile instead.")] = None,
+    rate: Annotated[float | None, flag("Defence", "The chance of dropping a weight. Default: 0.3.")] = None,
+    layers: Annotated[str | None, flag("Defence", "Layers for dropout, such as 0,2. Default: all.")] = None,
+    epsilon: auditing.Epsilon = 1.0,
+    delta: auditing.Delta = 1e-5,
+    compare: Annotated[bool, flag("Private release", "Set a private release beside the model.")] = True,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    date_order: reading.DateOrder = None,
+    header_row: reading.HeaderRow = None,
+    sheet: reading.Sheet = None,
+    multiline: reading.Multiline = None,
+) -> None:
+    """Measure how much a model gives away about who is in its data. Run it again to resume."""
+    from hushtab.audit import AuditPlan, audit_predictions, audit_table
+    from hushtab.reports.audit import write_report
+    from hushtab.tables.source import open_table
+
+    options = reading.read_options(
+        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
+    )
+    chosen_layers = None if layers is None else tuple(listed(layers, int, "--layers"))
+    hardening = _defence(
+        defence, k=k, alpha=alpha, threshold=threshold, quantile=quantile, rate=rate, layers=chosen_layers
+    )
+    taken = [data, schema, output / "report.html", output / "report.json"]
+    if row_risks and row_risks.resolve() in [Path(path).resolve() for path in taken if path]:
+        raise InputError(f"--row-risks would overwrite {row_risks}. Choose another name.")
+
+    with (
+        auditing.work_folder(output) as checkpoints,
+        whole_file(row_risks, overwrite=True) if row_risks else nullcontext() as risks_draft,
+    ):
+        plan = AuditPlan(
+            attacks=None if attacks is None else listed(attacks, str, "--attacks"),
+            repeats=repeats,
+            references=references,
+            rows=rows,
+            epsilon=epsilon,
+            delta=delta,
+            compare=compare,
+            seed=seed,
+            jobs=jobs,
+            checkpoints=checkpoints,
+        )
+        if model is not None and member is None:
+            table, declared = reading.table_and_schema(data, options, schema, target, classes)
+            result = audit_table(
+                table, model=model, schema=declared, plan=plan, defence=hardening, tune=tune, weights=weights
+            )
+        elif model is None and member is not None and target is not None:
+            refuse_flags(
+                "needs --model", schema=schema, classes=classes, tune=tune, weights=weights, defence=defence
+            )
+            table = open_table(data, options, expect=[target, member])
+            result = audit_predictions(table, target=target, member=member, plan=plan)
+        else:
+            raise InputError("Give either --model, or --member and --target for a table of predictions.")
+        write_report(result.report, output)
+        if risks_draft:
+            result.save_row_risks(risks_draft)
+    _print_summary(result.report)
+    print(f"Report: {output / 'report.html'}")
+
+
+def _defence(name: str | None, **parameters: object) -> "Defence | None":
+    from hushtab.audit.defences.settings import make_defence
+
+    if name is None:
+        refuse_flags("needs --defence", **parameters)
+        return None
+    return make_defence(name, {key: value for key, value in parameters.items() if value is not None})
+
+
+def _print_summary(report: dict[str, Any]) -> None:
+    parts = {"Leakage": report, "With the defence": report.get("defended")}
+    parts[f"Private release at epsilon {report['bound']['epsilon']:g}"] = report.get("private_release")
+    for label, figures in parts.items():
+        if figures:
+            verdict = figures["verdict"]
+            print(
+                f"{label}: {verdict['level']} (AUC {verdict['auc']:.3f} by {verdict['attack']}; "
+                f"accuracy {figures['utility']['accuracy']:.1%})"
+            )
+    print(report["verdict"]["finding"], report["verdict"]["recommendation"])
