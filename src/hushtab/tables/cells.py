@@ -33,7 +33,7 @@ class Fault(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the rows of a text file came from, for messages to its owner."""
+    """Where the rows of a file came from, for messages to its owner."""
 
     first_lines: NDArray[np.int64]  # [rows], from 1
     last_lines: NDArray[np.int64]  # [rows]
@@ -66,7 +66,7 @@ class Cells:
     def keys(self, name: str) -> pa.Array:
         """Return each cell's canonical spelling, or null if it is missing."""
         texts, positions = self.distinct(name)
-        keys = cell_keys(texts, self.notation_of(name))
+        keys = cell_keys(texts, self.notation)
         return keys.take(pa.array(positions, mask=positions < 0))
 
     def identifiers(self, name: str) -> pa.Array:
@@ -85,11 +85,6 @@ class Cells:
     def only(self, name: str, rows: NDArray[np.bool_]) -> "Cells":
         """Return some rows of one column."""
         return Cells(self.batch.select([name]).filter(rows), self.notation)
-
-    def notation_of(self, name: str) -> Notation:
-        """Return the notation of `texts(name)`: true numbers are written with a point."""
-        is_text = self.batch.column(name).type == pa.string()
-        return self.notation if is_text else Notation(".", self.notation.date_order)
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -95,8 +95,8 @@ def _check_column(seen: ColumnSurvey, survey: Survey, findings: Findings) -> Non
         findings.notices.append(f"Column {seen.name!r} is missing in every row.")
     if declared.type is not None and seen.unreadable.is_most_of(rows):
         findings.refusals.append(
-            f"{start} cannot be read as a {declared.type}. Correct its type in the schema, or its cells; "
-            "hushtab check shows examples."
+            f"{start} cannot be read as a {declared.type}. {seen.advice} "
+            "Or correct its type in the schema; hushtab check shows examples."
         )
     if seen.undeclared.is_most_of(rows) and not declared.buckets:
         findings.refusals.append(

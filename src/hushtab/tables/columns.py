@@ -29,7 +29,7 @@ def plain_column(column: Any, notation: Notation) -> pa.Array:
     kind = getattr(dtype, "kind", "O")
     if kind == "f" and isinstance(dtype, np.dtype):
         with np.errstate(over="ignore"):
-            return pa.array(np.asarray(column, dtype=np.float64))
+            return _from_arrow(pa.array(np.asarray(column, dtype=np.float64)), notation)
     # Arrow would guess a type for Python objects from all the rows, so it is told: text.
     is_typed = kind in "iubfMm" or str(dtype).startswith(("str", "large_string"))
     with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
@@ -64,7 +64,8 @@ def _from_arrow(column: pa.Array, notation: Notation) -> pa.Array:
     if types.is_integer(kind):
         return column.cast(pa.uint64() if kind == pa.uint64() else pa.int64())
     if types.is_floating(kind):
-        return column.cast(pa.float64())
+        floats = column.cast(pa.float64())
+        return floats if notation.is_decimal(".") else from_objects(floats.to_pylist(), notation)
     if types.is_boolean(kind) or types.is_null(kind):
         return column.cast(pa.string())
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):

@@ -4,6 +4,7 @@ A line is cut, decoded and split by its own bytes alone. Arrow parses the regula
 is first rewritten as a regular one.
 """
 
+import codecs
 import contextlib
 import copy
 import itertools
@@ -19,8 +20,8 @@ from pyarrow import csv
 from hushtab.errors import InputError
 from hushtab.tables.cells import Cells, Fault, Origin
 from hushtab.tables.dialect import Dialect
-from hushtab.tables.header import Candidate, find_header
-from hushtab.tables.kernels import matches
+from hushtab.tables.header import Candidate, find_header, totals_remark
+from hushtab.tables.kernels import mask, matches
 from hushtab.tables.limits import MAX_TITLE_ROWS
 from hushtab.tables.lines import OVERLONG, Encoding, Records, read_lines
 from hushtab.tables.multiline import join_lines
@@ -46,33 +47,44 @@ class DelimitedTable(Table):
         self._dialect, self._first_line = Dialect(header.separator), header.last_row + 1
         self._fields = header.fields
         if header.row > 1 and options.header_row is None:
-            self.remarks.append(f"Line {header.row} is taken as the header (--header-row changes that).")
+            self.remark(f"Line {header.row} is taken as the header (--header-row changes that).")
 
     def with_lines_joined(self) -> "DelimitedTable":
         """Return the table as it reads if quoted line breaks are recognised. Never for a release."""
         table = copy.copy(self)
-        table.multiline = None
+        table.multiline, table.remarks = None, []
         return table
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
         width, blocks = len(self._fields), self._lines_from(self._first_line, BLOCK_BYTES)
         if self.multiline is not False:
             blocks = join_lines(blocks, self._dialect, width, trusted=bool(self.multiline))
-        step = chunk_rows(width)
+        step, empty_rows, last_row = chunk_rows(width), 0, b""
         for block in blocks:
             for start in range(0, len(block), step):
-                batch, origin = self._parse(block.part(start, min(start + step, len(block))), positions)
+                records = block.part(start, min(start + step, len(block)))
+                is_empty = self._is_empty(records)
+                is_row = ~(is_empty | self._is_header_again(records))
+                # With several columns, a bare line end cannot be a row of missing values.
+                empty_rows += int((is_empty & (np.diff(records.offsets) >= width)).sum())
+                last_row = records[int(np.flatnonzero(is_row)[-1])] if is_row.any() else last_row
+                batch, origin = self._parse(records, is_row, positions)
                 yield Cells(batch.rename_columns(names), self.notation, origin)
+        if empty_rows:
+            self.remark(f"Rows in which every cell is blank are skipped: {empty_rows:,} here.")
+        if text := totals_remark(self._dialect.split(last_row.decode(errors="replace"), width)[0]):
+            self.remark(text)
 
     def _lines_from(self, first_line: int, block_bytes: int) -> Iterator[Records]:
         for block in read_lines(self._source.blocks(block_bytes), self._encoding):
             if (skipped := max(0, first_line - int(block.lines[0]))) < len(block):
                 yield block.part(skipped, len(block))
 
-    def _parse(self, records: Records, positions: list[int]) -> tuple[pa.RecordBatch, Origin]:
+    def _parse(
+        self, records: Records, is_row: NDArray[np.bool_], positions: list[int]
+    ) -> tuple[pa.RecordBatch, Origin]:
         array = records.array()
-        is_row = ~self._is_filler(records, array)
-        is_odd = np.frombuffer(records.text, np.uint8)[records.offsets[:-1]] == OVERLONG[0]
+        is_odd = records.first_bytes() == OVERLONG[0]
         if b'"' in records.text:
             is_odd |= ~matches(array, self._dialect.regular_record)
         faults, batch = np.zeros(len(records), np.uint8), None
@@ -89,17 +101,25 @@ class DelimitedTable(Table):
             batch = self._parse_regular(b"".join(array.to_pylist()), positions)
         return batch, Origin(records.lines[:-1][is_row], records.lines[1:][is_row] - 1, faults[is_row])
 
-    def _is_filler(self, records: Records, array: pa.Array) -> NDArray[np.bool_]:
-        """Find empty rows, and the header again where files were joined end to end."""
-        separator, has_one_column = self._dialect.separator, len(self._fields) == 1
+    def _is_empty(self, records: Records) -> NDArray[np.bool_]:
         # With one column, "" is how a row with a missing value is told from an empty line.
-        blanks = " \t\n\0\x1a" + ("" if has_one_column else f'"{separator}')
-        is_filler = np.array(pc.binary_length(pc.ascii_ltrim(array.view(pa.large_string()), blanks))) == 0
-        plain = (separator.join(self._fields) + "\n").encode()
-        for header in (plain, self._dialect.join(self._fields)):
-            for repeat in (header, "\ufeff".encode() + header):
-                is_filler |= np.array(pc.equal(array, pa.scalar(repeat, array.type)))
-        return np.asarray(is_filler)
+        blanks = " \t\n\0\x1a" + ("" if len(self._fields) == 1 else f'"{self._dialect.separator}')
+        is_empty = np.isin(records.first_bytes(), list(blanks.encode()))
+        if is_empty.any():
+            rest = pc.ascii_ltrim(records.array().view(pa.large_string()), blanks)
+            is_empty = mask(pc.equal(pc.binary_length(rest), 0))
+        return is_empty
+
+    def _is_header_again(self, records: Records) -> NDArray[np.bool_]:
+        """Find where files were joined end to end, unless a true row could look the same."""
+        if len(self._fields) == 1 or any(field.strip().isdigit() for field in self._fields):
+            return np.zeros(len(records), np.bool_)
+        headers = [
+            (self._dialect.separator.join(self._fields) + "\n").encode(),
+            self._dialect.join(self._fields),
+        ]
+        headers += [codecs.BOM_UTF8 + header for header in headers]
+        return mask(pc.is_in(records.array(), pa.array(headers, pa.large_binary())))
 
     def _has_wrong_width(self, array: pa.Array) -> NDArray[np.bool_]:
         unquoted = pc.replace_substring_regex(array, '"[^"]*"', "")

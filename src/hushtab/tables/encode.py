@@ -57,7 +57,7 @@ def read_values(cells: Cells, name: str, kind: str | None) -> NDArray[np.float64
 
 def level_codes(cells: Cells, name: str, levels: Sequence[Label], buckets: int = 0) -> NDArray[np.int64]:
     """Return each cell's position among the levels and then the buckets, or -1."""
-    matcher, notation = _matcher(tuple(levels), tuple(map(type, levels))), cells.notation_of(name)
+    matcher, notation = _matcher(tuple(levels), tuple(map(type, levels))), cells.notation
 
     def code_of(text: str | None) -> int:
         if text is None:

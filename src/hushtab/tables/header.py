@@ -44,3 +44,11 @@ def find_header(candidates: Sequence[Candidate], expect: Sequence[str]) -> Candi
 
 def _is_comment(candidate: Candidate) -> bool:
     return candidate.fields[0].startswith(("# ", "##"))
+
+
+def totals_remark(last_row: Sequence[str]) -> str | None:
+    """Warn of a last row that a spreadsheet's user added."""
+    first = next((fold(field) for field in last_row if field.strip()), "")
+    if first.rstrip(":") not in ("total", "totals", "grand total", "sum", "average", "mean"):
+        return None
+    return "The last row seems to hold totals, but is read like any other. Delete it if it does."

@@ -106,6 +106,10 @@ class Records:
             self.text[offsets[0] : offsets[-1]], offsets - offsets[0], self.lines[start : stop + 1]
         )
 
+    def first_bytes(self) -> NDArray[np.uint8]:
+        """Return the first byte of each record."""
+        return np.frombuffer(self.text, np.uint8)[self.offsets[:-1]]
+
     def array(self) -> pa.Array:
         """Return the records as Arrow bytes, without a copy."""
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.text)]

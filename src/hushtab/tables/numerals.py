@@ -1,5 +1,6 @@
 """Read numbers. `parse_number` is the rule; `parse_numbers` is the same rule, vectorised."""
 
+import contextlib
 import math
 import re
 
@@ -8,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hushtab.tables.kernels import apply_to_distinct, matches, without_overlong
+from hushtab.tables.kernels import NO_TEXT, apply_to_distinct, matches, without_overlong
 from hushtab.tables.notation import Notation
-from hushtab.tables.spelling import fold
+from hushtab.tables.spelling import MISSING, fold
 
 # 1,234 and 1.234 are a thousand and more in one country, and a little over one in the next.
 TWO_WAYS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -24,6 +25,10 @@ _grouped = re.compile(
 )
 _UNIT = r"(?:[$\u20ac\u00a3\u00a5\u20b9%]|usd|eur|gbp|chf)"
 _unit = re.compile(rf"^([+(-]?) ?{_UNIT} ?| ?{_UNIT}(?=[)-]?$)")
+_USUAL_MISSING = pa.array(
+    sorted({case(word) for word in MISSING for case in (str.lower, str.upper, str.title)})
+)
+_PROBE_ROWS = 256
 
 
 def plain_numeral(folded: str, notation: Notation) -> str | None:
@@ -59,11 +64,8 @@ def parse_number(text: str, notation: Notation) -> float:
 def parse_numbers(texts: pa.Array, notation: Notation) -> NDArray[np.float64]:
     """Read every cell as `parse_number` does. Arrow and Python both round correctly."""
     texts = without_overlong(texts)
-    if notation.is_decimal("."):
-        try:
-            return finite(pc.cast(texts, pa.float64()))
-        except pa.ArrowInvalid:
-            pass
+    if notation.is_decimal(".") and (cast := _cast_all(texts, notation)) is not None:
+        return finite(cast)
     pointed = pc.replace_substring(pc.ascii_trim(texts, " "), ",", ".")
     simple = matches(pointed, rf"[+-]?{_UNSIGNED}")
     for mark in ".,":
@@ -74,6 +76,19 @@ def parse_numbers(texts: pa.Array, notation: Notation) -> NDArray[np.float64]:
     others = apply_to_distinct(texts.filter(~simple), lambda text: parse_number(text, notation), pa.float64())
     values[~simple] = finite(others)
     return values
+
+
+def _cast_all(texts: pa.Array, notation: Notation) -> pa.Array | None:
+    """Let Arrow read a column of plain numbers and missing values; None if it holds more."""
+    if notation.is_decimal(","):
+        texts = pc.replace_substring(texts, ",", ".")
+    for blanks_missing in (False, True):
+        if blanks_missing:
+            texts = pc.if_else(pc.is_in(texts, _USUAL_MISSING), NO_TEXT, texts)
+        with contextlib.suppress(pa.ArrowInvalid):
+            pc.cast(texts[:_PROBE_ROWS], pa.float64())  # failing is slow, so fail early
+            return pc.cast(texts, pa.float64())
+    return None
 
 
 def finite(numbers: pa.Array) -> NDArray[np.float64]:

@@ -51,4 +51,10 @@ def write_predictions(
     if survey.faults[Fault.DAMAGED].is_most_of(survey.rows):
         told = survey.faults[Fault.DAMAGED].told("row")
         raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
+    for column in survey.columns:
+        if column.unreadable.is_most_of(survey.rows):
+            raise InputError(
+                f"Most of column {column.name!r} cannot be read as a {column.kind}: "
+                f"{column.unreadable.told('cell')}. {column.advice}"
+            )
     return [*table.remarks, *survey.notices("left without a prediction")]

@@ -21,6 +21,7 @@ FALSE = frozenset({"false", "f", "no", "n", "0", "falsch", "faux", "falso", "nei
 
 _INVISIBLE = dict.fromkeys([0x00, 0x1A, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 _STRAIGHT = {0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"', 0x2013: "-", 0x2212: "-"}
+_STRAIGHT |= {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}  # full-width ASCII
 _WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(0x80, 0xA0)}
 
 
@@ -35,7 +36,7 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Return `tidy(text)` without letter case or typographic quotes and dashes."""
+    """Return `tidy(text)` without letter case, full-width forms or typographic quotes and dashes."""
     return unicodedata.normalize("NFC", tidy(text).casefold()).translate(_STRAIGHT)
 
 
@@ -65,8 +66,8 @@ def text_of(value: object) -> str | None:
         return str(value) if int(value).bit_length() < 3 * MAX_CELL_CHARACTERS else None
     if isinstance(value, Decimal):
         return None if value.is_nan() else str(value)
-    if isinstance(value, bytes):
-        return decode(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return decode(bytes(value))
     return _time_text(value)
 
 
@@ -85,7 +86,7 @@ def _duration_text(value: np.timedelta64) -> str | None:
 def _time_text(value: object) -> str | None:
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[s]").item()
-    if value != value if isinstance(value, dt.date | dt.timedelta) else False:  # pandas' NaT
+    if isinstance(value, dt.date) and value != value:  # pandas' NaT
         return None
     if isinstance(value, dt.datetime):
         try:

@@ -58,6 +58,13 @@ class ColumnSurvey:
         else:
             self.filled += len(stored) - stored.null_count
 
+    @property
+    def advice(self) -> str:
+        """How to mend unreadable cells."""
+        if self.kind == "date":
+            return "Write dates like 2024-01-31; in a spreadsheet, format serial numbers as dates."
+        return "Write plain numbers, with no words or units."
+
     def notices(self) -> list[str]:
         """Describe what was seen, apart from cells with two readings."""
         fate = "hashed into shared buckets" if self.column.buckets else "treated as missing"
@@ -163,7 +170,7 @@ class Survey:
             ),
             (
                 self.faults[Fault.DAMAGED],
-                f"with too many fields, a broken quote or an overlong line; {fate_of_damaged}. "
+                f"with too many fields, a broken quote or other damage; {fate_of_damaged}. "
                 "Put quotes around cells that hold the separator",
             ),
             (self.joined, "with a line break inside quotes, read as one row each"),

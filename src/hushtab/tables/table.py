@@ -27,7 +27,7 @@ class Table(abc.ABC):
                 "Export only the columns that you need."
             )
         self.notation = notation
-        self.remarks: list[str] = []  # choices made in finding the header, for the owner
+        self.remarks: list[str] = []  # for the owner only; complete once the rows have been read
         self._header = list(header)
         self._advice = advice
 
@@ -60,6 +60,11 @@ class Table(abc.ABC):
     def with_column(self, name: str, values: object) -> "Table":
         """Return an in-memory table with one more column, which replaces any of that name."""
         raise InputError(f"A file must hold its own {name!r} column; it cannot be passed apart.")
+
+    def remark(self, text: str) -> None:
+        """Note something about the table's shape, once however often it is read."""
+        if text not in self.remarks:
+            self.remarks.append(text)
 
     @abc.abstractmethod
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:

@@ -8,13 +8,15 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from hushtab.errors import InputError
+from hushtab.tables.cells import Cells, Fault, Origin
 from hushtab.tables.columns import from_objects
 from hushtab.tables.frames import FrameTable
-from hushtab.tables.header import Candidate, find_header
+from hushtab.tables.header import Candidate, find_header, totals_remark
 from hushtab.tables.limits import MAX_SHEET_CELLS, MAX_TITLE_ROWS
 from hushtab.tables.notation import Notation
 from hushtab.tables.options import ReadOptions
@@ -28,6 +30,42 @@ _cell_column = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)[0-9]""")
 _cell_row = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*0*([0-9]{1,12})""")
 
 
+class _Sheet(FrameTable):
+    """The rows below a header, as text."""
+
+    def __init__(self, header: Candidate, rows: Iterator[_Row], notation: Notation) -> None:
+        parts: list[list[pa.Array]] = [[] for _ in header.fields]
+        numbers: list[int] = []
+        faults: list[Fault] = []
+        last_row: _Row = ()
+        filled = (pair for pair in enumerate(rows, header.row + 1) if any(map(_is_filled, pair[1])))
+        while block := list(itertools.islice(filled, chunk_rows(len(parts)) // 8 + 1)):
+            numbers += [number for number, _ in block]
+            faults += [Fault.DAMAGED if row[0] is None else Fault.NONE for _, row in block]
+            last_row = block[-1][1]
+            for column, cells in zip(parts, zip(*(row for _, row in block), strict=True), strict=True):
+                column.append(from_objects((None if cell == "" else cell for cell in cells), notation))
+        super().__init__(
+            header.fields, [pa.chunked_array(part, pa.string()) for part in parts], notation, _ADVICE
+        )
+        self._numbers, self._faults = np.array(numbers, np.int64), np.array(faults, np.uint8)
+        if numbers and (empty_rows := numbers[-1] - header.row - len(numbers)):
+            self.remark(f"Rows in which every cell is blank are skipped: {empty_rows:,} here.")
+        if text := totals_remark([text_of(cell) or "" for cell in last_row]):
+            self.remark(text)
+
+    def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
+        start = 0
+        for cells in super()._read(positions, names):
+            rows, start = slice(start, start + len(cells)), start + len(cells)
+            origin = Origin(self._numbers[rows], self._numbers[rows], self._faults[rows])
+            yield Cells(cells.batch, cells.notation, origin)
+
+
+def _is_filled(cell: object) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
 def open_workbook(source: ByteSource, options: ReadOptions, expect: Sequence[str]) -> Table:
     """Open the named sheet, or else the first visible one that holds the most expected names."""
     with source.open() as stored:
@@ -36,8 +74,6 @@ def open_workbook(source: ByteSource, options: ReadOptions, expect: Sequence[str
             stored.seek(0)
             return _best_sheet(CalamineWorkbook.from_filelike(stored), options, expect)
         except BaseException as error:
-            # A fault in the Rust reader arrives as an exception that cannot be imported.
-            is_panic = type(error).__name__ == "PanicException"
             broken = (
                 CalamineError,
                 zipfile.BadZipFile,
@@ -47,7 +83,7 @@ def open_workbook(source: ByteSource, options: ReadOptions, expect: Sequence[str
                 OSError,
                 UnicodeError,
             )
-            if not (is_panic or isinstance(error, broken)):
+            if not (_is_panic(error) or isinstance(error, broken)):
                 raise
             raise InputError(
                 f"{source.name} is a damaged workbook, or another kind of zip file. "
@@ -88,10 +124,8 @@ def _best_sheet(workbook: CalamineWorkbook, options: ReadOptions, expect: Sequen
     best: tuple[str, Candidate, Iterator[_Row]] | None = None
     for sheet in sheets:
         content = workbook.get_sheet_by_name(sheet)
-        if content.start is None:
-            continue
         first = options.header_row or 1
-        rows = itertools.islice(content.iter_rows(), min(first - 1, MAX_SHEET_CELLS), None)
+        rows = itertools.islice(_rows(content), min(first - 1, MAX_SHEET_CELLS), None)
         top = list(itertools.islice(rows, 1 if options.header_row else MAX_TITLE_ROWS + 1))
         candidates = [
             Candidate(number, [text_of(cell) or "" for cell in row]) for number, row in enumerate(top, first)
@@ -104,13 +138,31 @@ def _best_sheet(workbook: CalamineWorkbook, options: ReadOptions, expect: Sequen
     if best is None:
         raise InputError(f"The workbook has no header. A row must name the columns. {_ADVICE}")
     sheet, header, body = best
-    notation = options.notation()
-    table = FrameTable(header.fields, _columns(body, len(header.fields), notation), notation, _ADVICE)
+    table = _Sheet(header, body, options.notation())
     if len(sheets) > 1:
-        table.remarks.append(f"Only the sheet {sheet!r} is read (--sheet chooses another).")
+        table.remark(f"Only the sheet {sheet!r} is read (--sheet chooses another).")
     if header.row > 1 and options.header_row is None:
-        table.remarks.append(f"Row {header.row} is taken as the header (--header-row changes that).")
+        table.remark(f"Row {header.row} is taken as the header (--header-row changes that).")
     return table
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[_Row]:
+    if sheet.end is None:
+        return
+    rows = sheet.iter_rows()
+    for _ in range(sheet.end[0] + 1):
+        try:
+            yield next(rows)
+        except BaseException as error:
+            # An impossible date or duration costs its own row, and no other.
+            if not (_is_panic(error) or isinstance(error, OverflowError | ValueError)):
+                raise
+            yield (None,) * sheet.width
+
+
+def _is_panic(error: BaseException) -> bool:
+    # A fault in the Rust reader arrives as an exception that cannot be imported.
+    return type(error).__name__ == "PanicException"
 
 
 def _merit(header: Candidate, expect: Sequence[str]) -> tuple[int, bool]:
@@ -128,12 +180,3 @@ def _sheets_to_try(workbook: CalamineWorkbook, wanted: str | None) -> list[str]:
     raise InputError(
         f"The workbook has no sheet {wanted!r}. Give --sheet one of {', '.join(map(repr, names))}."
     )
-
-
-def _columns(rows: Iterator[_Row], width: int, notation: Notation) -> list[pa.ChunkedArray]:
-    filled = (row for row in rows if any(not isinstance(cell, str) or cell.strip() for cell in row))
-    parts: list[list[pa.Array]] = [[] for _ in range(width)]
-    while block := list(itertools.islice(filled, chunk_rows(width) // 8 + 1)):
-        for column, cells in zip(parts, zip(*block, strict=True), strict=True):
-            column.append(from_objects((None if cell == "" else cell for cell in cells), notation))
-    return [pa.chunked_array(column, pa.string()) for column in parts]

@@ -1,0 +1,86 @@
+"""Fuzz a parser with atheris (pip install atheris). Any exception but InputError is a finding.
+
+python fuzz/run.py cells|csv|schema [libFuzzer flags, such as -max_total_time=60]
+"""
+
+import contextlib
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+
+with atheris.instrument_imports(include=["hushtab"]):
+    from hushtab.errors import InputError
+    from hushtab.tables.check import check_table
+    from hushtab.tables.predictions import write_predictions
+    from hushtab.tables.schema import Schema
+    from hushtab.tables.source import ReadOptions, open_table
+    from support.cell_rules import NOTATIONS, assert_cells_follow_their_rules
+    from support.exports import CLEAN
+
+SCHEMA_FILE = ROOT / "tests/tables/fixtures/version1.schema.json"
+SCHEMA = Schema(
+    target="outcome",
+    classes=["no", "yes"],
+    columns={"age": {"min": 0, "max": 120}, "ward": {"min": "2000-01-01", "max": "2030-01-01"}},
+)
+
+
+def cells(path: Path) -> None:
+    raw = path.read_bytes()
+    texts = raw[1:].decode(errors="ignore").split("|")[:4]
+    assert_cells_follow_their_rules(texts, NOTATIONS[sum(raw[:1]) % len(NOTATIONS)])
+
+
+def csv(path: Path) -> None:
+    for multiline in (False, None, True):
+        with contextlib.suppress(InputError):
+            table = open_table(path, ReadOptions(multiline=multiline), expect=["age", "ward", "outcome"])
+            check_table(table, SCHEMA)
+            write_predictions(table, SCHEMA, lambda x: np.full((len(x), 2), 0.5), io.BytesIO(), ["outcome"])
+
+
+def schema(path: Path) -> None:
+    loaded = Schema.load(path)
+    path.write_text(loaded.to_json(), "utf-8")
+    assert Schema.load(path) == loaded
+
+
+TARGETS = {
+    "cells": (
+        cells,
+        [b"\0-1,234.5|($1 234,5)|1e-3|n/a", b"\1Mon 31 Jan 2024 1:05pm|01/02/24|2024-02-29T10:00:00+01:00"],
+    ),
+    "csv": (csv, [CLEAN.encode("utf-16"), (CLEAN + '"1,5","a\nb",no\r\n3,1/2/2020,"x\n').encode()]),
+    "schema": (schema, [SCHEMA_FILE.read_bytes()]),
+}
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+        sys.exit(__doc__)
+    target, seeds = TARGETS[sys.argv[1]]
+    folder = Path(tempfile.mkdtemp(prefix="hushtab-fuzz-"))  # kept: it holds the corpus and any finding
+    (folder / "corpus").mkdir()
+    for number, seed in enumerate(seeds):
+        (folder / "corpus" / str(number)).write_bytes(seed)
+
+    def run_one(raw: bytes) -> None:
+        (folder / "input").write_bytes(raw)
+        with contextlib.suppress(InputError):
+            target(folder / "input")
+
+    atheris.Setup(
+        [sys.argv[0], str(folder / "corpus"), f"-artifact_prefix={folder}/", *sys.argv[2:]], run_one
+    )
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
