@@ -8,14 +8,24 @@ from typing import Annotated
 import typer
 
 from hushtab import __version__
+from hushtab.cli import budget
+from hushtab.cli.audit import audit
+from hushtab.cli.check import check
+from hushtab.cli.demo import demo
+from hushtab.cli.inspect import inspect
+from hushtab.cli.predict import predict
 from hushtab.cli.pretrain import pretrain
+from hushtab.cli.release import release
+from hushtab.cli.schema import schema
+from hushtab.cli.study import study
 from hushtab.errors import BudgetError, InputError
 from hushtab.progress import notice
 
 # A traceback with locals would print private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (pretrain,):
+for command in (demo, schema, check, release, predict, inspect, audit, study, pretrain):
     app.command()(command)
+app.add_typer(budget.app, name="budget")
 
 
 def _print_version(wanted: bool) -> None:
@@ -47,7 +57,9 @@ def run(arguments: list[str] | None = None) -> int:
         return 3
     except OSError as error:
         where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
-        notice(f"Error: {error.strerror or error}{where}. Check the path, its permissions and the free space.")
+        notice(
+            f"Error: {error.strerror or error}{where}. Check the path, its permissions and the free space."
+        )
         return 2
     return 0
 

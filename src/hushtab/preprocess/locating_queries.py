@@ -30,7 +30,7 @@ class GridCells(View[NDArray[np.int16]]):
 
 @dataclass(frozen=True)
 class Directions(VectorSum):
-    """Bound: for each column a row adds (cos, sin, 0) of an angle, or (0, 0, 1) if missing. So sqrt(columns)."""
+    """Bound: in each column a row adds (cos, sin, 0), or (0, 0, 1) if missing. So sqrt(columns)."""
 
     cells: GridCells
     angles: Floats  # [columns, CELLS]

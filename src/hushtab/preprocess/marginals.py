@@ -62,9 +62,11 @@ class Marginal:
         return np.append(self.given * (1 - self.missing), self.missing)
 
 
-def measure_marginals(curator: Asker, slots: Slots, census: Census) -> tuple[Marginal, ...]:
+def measure_marginals(
+    curator: Asker, slots: Slots, census: Census, share: float | None = None
+) -> tuple[Marginal, ...]:
     query = Histograms(slots)
-    share = float(np.clip(6 * query.bound / (census.rows * curator.mu), 0.01, 0.1))
+    share = share or float(np.clip(6 * query.bound / (census.rows * curator.mu), 0.01, 0.1))
     flat, sigma = curator.ask(query, share)
     return tuple(
         Marginal(

@@ -1,0 +1,40 @@
+"""`hushtab inspect`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hushtab.cli import reading
+from hushtab.errors import InputError
+from hushtab.progress import notice
+
+
+def inspect(
+    model: Annotated[Path, typer.Argument(help="A release file.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Write the privacy card, one offline page.")] = None,
+    weights: Annotated[
+        str | None,
+        typer.Option(help="For the card: the third party's weights that the release is pinned to."),
+    ] = None,
+) -> None:
+    """Show what a release predicts, and what it guarantees."""
+    from hushtab.release import summary
+    from hushtab.release.file import read_manifest, read_release
+
+    if html is None:
+        manifest = read_manifest(model)
+        print(json.dumps(summary.as_json(manifest), indent=2) if as_json else summary.as_text(manifest))
+        return
+    if as_json:
+        raise InputError("Give --json or --html, not both.")
+    if html.exists() and (html.suffix == ".hush" or (model.exists() and html.samefile(model))):
+        raise InputError(f"{html} is a release, and would be lost. Choose another name, such as card.html.")
+    from hushtab.reports.card import render_card
+
+    page = render_card(read_release(model, {} if weights is None else {"weights": weights}))
+    with reading.output_stream(str(html), overwrite=True) as stream:
+        stream.write(page.encode())
+    notice(f"Wrote {html}.")

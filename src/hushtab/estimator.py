@@ -1,0 +1,203 @@
+"""The scikit-learn face of a release."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hushtab.arrays import Floats
+from hushtab.errors import InputError
+from hushtab.files import whole_file
+from hushtab.inputs import has_names, is_positional, label_array, labelled_table, named_by_position
+from hushtab.methods.steered.model import SteeredModel
+from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
+from hushtab.privacy.ledger import Ledger
+from hushtab.progress import notice
+from hushtab.release.build import make_release
+from hushtab.release.file import read_release, release_bytes
+from hushtab.release.manifest import Release
+from hushtab.release.plan import Plan
+from hushtab.tables.encode import encode_features
+from hushtab.tables.schema import Label, Schema
+from hushtab.tables.source import ReadOptions, open_table
+from hushtab.tables.survey import Survey
+
+Location = str | os.PathLike[str]
+
+
+class Explanation(NamedTuple):
+    """`base + effects.sum(axis=1)` is each row's logits, whose softmax is `predict_proba`."""
+
+    parts: list[tuple[str, ...]]  # the columns that each part looks at: first every column alone
+    base: Floats  # [classes]
+    effects: Floats  # [rows, parts, classes]
+
+
+class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A differentially private classifier, with its preprocessing inside the guarantee.
+
+    Every `fit` spends the budget anew, with secure noise and no seed. Once fitted, the estimator holds a
+    release and no row, so it may be saved, pickled and shared.
+
+    Parameters
+    ----------
+    epsilon, delta, mu
+        The budget, as epsilon at delta, or as mu in Gaussian DP. With neither, epsilon is 1.
+    adjacency : "add-remove" or "replace-one"
+    method : "steered", "privtab" or "tabpate"
+    schema : Schema or path
+        What is public about the table. Whatever it leaves out is discovered privately, from the budget.
+    classes : list
+        The class labels, if the schema does not give them.
+    person : str or int
+        The column of person IDs. The guarantee then covers each person's rows together.
+    ledger : path
+        The ledger that each fit charges. By default, the one that HUSHTAB_LEDGER names.
+    check : bool
+        Whether to run the owner's check, which refuses a misread table before any spend.
+    holdout : float
+        The share of units set aside at random for a private score.
+    options : dict
+        The method's own options.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_
+        As usual in scikit-learn.
+    schema_ : Schema
+        The complete schema.
+    guarantee_
+        Its `epsilon`, `delta`, `mu`, `extra_delta`, `adjacency` and `unit`.
+    holdout_score_
+        The private `auc`, `log_loss` and `calibration`; None without a holdout.
+    """
+
+    def __init__(
+        self,
+        *,
+        epsilon: float | None = None,
+        delta: float = DEFAULT_DELTA,
+        mu: float | None = None,
+        adjacency: Adjacency = "add-remove",
+        method: str = "steered",
+        schema: Schema | Location | None = None,
+        classes: Sequence[Label] | None = None,
+        person: str | int | None = None,
+        ledger: Ledger | Location | None = None,
+        check: bool = True,
+        holdout: float | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.epsilon = epsilon
+        self.delta = delta
+        self.mu = mu
+        self.adjacency = adjacency
+        self.method = method
+        self.schema = schema
+        self.classes = classes
+        self.person = person
+        self.ledger = ledger
+        self.check = check
+        self.holdout = holdout
+        self.options = options
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target."""
+        given = labelled_table(X, y, self.schema, self.classes, self.person)
+        plan = Plan(
+            epsilon=1.0 if self.epsilon is None and self.mu is None else self.epsilon,
+            delta=self.delta,
+            mu=self.mu,
+            adjacency=self.adjacency,
+            method=self.method,
+            options=self.options or {},
+            person=given.person,
+            ledger=self.ledger,
+            check=self.check,
+            holdout=self.holdout,
+            label_type=given.label_type,
+        )
+        return self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities [rows, classes], in the order of `classes_`. Costs no privacy."""
+        parts = [self._release.model.probabilities(x) for x in self._encoded(X)]
+        return np.concatenate([np.empty((0, len(self.classes_))), *parts])[:, self._order]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def explain(self, X: Any) -> Explanation:
+        """What each column, and each group of columns, adds to each row's logits. For the steered method."""
+        chunks, model, names = list(self._encoded(X)), self._release.model, list(self.schema_.columns)
+        if not isinstance(model, SteeredModel):
+            raise InputError("Only the steered method can explain its predictions.")
+        parts, base, effects = model.contributions(np.concatenate([np.empty((0, len(names))), *chunks]))
+        named = [tuple(names[column] for column in part) for part in parts]
+        return Explanation(named, base[self._order], effects[:, :, self._order])
+
+    def save(self, path: Location) -> None:
+        """Writes the release. An existing file is never overwritten."""
+        check_is_fitted(self)
+        with whole_file(path, overwrite=False) as draft:
+            draft.write_bytes(release_bytes(self._release))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = tags.classifier_tags.poor_score = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _hold(self, release: Release, inputs: list[str], are_named: bool) -> Self:
+        self._release, self._inputs = release, inputs
+        self.schema_, self.guarantee_ = release.schema, release.manifest.guarantee
+        self.holdout_score_, self.n_features_in_ = release.manifest.score, len(inputs)
+        labels = label_array(release.schema.classes or [])
+        # scikit-learn's metrics assume sorted classes, whatever order the schema lists them in.
+        self._order = np.array(
+            sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
+        )
+        self.classes_ = labels[self._order]
+        vars(self).pop("feature_names_in_", None)
+        if are_named:
+            self.feature_names_in_ = np.array(inputs, dtype=object)
+        return self
+
+    def _encoded(self, X: Any) -> Iterator[Floats]:
+        check_is_fitted(self)
+        names = list(self.schema_.columns)
+        table = open_table(X, ReadOptions(multiline=None), expect=names)
+        if not has_names(X):
+            table = named_by_position(table, self._inputs, names)
+        survey = Survey(self.schema_.columns, table.notation)
+        for cells in table.chunks(names):
+            survey.add(cells)
+            yield encode_features(cells, self.schema_)
+        if misreadings := survey.likely_misreadings():
+            raise InputError(misreadings[0])
+        for text in survey.notices("treated as missing"):
+            notice(text)
+
+
+def load(path: Location, *, weights: Location | None = None) -> PrivateClassifier:
+    """Opens a release as a fitted estimator. `weights` names any third party's weights that it needs."""
+    release = read_release(path, {} if weights is None else {"weights": os.fspath(weights)})
+    manifest, claim = release.manifest, release.manifest.guarantee
+    estimator = PrivateClassifier(
+        mu=claim.mu,
+        delta=claim.delta,
+        adjacency=claim.adjacency,
+        method=manifest.method,
+        schema=manifest.declared_schema,
+        person=manifest.person,
+        check=manifest.checked,
+        holdout=manifest.holdout,
+    )
+    names = list(release.schema.columns)
+    return estimator._hold(release, names, are_named=not all(map(is_positional, names)))

@@ -1,0 +1,140 @@
+"""scikit-learn's X and y, as a table and a schema."""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+
+from hushtab.errors import InputError
+from hushtab.tables.drafting import template
+from hushtab.tables.schema import Label, Schema
+from hushtab.tables.source import open_table
+from hushtab.tables.table import Table
+
+_LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
+
+
+class Labelled(NamedTuple):
+    table: Table
+    schema: Schema
+    person: str | None
+    label_type: type[Label]
+    inputs: list[str]  # the names of X's columns
+
+
+def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int | None) -> Labelled:
+    """Looks at names and types only, which count as public, and at no value."""
+    declared = _as_schema(schema)
+    known = [declared.target, *declared.columns] if declared else [y] if isinstance(y, str) else []
+    table = open_table(X, expect=known)
+    if declared and not has_names(X) and not all(map(is_positional, declared.columns)):
+        names = list(declared.columns)
+        if isinstance(person, int) and len(table.names) == len(names) + 1:
+            names.insert(person % len(table.names), "person" + "_" * max(map(len, names)))
+        table = named_by_position(table, names, names)
+    inputs = table.names
+    if isinstance(person, int):
+        if not -len(inputs) <= person < len(inputs):
+            raise InputError(f"person={person} is no column of X, which has {len(inputs)}.")
+        person = inputs[person]
+    if y is None and declared is None:
+        raise InputError("fit requires y to be passed, but the target y is None and no schema names one.")
+    target = declared.target if declared else y if isinstance(y, str) else _target_name(y, inputs)
+    if y is not None and not isinstance(y, str):
+        table = table.with_column(target, _one_column(y))
+    elif declared and y is not None and table.resolve(y) != table.resolve(target):
+        raise InputError(f"y names the column {y!r}, but the schema's target is {target!r}. Leave y out.")
+    declared = declared or template(table, target, exclude=[] if person is None else [person])
+    return Labelled(table, _with_classes(declared, classes, y), person, _label_type(y), inputs)
+
+
+def has_names(X: Any) -> bool:
+    if isinstance(X, str | os.PathLike | Mapping | Table):
+        return True
+    names = getattr(X, "column_names", None) or getattr(getattr(X, "dtype", None), "names", None)
+    names = list(getattr(X, "columns", ())) if names is None else names
+    return any(isinstance(name, str) for name in names) or hasattr(X, "collect")
+
+
+def is_positional(name: str) -> bool:
+    """Whether this is the name that an array's column gets."""
+    return re.fullmatch(r"x[0-9]+", name) is not None
+
+
+def named_by_position(table: Table, inputs: list[str], needed: list[str]) -> Table:
+    """Names an array's columns as those of the fitted table, or else as the schema's."""
+    width, was_array = len(table.names), all(map(is_positional, inputs))
+    if was_array and inputs != [f"x{place}" for place in range(len(inputs))]:  # loaded, with columns dropped
+        return table.renamed([f"x{place}" for place in range(width)])
+    for names in [inputs] if was_array else [inputs, needed]:
+        if width == len(names):
+            return table.renamed(names)
+    raise InputError(
+        f"X has {width} features, but PrivateClassifier is expecting {len(inputs)} features as input. "
+        "Pass a table with column names, or the same columns in the same order."
+    )
+
+
+def label_array(labels: list[Label]) -> NDArray[Any]:
+    """Labels keep their types, even mixed ones."""
+    is_numeric = len({type(label) for label in labels}) == 1 and not isinstance(labels[0], str)
+    return np.array(labels, dtype=None if is_numeric else object)
+
+
+def _as_schema(schema: Any) -> Schema | None:
+    if schema is None or isinstance(schema, Schema):
+        return schema
+    if isinstance(schema, Mapping):
+        return Schema(**schema)
+    if isinstance(schema, str | os.PathLike):
+        return Schema.load(schema)
+    raise InputError(f"schema must be a Schema or the path of one, not a {type(schema).__name__}.")
+
+
+def _target_name(y: Any, inputs: list[str]) -> str:
+    """y's own name, so that a copy of the target left in X is replaced, and never becomes a feature."""
+    name = getattr(y, "name", None)
+    if isinstance(name, str) and name.strip():
+        return name
+    taken = {name.casefold() for name in inputs}
+    return next(name for count in range(len(taken) + 1) if (name := "target" + "_" * count) not in taken)
+
+
+def _one_column(y: Any) -> Any:
+    if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+    return y
+
+
+def _label_type(y: Any) -> type[Label]:
+    if y is None or isinstance(y, str):
+        return str
+    try:
+        kind = pa.array(np.ravel(y) if isinstance(y, np.ndarray) else y, from_pandas=True).type
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        return _LABEL_TYPES.get(np.asarray(y).dtype.kind, str)
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    tests = {bool: pa.types.is_boolean, int: pa.types.is_integer, float: pa.types.is_floating}
+    return next((label_type for label_type, test in tests.items() if test(kind)), str)
+
+
+def _with_classes(schema: Schema, classes: Sequence[Label] | None, y: Any) -> Schema:
+    """Declares the classes. A boolean y has two by its type. Declared labels take y's type where they can."""
+    label_type = _label_type(y)
+    given = Schema(target=schema.target, classes=classes, columns=schema.columns).classes
+    if given and schema.classes and set(map(str, given)) != set(map(str, schema.classes)):
+        raise InputError("classes and the schema's classes differ. Give them once.")
+    labels: list[Label] | None = given or schema.classes or ([False, True] if label_type is bool else None)
+    if labels and label_type is int and all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in labels):
+        labels = [int(label) for label in labels]
+    return Schema(target=schema.target, classes=labels, columns=schema.columns)

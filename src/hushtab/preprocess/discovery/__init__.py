@@ -1,0 +1,1 @@
+"""Private discovery of whatever a schema leaves out."""

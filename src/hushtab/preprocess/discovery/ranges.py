@@ -1,0 +1,71 @@
+"""Loose bounds from a column's noisy survey: always round, public numbers, and never a true extreme.
+
+They need only hold the bulk of the values. Locating finds where that lies within them.
+"""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from hushtab.arrays import Floats
+from hushtab.preprocess.discovery.survey import FIRST_YEAR, LAST_YEAR, POWERS, Bin, Sighting
+from hushtab.tables.schema import Column
+
+_LOG_PRIOR = -np.minimum(0.5 * np.abs(POWERS - 1.5), 5)  # most numbers lie between 1 and 1,000
+_CONVINCING = 4.0  # a log score that noise alone seldom reaches
+_FALLBACK_TOP = 1024.0
+
+
+def number_column(declared: Column, seen: Sighting) -> Column:
+    if seen[Bin.YEAR] > max(0.6 * seen.present, 3 * seen.sigma):
+        return _completed(declared, FIRST_YEAR - 50, LAST_YEAR + 50)
+    high, low = _extent(seen, Bin.POSITIVE, 0.0), 0.0 - _extent(seen, Bin.NEGATIVE, -1.5)
+    return _completed(declared, low, high if high or low else _FALLBACK_TOP)
+
+
+def date_column(declared: Column) -> Column:
+    """Any date that is likely to be recorded. This costs nothing."""
+    low, high = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (FIRST_YEAR, LAST_YEAR))
+    return _completed(declared.model_copy(update={"type": "date"}), low, high)
+
+
+def has_numbers_beyond_flags(seen: Sighting) -> bool:
+    """Whether anything but 0 and 1 shows."""
+    others = (seen.counts[side : side + len(POWERS)] for side in (Bin.POSITIVE, Bin.NEGATIVE))
+    return any(_bulk(counts / seen.sigma)[0] > _CONVINCING for counts in others)
+
+
+def _bulk(z: Floats) -> tuple[float, int]:
+    """The run of up to three bins that best explains the counts: its log score, and its last bin."""
+    best = (-np.inf, 0)
+    for width in (1, 2, 3):
+        sums = np.maximum(np.convolve(z, np.ones(width))[: len(z)], 0)
+        scores = sums**2 / (2 * width) + _LOG_PRIOR
+        best = max(best, (float(scores.max()), int(scores.argmax())))
+    return best
+
+
+def _extent(seen: Sighting, side: Bin, log_prior: float) -> float:
+    """How far from zero the values reach on one side, with room for an unseen tail; 0 if none shows."""
+    counts = seen.magnitudes(side)
+    score, last = _bulk(counts / seen.sigma)
+    if score + log_prior < _CONVINCING:
+        return 0.0
+    clear = np.flatnonzero(counts > max(4.2 * seen.sigma, 0.002 * seen.present))
+    return float(4.0 ** (POWERS[max([last, *clear])] + 2))
+
+
+def _completed(declared: Column, low: float, high: float) -> Column:
+    """Declared bounds stand. If the discovered one falls on the wrong side, it moves to the right one."""
+    width = high - low
+    if declared.low is not None:
+        low, high = (
+            declared.low,
+            high if high > declared.low else declared.low + max(width, abs(declared.low)),
+        )
+    if declared.high is not None:
+        low, high = (
+            low if low < declared.high else declared.high - max(width, abs(declared.high)),
+            declared.high,
+        )
+    return Column.ranged("date" if declared.type == "date" else "number", low, high)

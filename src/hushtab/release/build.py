@@ -1,0 +1,134 @@
+"""From a table to a release: refuse what can be refused, charge the ledger, and only then ask the curator."""
+
+import numpy as np
+
+from hushtab import __version__
+from hushtab.arrays import Floats, Integers
+from hushtab.errors import InputError
+from hushtab.methods.interface import Model, Options
+from hushtab.methods.registry import find_method
+from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
+from hushtab.privacy.curator import Curator
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.intake import columns_read, encode_rows, rows_of
+from hushtab.privacy.ledger import charge_or_say
+from hushtab.privacy.sources import LocalRows
+from hushtab.progress import notice
+from hushtab.release.holdout import score_holdout
+from hushtab.release.manifest import Manifest, Release
+from hushtab.release.plan import Plan
+from hushtab.tables.check import check_table
+from hushtab.tables.encode import encode_features, layout_of
+from hushtab.tables.layout import Layout
+from hushtab.tables.schema import Schema
+from hushtab.tables.source import open_table
+from hushtab.tables.table import Table
+
+_LEAST_RELIABLE_SIGNAL, _LEAST_RELIABLE_ROWS = 35, 50
+
+
+def make_release(table: Table, declared: Schema, plan: Plan) -> Release:
+    """The only way to a `Release`, and it builds the real curator itself: a simulated fit cannot be saved."""
+    declared = _without_person(table, declared, plan.person)
+    guarantee, method = plan.guarantee(discovers_keys=discovers_keys(declared)), find_method(plan.method)
+    _refuse_early(table, declared, plan)
+    recorded = charge_or_say(plan.ledger, guarantee, plan.method)
+
+    curator = Curator(rows_of(table, declared, plan.person), guarantee)
+    held_out = curator.set_aside(plan.holdout) if plan.holdout else None
+    found = discover(curator, declared, plan.label_type)
+    schema, layout, options = found.schema, layout_of(found.schema), _options_for(found.schema, plan)
+    if found.dropped:
+        notice(
+            f"Left out as IDs, free text, blank or too faint to see: {', '.join(map(repr, found.dropped))}."
+        )
+    if not declared.is_complete:
+        method.check(layout, options)
+    encode_rows(curator, schema)
+    mu = curator.mu
+    model = method.fit(curator, layout, options)
+    if held_out:
+        encode_rows(held_out, schema)
+
+    manifest = Manifest(
+        made_with=__version__,
+        method=plan.method,
+        guarantee=guarantee,
+        complete_schema=schema,
+        declared_schema=declared.model_copy(
+            update={"columns": {n: declared.columns[n] for n in schema.columns}}
+        ),
+        person=plan.person,
+        checked=bool(plan.check),
+        multiline=bool(getattr(table, "multiline", False)),
+        recorded=recorded,
+        rows=model.rows,
+        spending=curator.spending,
+        cautions=[*guarantee.cautions(), *_cautions(model, found, mu)],
+        holdout=plan.holdout,
+        score=score_holdout(held_out, model, layout) if held_out else None,
+        settings=model.state()[0],
+    )
+    for caution in manifest.cautions:
+        notice(f"Warning: {caution}")
+    return Release(manifest, model)
+
+
+def fit_encoded(
+    x: Floats, y: Integers, layout: Layout, guarantee: Guarantee, method: str, options: Options | None = None
+) -> Model:
+    """A method's model through the real curator, with no ledger and no file: for audits and benchmarks."""
+    chosen = find_method(method)
+    chosen.check(layout, options or {})
+    return chosen.fit(Curator(LocalRows.of_arrays(x, y), guarantee), layout, options or {})
+
+
+def _without_person(table: Table, schema: Schema, person: str | None) -> Schema:
+    """The person column is never a feature, even if the schema lists it."""
+    if person is None:
+        return schema
+    name = table.resolve(person)
+    if name == table.resolve(schema.target):
+        raise InputError(f"{person!r} cannot be both the target and the person column. Name another.")
+    found = zip(table.resolve_all(list(schema.columns)), schema.columns.items(), strict=True)
+    columns = dict(entry for resolved, entry in found if resolved != name)
+    return Schema(target=schema.target, classes=schema.classes, columns=columns)
+
+
+def _refuse_early(table: Table, declared: Schema, plan: Plan) -> None:
+    if getattr(table, "multiline", False) is None:
+        raise InputError("A release cannot guess at quoted line breaks. Pass multiline as true or false.")
+    table.resolve_all(columns_read(declared, plan.person))
+    layout = layout_of(declared) if declared.is_complete else None
+    find_method(plan.method).check(layout, _options_for(declared, plan))
+    if plan.check:
+        check_table(table, declared, plan.person).report()
+
+
+def _options_for(schema: Schema, plan: Plan) -> Options:
+    """Methods know no schema, so a table of public queries is encoded for them, once the schema is known."""
+    options = dict(plan.options)
+    if (queries := options.pop("public_queries", None)) is not None:
+        table = open_table(queries, expect=list(schema.columns))
+        if schema.is_complete:
+            parts = [encode_features(cells, schema) for cells in table.chunks(list(schema.columns))]
+            options["public_queries"] = np.concatenate([np.empty((0, len(schema.columns))), *parts])
+    return options
+
+
+def _cautions(model: Model, found: Discovery, mu: float) -> list[str]:
+    cautions = []
+    rarest = model.rows * float(np.min(getattr(model, "class_shares", 1.0)))
+    if model.rows * mu < _LEAST_RELIABLE_SIGNAL or model.rows < _LEAST_RELIABLE_ROWS:
+        cautions.append(
+            "By its noisy count the table is too small for this budget, so the model is unreliable."
+        )
+    elif rarest < max(10 / mu, 5):
+        cautions.append(
+            "By its noisy count one class has few rows or none, so the model is unreliable for it."
+        )
+    if found.unlabelled > 0.02:
+        cautions.append(
+            "Some class labels seem too rare to have been discovered. Name them all with --classes."
+        )
+    return cautions

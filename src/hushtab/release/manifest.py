@@ -1,0 +1,54 @@
+"""A release: a model, and all that is said about it. Every field is public or follows from noisy answers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hushtab.methods.interface import Model
+from hushtab.privacy.guarantee import Guarantee, delta_for
+from hushtab.release.score import Score
+from hushtab.tables.schema import Schema
+
+FORMAT_VERSION = 1
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    made_with: str  # hushtab's version
+    method: str
+    guarantee: Guarantee
+    complete_schema: Schema
+    declared_schema: Schema  # what the owner gave as public; the rest was discovered
+    person: str | None  # the column that names each row's person
+    checked: bool  # the guarantee then holds between tables that both pass the owner's check
+    multiline: bool  # the guarantee then holds between files whose quoting is sound
+    recorded: bool  # in a ledger
+    rows: float  # noisy; of units, held-out ones aside
+    spending: dict[str, float]  # each stage's share of mu squared
+    cautions: list[str]
+    holdout: float | None = Field(gt=0, lt=1)
+    score: Score | None
+    settings: dict[str, Any]  # the method's own
+
+    @model_validator(mode="after")
+    def _check_guarantee(self) -> Self:
+        claim = self.guarantee
+        in_range = (
+            0 < claim.mu < 1e4 and 0 <= claim.epsilon <= 1e7 and 0 <= claim.extra_delta < claim.delta < 1
+        )
+        if not in_range or delta_for(claim.mu, claim.epsilon) + claim.extra_delta > claim.delta * (1 + 1e-6):
+            raise ValueError("its epsilon, delta and mu do not agree")
+        return self
+
+
+@dataclass(frozen=True)
+class Release:
+    manifest: Manifest
+    model: Model
+
+    @property
+    def schema(self) -> Schema:
+        return self.manifest.complete_schema

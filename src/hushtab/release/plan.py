@@ -1,0 +1,41 @@
+"""What an owner asks of a release."""
+
+import os
+from dataclasses import dataclass, field
+from numbers import Real
+
+from hushtab.errors import InputError
+from hushtab.methods.interface import Options
+from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee
+from hushtab.privacy.ledger import Ledger
+from hushtab.tables.schema import Label
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    epsilon: float | None = None
+    delta: float = DEFAULT_DELTA
+    mu: float | None = None
+    adjacency: Adjacency = "add-remove"
+    method: str = "steered"
+    options: Options = field(default_factory=dict)
+    person: str | None = None
+    ledger: Ledger | str | os.PathLike[str] | None = None
+    check: bool = True
+    holdout: float | None = None
+    label_type: type[Label] = str  # of discovered class labels
+
+    def __post_init__(self) -> None:
+        self.guarantee(discovers_keys=False)  # a bad budget is refused before the table is opened
+        if self.holdout is not None and not (isinstance(self.holdout, Real) and 0 < self.holdout < 1):
+            raise InputError(f"The holdout is a share between 0 and 1, such as 0.2, not {self.holdout!r}.")
+
+    def guarantee(self, *, discovers_keys: bool) -> Guarantee:
+        return Guarantee.request(
+            epsilon=self.epsilon,
+            delta=self.delta,
+            mu=self.mu,
+            adjacency=self.adjacency,
+            unit="row" if self.person is None else "person",
+            discovers_keys=discovers_keys,
+        )
