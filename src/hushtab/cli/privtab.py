@@ -1,0 +1,66 @@
+"""`hushtab privtab`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    no_args_is_help=True, help="Work with the PrivTab authors' files: arrays that are already scaled."
+)
+
+
+@app.command()
+def export(
+    context: Annotated[Path, typer.Option(help="An NPZ file: x [rows, features] and integer y [rows].")],
+    mu: Annotated[float, typer.Option(help="The budget, in mu-GDP, for replacing one row.")],
+    num_classes: Annotated[int, typer.Option(help="The public number of classes; labels count from 0.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to create.")],
+    weights: Annotated[
+        str | None,
+        typer.Option(help="A checkpoint file, a folder of them, or hf:OWNER/NAME. Default: our compact one."),
+    ] = None,
+    summary_only: Annotated[
+        bool, typer.Option("--summary-only", help="Leave out the weights: predicting then needs --weights.")
+    ] = False,
+    ledger: Annotated[
+        Path | None, typer.Option(help="The ledger to charge. Default: HUSHTAB_LEDGER.")
+    ] = None,
+) -> None:
+    """Release a private summary as a bundle. Whatever scaled the columns is not covered."""
+    from hushtab.files import whole_file
+    from hushtab.methods.privtab.array_files import read_context
+    from hushtab.methods.privtab.scaled import ReleasedSummary, write_summary
+    from hushtab.progress import notice
+
+    with whole_file(output, overwrite=False) as draft:
+        x, y = read_context(context)
+        released = ReleasedSummary.create(
+            x, y, mu=mu, num_classes=num_classes, weights=weights, ledger=ledger
+        )
+        write_summary(released, draft, bundle=not summary_only)
+    notice(f"Wrote {output}: mu {mu:g} for replacing one row. The scaling of the columns is not covered.")
+
+
+@app.command()
+def predict(
+    bundle: Annotated[Path, typer.Option(help="A bundle, or a summary file.")],
+    features: Annotated[Path, typer.Option(help="An NPY file [rows, features], scaled as the context was.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The NPY file of probabilities to write.")],
+    weights: Annotated[
+        str | None, typer.Option(help="For a summary file: the checkpoint that made it.")
+    ] = None,
+) -> None:
+    """Predict from a bundle. This costs no privacy."""
+    import numpy as np
+
+    from hushtab.errors import InputError
+    from hushtab.files import whole_file
+    from hushtab.methods.privtab.array_files import read_queries
+    from hushtab.methods.privtab.scaled import ReleasedSummary
+
+    if output.exists() and any(given.exists() and output.samefile(given) for given in (bundle, features)):
+        raise InputError(f"{output} is one of this command's inputs. Choose another name for the output.")
+    with whole_file(output, overwrite=True) as draft, draft.open("wb") as file:
+        released = ReleasedSummary.load(bundle, weights=weights)
+        np.save(file, released.predict_proba(read_queries(features)).astype(np.float32))

@@ -1,0 +1,126 @@
+"""PrivTab as a release method: private preprocessing, then the summary, within one budget."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+import torch
+from pydantic import BaseModel, Field, ValidationError
+from torch import Tensor
+
+from hushtab.arrays import Floats
+from hushtab.errors import InputError
+from hushtab.methods.interface import Options, Settings, Tensors
+from hushtab.methods.privtab.attention_sum import check_row_independence, release_summary
+from hushtab.methods.privtab.checkpoints import Checkpoints, Weights, load_checkpoints
+from hushtab.methods.privtab.located import LocatedInputs, fit_located
+from hushtab.methods.privtab.network import Predictor
+from hushtab.methods.privtab.prediction import embed, summary_logits, unembed
+from hushtab.methods.privtab.sizes import STATES, Sizes
+from hushtab.methods.privtab.zscores import ZScores, fit_zscores
+from hushtab.preprocess.lookup import stored
+from hushtab.privacy.queries import Asker
+from hushtab.tables.layout import Layout
+
+_INPUTS: dict[str, type[LocatedInputs | ZScores]] = {"located": LocatedInputs, "paper": ZScores}
+
+
+class _Settings(BaseModel, strict=True):
+    version: Literal[1]
+    rows: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    preprocessing: Literal["located", "paper"]
+    sizes: dict[Literal["features", "width", "latents", "hidden"], int] = Field(min_length=4)
+    checkpoint_sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    embedded: bool  # our own checkpoint's prediction weights are in the release; any other is only pinned
+
+
+@dataclass(eq=False)
+class PrivTabModel:
+    settings: _Settings
+    inputs: LocatedInputs | ZScores
+    summary: Tensor  # [5, M, D]
+    predictor: Predictor | None  # None until pinned weights are first needed
+    weights: Weights = None  # where the user says that they are
+
+    @property
+    def rows(self) -> float:
+        return self.settings.rows
+
+    def probabilities(self, x: Floats) -> Floats:
+        logits = summary_logits(self._predictor(), self.summary, self.inputs.features(x))
+        return self.inputs.probabilities(logits)
+
+    def state(self) -> tuple[Settings, Tensors]:
+        tensors = self.inputs.tensors() | {"summary": self.summary.numpy()}
+        return self.settings.model_dump(), tensors | (
+            embed(self._predictor()) if self.settings.embedded else {}
+        )
+
+    def _predictor(self) -> Predictor:
+        if self.predictor is None:
+            sha256 = self.settings.checkpoint_sha256
+            if self.weights is None:
+                raise InputError(
+                    "This release does not hold the PrivTab checkpoint that it was made with. "
+                    f"Give it with --weights: its file has SHA-256 {sha256}."
+                )
+            checkpoint = load_checkpoints(self.weights).pinned(sha256)
+            if asdict(checkpoint.network.sizes) != self.settings.sizes:
+                raise InputError("This release is damaged: it does not fit its checkpoint. Get a fresh copy.")
+            self.predictor = checkpoint.predictor()
+        return self.predictor
+
+
+def check(layout: Layout | None, options: Options) -> None:
+    _checked(layout, options)
+
+
+def _checked(layout: Layout | None, options: Options) -> tuple[Checkpoints, str]:
+    if unknown := sorted(set(options) - {"weights", "preprocessing"}):
+        raise InputError(
+            f"The privtab method has no option {unknown[0]!r}. It takes weights and preprocessing."
+        )
+    preprocessing = options.get("preprocessing") or "located"
+    if preprocessing not in tuple(_INPUTS):
+        raise InputError(f"The preprocessing must be 'located' or 'paper', not {preprocessing!r}.")
+    checkpoints = load_checkpoints(options.get("weights"))
+    if layout is not None:
+        checkpoints.short.network.sizes.refuse_too_large(len(layout.columns), layout.classes)
+    check_row_independence(checkpoints.short.network)
+    return checkpoints, preprocessing
+
+
+def fit(curator: Asker, layout: Layout, options: Options) -> PrivTabModel:
+    checkpoints, preprocessing = _checked(layout, options)
+    sizes = checkpoints.short.network.sizes
+    inputs: LocatedInputs | ZScores
+    if preprocessing == "paper":
+        inputs, rows = fit_zscores(curator, layout)
+    else:
+        inputs, rows = fit_located(curator, layout, sizes.features, whiten=checkpoints.short.whitened)
+    checkpoint = checkpoints.for_rows(rows)  # the noisy count
+    summary = release_summary(curator, checkpoint.network, inputs.prepare)
+    settings = {
+        "version": 1,
+        "rows": rows,
+        "preprocessing": preprocessing,
+        "sizes": asdict(sizes),
+        "checkpoint_sha256": checkpoint.sha256,
+        "embedded": options.get("weights") is None,
+    }
+    return PrivTabModel(_Settings.model_validate(settings), inputs, summary, checkpoint.predictor())
+
+
+def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> PrivTabModel:
+    try:
+        known = _Settings.model_validate(settings)
+    except ValidationError as error:
+        raise InputError("its PrivTab settings are damaged, or from a later version") from error
+    sizes = Sizes(**{str(name): size for name, size in known.sizes.items()})
+    inputs = _INPUTS[known.preprocessing].restore(layout, tensors)
+    if inputs.width < 1:
+        raise InputError("it has no inputs")
+    sizes.refuse_too_large(inputs.width, layout.classes)
+    summary = torch.tensor(stored(tensors, "summary", "f4", (STATES, sizes.latents, sizes.width)))
+    weights = options.get("weights")  # if given, they are held against the pin even where ours are embedded
+    predictor = unembed(tensors, sizes) if known.embedded and weights is None else None
+    return PrivTabModel(known, inputs, summary, predictor, weights)
