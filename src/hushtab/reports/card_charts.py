@@ -1,0 +1,126 @@
+"""The privacy card's pictures."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from markupsafe import Markup
+from scipy.special import ndtr, ndtri
+
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.release.score import CalibrationPoint
+from hushtab.reports.card_effects import Axis, Effect
+from hushtab.reports.page import GREY, PALETTE, chart
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis as Ruler
+    from matplotlib.figure import Figure
+
+_LONGEST_LABEL = 18
+
+
+def guesses_chart(right: int) -> Markup:
+    """A hundred guesses, of which at most `right` are right on average."""
+
+    def draw(figure: "Figure") -> None:
+        plot, dots = figure.subplots(), np.arange(100)
+        groups = [
+            (dots[:50], GREY, GREY, "50 right by tossing a coin"),
+            (dots[50:right], PALETTE[1], PALETTE[1], f"at most {right - 50} more with the model"),
+            (dots[right:], "none", GREY, f"at least {100 - right} wrong"),
+        ]
+        for some, fill, edge, label in groups:
+            plot.scatter(some // 10, some % 10, s=95, facecolors=fill, edgecolors=edge, label=label)
+        plot.set(aspect="equal", xlim=(-0.6, 9.6), ylim=(9.6, -0.6))
+        plot.set_axis_off()
+        figure.legend(loc="outside lower center")
+
+    return chart(draw, f"Of 100 guesses, at most {right} are right", size=(3.3, 3.2))
+
+
+def detection_chart(claim: Guarantee) -> Markup:
+    def draw(figure: "Figure") -> None:
+        plot, false = figure.subplots(), ndtr(np.linspace(-5, 5, 120))
+        true = np.minimum(ndtr(ndtri(false) + claim.mu) + claim.extra_delta, 1)
+        plot.fill_between(100 * false, 100 * false, 100 * true, color=PALETTE[1], alpha=0.25, linewidth=0)
+        plot.plot(100 * false, 100 * true, color=PALETTE[1], label="the best possible attack")
+        plot.plot([0, 100], [0, 100], color=GREY, linestyle="--", label="guessing")
+        plot.set(xlim=(0, 100), ylim=(0, 100), aspect="equal")
+        plot.set(xlabel="False alarms, %", ylabel="Detected, %")
+        plot.legend(loc="lower right")
+
+    return chart(draw, "The most that an attacker can detect, against its false alarms", size=(3.4, 3.2))
+
+
+def calibration_chart(name: str, points: Sequence[CalibrationPoint]) -> Markup:
+    def draw(figure: "Figure") -> None:
+        plot = figure.subplots()
+        rows = [(p.typical, p.observed.value, p.observed.low, p.observed.high) for p in points]
+        predicted, value, low, high = 100 * np.array(rows).T
+        plot.plot([0, 100], [0, 100], color=GREY, linestyle="--")
+        plot.vlines(predicted, low, high)
+        plot.plot(predicted, value, marker="o", markersize=4, color=PALETTE[0])
+        plot.set(xlim=(-2, 102), ylim=(-2, 102), xlabel="Predicted, %", ylabel="Observed, %")
+
+    return chart(draw, f"Predicted against observed rates of {name}", size=(2.9, 2.6))
+
+
+def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> Markup:
+    """Draws the chosen curves, on a scale of log odds that reaches at least `least_reach` each way."""
+    (axis,), logits = effect.axes, effect.logits[:, curves]
+    reach = 1.08 * max(float(np.abs(logits).max()), least_reach, 0.15)
+
+    def draw(figure: "Figure") -> None:
+        plot = figure.subplots()
+        if axis.column.values is None:
+            plot.plot(axis.values, logits)
+            plot.locator_params(axis="x", nbins=2 if axis.column.type == "date" else 4)
+            plot.xaxis.set_major_formatter(lambda value, _: axis.label(value))
+            plot.axhline(0, color=GREY, linewidth=0.8)
+            plot.set_ylim(-reach, reach)
+            _mark_odds(plot.yaxis, reach)
+            return
+        places, height = np.arange(len(logits)), 0.7 / len(curves)
+        for index, curve in enumerate(logits.T):
+            plot.barh(places + (index + 0.5) * height - 0.35, curve, height)
+        plot.set_yticks(places, _labels(axis))
+        plot.axvline(0, color=GREY, linewidth=0.8)
+        plot.set(xlim=(-reach, reach), ylim=(len(places) - 0.5, -0.5))
+        _mark_odds(plot.xaxis, reach)
+
+    return chart(draw, f"The effect of {axis.name}", size=(2.9, 1.9))
+
+
+def pair_chart(effect: Effect, curve: int) -> Markup:
+    (first, second), logits = effect.axes, effect.logits[..., curve]
+    reach = max(float(np.abs(logits).max()), 0.05)
+
+    def draw(figure: "Figure") -> None:
+        plot = figure.subplots()
+        mesh = plot.pcolormesh(logits.T, cmap="RdBu_r", vmin=-reach, vmax=reach)
+        plot.set_xticks(np.arange(len(first.values)) + 0.5, _labels(first), rotation=45, ha="right")
+        plot.set_yticks(np.arange(len(second.values)) + 0.5, _labels(second))
+        plot.set_xlabel(_short(first.name, 36), labelpad=8)
+        plot.set_ylabel(_short(second.name, 26), labelpad=14)
+        plot.grid(False)
+        _mark_odds(figure.colorbar(mesh).ax.yaxis, reach)
+
+    return chart(draw, f"The joint effect of {first.name} and {second.name}", size=(4.3, 3.0))
+
+
+def _mark_odds(ruler: "Ruler", reach: float) -> None:
+    """Marks a scale of log odds with a round factor each way."""
+    most = math.exp(min(0.85 * reach, 20))
+    step = 10.0 ** math.floor(math.log10(most - 1 if most < 2 else most))
+    factor = math.floor(most / step) * step
+    ruler.set_ticks(np.log([1 / factor, 1, factor]), [f"\u00f7{factor:g}", "same", f"\u00d7{factor:g}"])
+
+
+def _labels(axis: Axis) -> list[str]:
+    return [_short(axis.label(value), _LONGEST_LABEL) for value in axis.values]
+
+
+def _short(text: str, longest: int) -> str:
+    text = "".join(character if character.isprintable() else " " for character in text)
+    return text if len(text) <= longest else text[: longest - 1] + "\u2026"

@@ -1,0 +1,131 @@
+import hashlib
+import html
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.special import expit
+
+from hushtab.errors import InputError
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.release.build import make_release
+from hushtab.release.file import read_release, release_bytes
+from hushtab.release.manifest import Release
+from hushtab.release.plan import Plan
+from hushtab.reports.card import render_card
+from hushtab.reports.card_effects import learned_effects
+from hushtab.tables.schema import Schema
+from hushtab.tables.source import open_table
+from support.browser import open_page
+
+SCRIPT, IMAGE = "<script>alert(1)</script>", "<img src=x onerror=alert(2)> $x^$"
+
+
+@pytest.fixture(scope="module")
+def release():
+    random, rows = np.random.default_rng(0), 6000
+    dose, ward = random.normal(50, 10, rows), random.integers(3, size=rows)
+    gain = np.where(random.random(rows) < 0.9, 0, random.uniform(500, 9000, rows))
+    logit = (dose - 50) / 10 * (1 + 1.5 * (ward == 0)) + (ward == 1)
+    table = {
+        SCRIPT: dose,
+        "ward": np.array([IMAGE, "north", "south"])[ward],
+        "gain": gain,
+        "seen": np.datetime64("2020-01-01") + random.integers(900, size=rows),
+        IMAGE: np.where(random.random(rows) < expit(logit), SCRIPT, "no"),
+    }
+    columns = {
+        SCRIPT: {"min": 0},
+        "ward": {"values": [IMAGE, "north", "south"]},
+        "gain": {"min": 0, "max": 100_000},
+        "seen": {"type": "date"},
+    }
+    schema = Schema(target=IMAGE, classes=["no", SCRIPT], columns=columns)
+    return make_release(open_table(pa.table(table)), schema, Plan(epsilon=10, holdout=0.2))
+
+
+@dataclass
+class Opaque:
+    """A model that offers nothing but predictions."""
+
+    probabilities: object
+
+    def state(self):
+        return {}, {}
+
+
+def unrunnable(x):
+    raise InputError("Give its checkpoint with --weights.")
+
+
+def text_with(release, **changes):
+    page = render_card(Release(release.manifest.model_copy(update=changes), Opaque(unrunnable)))
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
+
+
+def test_in_a_browser_hostile_names_are_text_and_the_card_names_its_file(release, tmp_path):
+    file, card = tmp_path / "risk.hush", tmp_path / "card.html"
+    file.write_bytes(release_bytes(release))
+    card.write_text(render_card(read_release(file), file), encoding="utf-8")
+    with open_page(card, width=420) as page:
+        public = page.inner_text("#public")
+        assert re.search(rf"{re.escape(SCRIPT)}\s+number\s+declared 0(\.0)? to discovered", public)
+        assert IMAGE in public
+        assert page.locator("img").count() == 0
+        assert f"{release.manifest.score.auc.value:.3f}" in page.inner_text("#score")
+        assert f"{SCRIPT} with ward" in page.inner_text("#pairs")
+        assert hashlib.sha256(file.read_bytes()).hexdigest() in page.inner_text("#sign-off")
+        assert page.get_by_label(f"The effect of {SCRIPT}").is_visible()
+
+
+def test_the_attackers_limits_are_the_gaussian_ones_rounded_up(release):
+    text = text_with(release, guarantee=Guarantee.request(mu=1))
+    assert "69.2%" in text  # Phi(1/2) = 0.69146
+    assert "(1 in 100) 9.24%" in text  # Phi(1 - 2.32635) = 0.09236
+    assert "at most 20 more" in text
+    assert "moderate guarantee" in text
+
+
+def test_a_large_delta_does_not_pass_for_a_strong_guarantee(release):
+    assert "A strong guarantee" in text_with(release, guarantee=Guarantee.request(epsilon=1))
+    text = text_with(release, guarantee=Guarantee.request(epsilon=1, delta=0.3, discovers_keys=True))
+    assert "A weak guarantee" in text
+    assert "Delta is above one over" in text
+
+
+def test_the_card_follows_the_manifest(release):
+    text = text_with(release)
+    for phrase in ("with and without any one row", "both pass that check", "No ledger", "--weights"):
+        assert phrase in text
+    other = Guarantee.request(mu=1000, adjacency="replace-one", unit="person")
+    changes = {"checked": False, "multiline": True, "recorded": True, "score": None, "person": "nhs"}
+    text = text_with(release, guarantee=other, **changes)
+    for phrase in ("person is replaced", "value of nhs", "No check", "quoting", "holds no score", "100.0%"):
+        assert phrase in text
+    assert "No ledger" not in text
+
+
+def test_effects_find_what_was_planted(release):
+    columns, pairs = learned_effects(release)
+    assert [axis.name for axis in pairs[0].axes] == [SCRIPT, "ward"]
+    (dose,), logits = columns[0].axes, columns[0].logits[:, 0]
+    assert dose.name == SCRIPT
+    assert np.polyfit(dose.values, logits, 1)[0] == pytest.approx(0.14, abs=0.04)
+
+
+def test_a_column_of_mostly_zeros_is_shown_at_zero_and_at_real_values(release):
+    (gain,) = (effect.axes[0] for effect in learned_effects(release)[0] if effect.axes[0].name == "gain")
+    assert gain.values[0] == 0
+    assert gain.values[1] > 100
+
+
+def test_any_other_model_is_probed_through_its_predictions(release):
+    def probabilities(x):
+        p = expit(x[:, 2] / 50_000)
+        return np.column_stack([1 - p, p])
+
+    columns, pairs = learned_effects(replace(release, model=Opaque(probabilities)))
+    assert [effect.swing for effect in columns] == pytest.approx([2, 0, 0, 0])
+    assert (columns[0].axes[0].name, pairs) == ("gain", [])
