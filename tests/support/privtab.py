@@ -1,5 +1,6 @@
 """PrivTab checkpoints in the authors' format, with weights from a formula, and small tables to release."""
 
+import json
 import zlib
 from functools import cache
 
@@ -107,3 +108,22 @@ def ward_rows(rows, seed=0):
     noise = np.where(rng.random(rows) < 0.3, np.nan, rng.lognormal(2, 1, rows))
     chance = 1 / (1 + np.exp(-(age - 60) / 15 - 1.5 * (ward == 1)))
     return np.column_stack([age, ward, noise]), (rng.random(rows) < chance).astype(np.int64), chance
+
+
+def write_wards(folder, x, y):
+    """Rows from `ward_rows` as a CSV file, and its schema."""
+    wards, outcomes = ["north", "south", "east"], ["no", "yes"]
+    lines = [
+        f"{age:.1f},{wards[int(ward)]},{'' if np.isnan(dose) else round(dose, 1)},{outcomes[label]}\n"
+        for (age, ward, dose), label in zip(x, y, strict=True)
+    ]
+    columns = {
+        "age": {"type": "number", "min": 0, "max": 120},
+        "ward": {"type": "category", "values": wards},
+        "dose": {"type": "number", "min": 0, "max": 1000},
+    }
+    (folder / "wards.csv").write_text("age,ward,dose,outcome\n" + "".join(lines))
+    (folder / "wards.json").write_text(
+        json.dumps({"target": "outcome", "classes": outcomes, "columns": columns})
+    )
+    return folder / "wards.csv", folder / "wards.json"

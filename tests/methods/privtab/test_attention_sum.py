@@ -7,14 +7,13 @@ import pytest
 import torch
 
 from hushtab.errors import InputError
-from hushtab.methods.privtab import attention_sum
 from hushtab.methods.privtab.attention_sum import (
     AttentionSum,
     Tokens,
-    check_row_independence,
     release_summary,
 )
-from hushtab.methods.privtab.checkpoints import load_checkpoints
+from hushtab.methods.privtab.checkpoints import Checkpoint, load_checkpoints
+from hushtab.methods.privtab.fixed_blocks import BLOCK_ROWS, check_row_independence
 from hushtab.methods.privtab.sizes import PAPER
 from hushtab.privacy import noise
 from hushtab.privacy.curator import exact_totals
@@ -80,7 +79,7 @@ def test_the_latents_see_the_context_through_the_noisy_sums_alone(network):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_rows_bits_are_the_same_in_any_company(network, threads):
-    x, y = table(2 * attention_sum.BLOCK_ROWS + 7)
+    x, y = table(2 * BLOCK_ROWS + 7)
     query, before = first_sum(network), torch.get_num_threads()
     together = np.hstack(query.factors(PlainRows(x, y)))
     torch.set_num_threads(threads)
@@ -95,7 +94,7 @@ def test_a_rows_bits_are_the_same_in_any_company(network, threads):
 
 @pytest.mark.parametrize("cell", [0.3, 1e4, -1e25, np.inf, np.nan])
 def test_adding_a_row_adds_its_own_integers_within_the_bound(network, cell):
-    x, y = table(attention_sum.BLOCK_ROWS + 1)
+    x, y = table(BLOCK_ROWS + 1)
     x[0, 2], query = cell, first_sum(network)
     change = total(query, x, y) - total(query, x[1:], y[1:])
     assert np.array_equal(change, total(query, x[:1], y[:1]))
@@ -104,10 +103,10 @@ def test_adding_a_row_adds_its_own_integers_within_the_bound(network, cell):
 
 def test_a_machine_that_mixes_rows_is_refused():
     network = formula_network()
-    check_row_independence(network)
+    check_row_independence(Checkpoint(network, "", False))
     network.encoder.register_forward_hook(lambda module, given, tokens: tokens + 1e-6 * tokens.roll(1, 0))
     with pytest.raises(InputError, match="rows beside it"):
-        check_row_independence(network)
+        check_row_independence(Checkpoint(network, "", False))
 
 
 def test_a_search_for_the_worst_replacement_reaches_the_bound_and_no_more():

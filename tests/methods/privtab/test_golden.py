@@ -10,7 +10,7 @@ import torch
 from hushtab.methods.privtab.attention_sum import AttentionSum, Tokens, release_summary
 from hushtab.methods.privtab.checkpoints import Checkpoint
 from hushtab.methods.privtab.network import noise_scale
-from hushtab.methods.privtab.prediction import summary_logits
+from hushtab.methods.privtab.prediction import predict
 from hushtab.methods.privtab.sizes import PAPER
 from hushtab.privacy import noise
 from hushtab.privacy.curator import exact_totals
@@ -122,5 +122,7 @@ def test_the_real_curator_with_injected_noise_gives_the_cases_probabilities(case
     monkeypatch.setattr(noise, "add_noise", lambda totals, scale: totals + np.rint(scale * draws.pop(0)))
     network = formula_network(SIZES[case["size"]])
     summary = release_summary(real_curator(x, y, case["mu"]), network, as_given, normalise=case["normalise"])
-    logits = torch.tensor(summary_logits(Checkpoint(network, "", False).predictor(), summary, queries))
-    assert_close(logits[:, : case["classes"]].softmax(1), case["expected"]["probabilities"], 1e-4)
+    predictor = Checkpoint(network, "", False).predictor()
+    assert_close(
+        predict(predictor, summary, queries, case["classes"]), case["expected"]["probabilities"], 1e-4
+    )

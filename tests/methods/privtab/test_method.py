@@ -53,6 +53,13 @@ def test_a_prediction_does_not_depend_on_the_other_queries(model):
     assert model.probabilities(QUERIES[:0]).shape == (0, 2)
 
 
+def test_a_held_out_rows_bits_do_not_depend_on_its_company(model):
+    together = model.rowwise_probabilities(QUERIES[:400])
+    np.testing.assert_allclose(together, model.probabilities(QUERIES[:400]), atol=1e-9)
+    for rows in ([399], [7, 3], np.random.default_rng(0).permutation(399)):
+        assert np.array_equal(model.rowwise_probabilities(QUERIES[rows]), together[rows])
+
+
 def test_ten_classes_in_any_order_of_frequency_are_told_apart():
     rng = np.random.default_rng(0)
     y = rng.choice(10, 6000, p=rng.permutation(np.arange(5, 15)) / 95)

@@ -35,7 +35,7 @@ class Checkpoint:
     whitened: bool  # whether it was pretrained on hushtab's whitened inputs
 
     def predictor(self) -> Predictor:
-        return build(Predictor, self.network.sizes, prediction_weights(self.network.state_dict()))
+        return build_predictor(self.network.sizes, prediction_weights(self.network.state_dict()))
 
 
 @dataclass(frozen=True)
@@ -180,6 +180,11 @@ def build(kind: type[Network], sizes: Sizes, weights: Mapping[str, Any]) -> Netw
     checked = {name: checked_tensor(name, weights[name], tensor.shape) for name, tensor in wanted.items()}
     network.load_state_dict(checked, assign=True)
     return network.requires_grad_(False)
+
+
+def build_predictor(sizes: Sizes, weights: Mapping[str, Any]) -> Predictor:
+    """In double precision, so that the machine and the other queries hardly change a prediction."""
+    return build(Predictor, sizes, weights).double()
 
 
 def checked_tensor(name: str, tensor: object, shape: tuple[int, ...]) -> Tensor:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import softmax
 
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
@@ -50,9 +49,9 @@ class LocatedInputs:
     def prepare(self, x: Floats, y: Integers) -> tuple[Floats, Integers]:
         return self.features(x), self.label_of_class[y]
 
-    def probabilities(self, logits: Floats) -> Floats:
-        answer: Floats = softmax(logits[:, self.label_of_class], axis=1)
-        return self.trust * answer + (1 - self.trust) * self.class_shares
+    def probabilities(self, by_label: Floats) -> Floats:
+        """From the network's, [rows, classes]."""
+        return self.trust * by_label[:, self.label_of_class] + (1 - self.trust) * self.class_shares
 
     def tensors(self) -> Tensors:
         return self.lookup.tensors() | {

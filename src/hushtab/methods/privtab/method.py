@@ -10,11 +10,12 @@ from torch import Tensor
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.methods.interface import Options, Settings, Tensors
-from hushtab.methods.privtab.attention_sum import check_row_independence, release_summary
+from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import Checkpoints, Weights, load_checkpoints
+from hushtab.methods.privtab.fixed_blocks import check_row_independence, in_fixed_blocks
 from hushtab.methods.privtab.located import LocatedInputs, fit_located
 from hushtab.methods.privtab.network import Predictor
-from hushtab.methods.privtab.prediction import embed, summary_logits, unembed
+from hushtab.methods.privtab.prediction import embed, predict, unembed
 from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.methods.privtab.zscores import ZScores, fit_zscores
 from hushtab.preprocess.lookup import stored
@@ -36,6 +37,7 @@ class _Settings(BaseModel, strict=True):
 @dataclass(eq=False)
 class PrivTabModel:
     settings: _Settings
+    classes: int
     inputs: LocatedInputs | ZScores
     summary: Tensor  # [5, M, D]
     predictor: Predictor | None  # None until pinned weights are first needed
@@ -45,9 +47,22 @@ class PrivTabModel:
     def rows(self) -> float:
         return self.settings.rows
 
+    @property
+    def class_shares(self) -> Floats | float:
+        """Noisy. The paper's preprocessing measures none: then 1, so that no class counts as rare."""
+        return self.inputs.class_shares if isinstance(self.inputs, LocatedInputs) else 1.0
+
     def probabilities(self, x: Floats) -> Floats:
-        logits = summary_logits(self._predictor(), self.summary, self.inputs.features(x))
-        return self.inputs.probabilities(logits)
+        features = self.inputs.features(x)
+        return self.inputs.probabilities(predict(self._predictor(), self.summary, features, self.classes))
+
+    def rowwise_probabilities(self, x: Floats) -> Floats:
+        """For private rows, as in a holdout: no bit depends on another row."""
+        predictor, summary = self._predictor(), self.summary.double()
+        by_label = in_fixed_blocks(
+            lambda rows: predictor(summary, rows, self.classes), self.inputs.features(x)
+        )
+        return self.inputs.probabilities(by_label)
 
     def state(self) -> tuple[Settings, Tensors]:
         tensors = self.inputs.tensors() | {"summary": self.summary.numpy()}
@@ -71,7 +86,13 @@ class PrivTabModel:
 
 
 def check(layout: Layout | None, options: Options) -> None:
-    _checked(layout, options)
+    checkpoints, _ = _checked(layout, options)
+    check_row_independence(checkpoints.short)
+
+
+def check_counts(columns: int, classes: int, options: Options) -> None:
+    """Refuses what an incomplete schema already shows to be too large, before discovery spends anything."""
+    _checked(None, options)[0].short.network.sizes.refuse_too_large(columns, classes)
 
 
 def _checked(layout: Layout | None, options: Options) -> tuple[Checkpoints, str]:
@@ -85,7 +106,6 @@ def _checked(layout: Layout | None, options: Options) -> tuple[Checkpoints, str]
     checkpoints = load_checkpoints(options.get("weights"))
     if layout is not None:
         checkpoints.short.network.sizes.refuse_too_large(len(layout.columns), layout.classes)
-    check_row_independence(checkpoints.short.network)
     return checkpoints, preprocessing
 
 
@@ -107,7 +127,9 @@ def fit(curator: Asker, layout: Layout, options: Options) -> PrivTabModel:
         "checkpoint_sha256": checkpoint.sha256,
         "embedded": options.get("weights") is None,
     }
-    return PrivTabModel(_Settings.model_validate(settings), inputs, summary, checkpoint.predictor())
+    return PrivTabModel(
+        _Settings.model_validate(settings), layout.classes, inputs, summary, checkpoint.predictor()
+    )
 
 
 def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> PrivTabModel:
@@ -123,4 +145,4 @@ def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Optio
     summary = torch.tensor(stored(tensors, "summary", "f4", (STATES, sizes.latents, sizes.width)))
     weights = options.get("weights")  # if given, they are held against the pin even where ours are embedded
     predictor = unembed(tensors, sizes) if known.embedded and weights is None else None
-    return PrivTabModel(known, inputs, summary, predictor, weights)
+    return PrivTabModel(known, layout.classes, inputs, summary, predictor, weights)

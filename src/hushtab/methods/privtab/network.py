@@ -133,9 +133,10 @@ class Predictor(nn.Module):
         self.encoder, self.decoder = RowEncoder(sizes), _Decoder(sizes)
         self.layers = _blocks(Block, sizes, STATES)
 
-    def forward(self, summary: Tensor, queries: Tensor) -> Tensor:
+    def forward(self, summary: Tensor, queries: Tensor, classes: int) -> Tensor:
+        """Probabilities [rows, classes], finite whatever the weights."""
         logits: Tensor = self.decoder(self.layers, self.encoder(queries, None), summary)
-        return logits
+        return logits[:, :classes].nan_to_num().softmax(1)
 
 
 def prediction_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -7,31 +7,27 @@ from torch import Tensor
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
-from hushtab.methods.privtab.checkpoints import build, shapes_of
+from hushtab.methods.privtab.checkpoints import build_predictor, shapes_of
 from hushtab.methods.privtab.network import Predictor
-from hushtab.methods.privtab.sizes import MAX_CLASSES, Sizes
+from hushtab.methods.privtab.sizes import Sizes
 from hushtab.preprocess.lookup import stored
 
 QUERIES_AT_ONCE = 1024
 
 
-def summary_logits(predictor: Predictor, summary: Tensor, features: Floats) -> Floats:
-    """[rows, d] to all ten logits. In double precision, so that the machine and the batch hardly matter."""
-    weights = {name: tensor.double() for name, tensor in predictor.state_dict().items()}
-    logits = np.empty((len(features), MAX_CLASSES))
+def predict(predictor: Predictor, summary: Tensor, features: Floats, classes: int) -> Floats:
+    """[rows, d] to probabilities [rows, classes]."""
+    probabilities = np.empty((len(features), classes))
     for start in range(0, len(features), QUERIES_AT_ONCE):
         batch = slice(start, start + QUERIES_AT_ONCE)
-        inputs = summary.double(), torch.tensor(features[batch])
-        logits[batch] = torch.func.functional_call(predictor, weights, inputs).numpy()
-    if not np.isfinite(logits).all():
-        raise InputError("These weights give predictions that are not finite. Use another checkpoint.")
-    return logits
+        probabilities[batch] = predictor(summary.double(), torch.tensor(features[batch]), classes).numpy()
+    return probabilities
 
 
 def embed(predictor: Predictor) -> Tensors:
     """The non-zero weights, with their positions in all the tensors laid end to end in order of name."""
     weights = predictor.state_dict()
-    flat = torch.cat([weights[name].flatten() for name in sorted(weights)]).numpy()
+    flat = torch.cat([weights[name].flatten() for name in sorted(weights)]).float().numpy()
     positions = np.flatnonzero(flat)
     return {"predictor/positions": positions.astype(np.int32), "predictor/values": flat[positions]}
 
@@ -45,4 +41,4 @@ def unembed(tensors: Tensors, sizes: Sizes) -> Predictor:
     flat = np.zeros(sum(lengths), np.float32)
     flat[positions] = stored(tensors, "predictor/values", "f4", positions.shape)
     parts = zip(shapes.items(), torch.from_numpy(flat).split(lengths), strict=True)  # type: ignore[no-untyped-call]
-    return build(Predictor, sizes, {name: part.reshape(shape) for (name, shape), part in parts})
+    return build_predictor(sizes, {name: part.reshape(shape) for (name, shape), part in parts})

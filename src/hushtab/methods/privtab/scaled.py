@@ -10,25 +10,25 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 from torch import Tensor
 
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.files import whole_file
-from hushtab.methods.privtab.attention_sum import check_row_independence, release_summary
+from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import (
     Checkpoint,
     Weights,
-    build,
+    build_predictor,
     checked_tensor,
     load_checkpoints,
     read_limited,
     sizes_of,
     unpickled,
 )
+from hushtab.methods.privtab.fixed_blocks import check_row_independence
 from hushtab.methods.privtab.network import Predictor
-from hushtab.methods.privtab.prediction import summary_logits
+from hushtab.methods.privtab.prediction import predict
 from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
@@ -74,7 +74,7 @@ class ReleasedSummary:
         labels = _labels(y, len(features), num_classes)
         checkpoint = load_checkpoints(weights).for_rows(len(features))
         checkpoint.network.sizes.refuse_too_large(features.shape[1], num_classes)
-        check_row_independence(checkpoint.network)
+        check_row_independence(checkpoint)
         charge_or_say(ledger, guarantee, "privtab")
         curator = Curator(LocalRows.of_arrays(features, labels), guarantee)
         summary = release_summary(curator, checkpoint.network, _as_given)
@@ -89,8 +89,7 @@ class ReleasedSummary:
                 f"The queries have {features.shape[1]} columns and the context had {self.num_features}. "
                 "Give the same columns, in the same order."
             )
-        logits = summary_logits(self._predictor, self._summary, features)
-        return np.asarray(softmax(logits[:, : self.num_classes], axis=1))
+        return predict(self._predictor, self._summary, features, self.num_classes)
 
     def save(self, path: str | os.PathLike[str], *, bundle: bool = True) -> None:
         """Writes a bundle, which predicts by itself, or a summary file, which needs its checkpoint."""
@@ -122,13 +121,14 @@ class ReleasedSummary:
 
 def write_summary(released: ReleasedSummary, path: Path, *, bundle: bool) -> None:
     summary = {"summary": released._summary[None].clone()}
+    weights = {name: tensor.float() for name, tensor in released._predictor.state_dict().items()}
     saved = {
         "format_version": _FORMAT_VERSION,
         "mu": released.mu,
         "num_features": released.num_features,
         "num_classes": released.num_classes,
         **({_PIN: released._sha256} if released._sha256 else {}),
-        **({"state_dict": summary | released._predictor.state_dict()} if bundle else summary),
+        **({"state_dict": summary | weights} if bundle else summary),
     }
     with path.open("wb") as file:
         torch.save(saved, file)
@@ -187,7 +187,7 @@ def _bundled(state: object) -> tuple[Sizes, Tensor, Predictor]:
     if not (isinstance(state, dict) and isinstance(summary, Tensor) and summary.ndim == 4):
         raise InputError("It has no summary.")
     sizes = sizes_of(state, summary.shape[2])
-    return sizes, _summary(summary, sizes), build(Predictor, sizes, state)
+    return sizes, _summary(summary, sizes), build_predictor(sizes, state)
 
 
 def _summary(tensor: object, sizes: Sizes) -> Tensor:

@@ -7,7 +7,6 @@ category is its code.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.interface import Tensors
@@ -73,8 +72,8 @@ class ZScores:
     def prepare(self, x: Floats, y: Integers) -> tuple[Floats, Integers]:
         return self.features(x), y
 
-    def probabilities(self, logits: Floats) -> Floats:
-        return np.asarray(softmax(logits[:, : self.layout.classes], axis=1))
+    def probabilities(self, by_label: Floats) -> Floats:
+        return by_label
 
     def tensors(self) -> Tensors:
         return {"means": self.means, "scales": self.scales}
