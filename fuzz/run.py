@@ -1,10 +1,11 @@
 """Fuzz a parser with atheris (pip install atheris). Any exception but InputError is a finding.
 
-python fuzz/run.py cells|csv|schema [libFuzzer flags, such as -max_total_time=60]
+python fuzz/run.py rules|cells|csv|schema|release [libFuzzer flags, such as -max_total_time=60]
 """
 
 import contextlib
 import io
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -18,11 +19,15 @@ sys.path.insert(0, str(ROOT / "tests"))
 with atheris.instrument_imports(include=["hushtab"]):
     from hushtab.errors import InputError
     from hushtab.tables.check import check_table
+    from hushtab.tables.dates import parse_date
+    from hushtab.tables.keys import cell_key, identifier
+    from hushtab.tables.numerals import parse_number
     from hushtab.tables.predictions import write_predictions
     from hushtab.tables.schema import Schema
     from hushtab.tables.source import ReadOptions, open_table
     from support.cell_rules import NOTATIONS, assert_cells_follow_their_rules
     from support.exports import CLEAN
+    from support.mutated_releases import assert_refused_or_usable, mutated_release
 
 SCHEMA_FILE = ROOT / "tests/tables/fixtures/version1.schema.json"
 SCHEMA = Schema(
@@ -30,6 +35,16 @@ SCHEMA = Schema(
     classes=["no", "yes"],
     columns={"age": {"min": 0, "max": 120}, "ward": {"min": "2000-01-01", "max": "2030-01-01"}},
 )
+
+
+def rules(path: Path) -> None:
+    """The per-cell rules alone, which run far faster than the Arrow kernels around them."""
+    text = path.read_bytes().decode(errors="ignore")
+    for notation in NOTATIONS:
+        assert not math.isinf(parse_number(text, notation))
+        assert not math.isinf(parse_date(text, notation.date_order))
+        assert cell_key(text, notation) != ""
+    assert identifier(text) != ""
 
 
 def cells(path: Path) -> None:
@@ -52,7 +67,17 @@ def schema(path: Path) -> None:
     assert Schema.load(path) == loaded
 
 
+def release(path: Path) -> None:
+    """The input is a list of changes to a true release, whose checksum is then made good."""
+    assert_refused_or_usable(mutated_release(path.read_bytes()), path)
+
+
 TARGETS = {
+    "release": (release, [b"\0\0\1\0", b"\1\0\2\3", b"\2\0\x09\x40"]),
+    "rules": (
+        rules,
+        [b"($1,234.5)", b"1e-30", b"Mon 31 Jan 2024 1:05pm", b"9999-12-31T23:00:00-01:00", b"1/2/24"],
+    ),
     "cells": (
         cells,
         [b"\0-1,234.5|($1 234,5)|1e-3|n/a", b"\1Mon 31 Jan 2024 1:05pm|01/02/24|2024-02-29T10:00:00+01:00"],

@@ -55,7 +55,7 @@ def test_the_table_is_found_among_sheets_titles_and_margins(tmp_path):
 
 
 @pytest.mark.parametrize("number_format", ["yyyy-mm-dd", "[h]:mm:ss"])
-@pytest.mark.parametrize("value", [1e7, 1e18, -1e18, -5, 1e308, "#N/A"])
+@pytest.mark.parametrize("value", [1e7, 1e18, -1e18, -5, 1e308, "#N/A", '<c r="XFD1048576"> r="XFD1048576"'])
 def test_an_odd_cell_in_a_sheet_stops_nothing(tmp_path, value, number_format):
     def spoil(sheet):
         sheet["B3"].value, sheet["B3"].number_format = value, number_format

@@ -110,6 +110,9 @@ TEXTS = st.one_of(
     st.text(max_size=8),
     st.text("0123456789.,eE+- ", max_size=9),
     st.text('01.,-()$%="\n\t aNninf', max_size=6),
+    st.lists(
+        st.sampled_from(["Jan", "SUN ", "usd", "True", "P", "e", " ", "-", "/", "1", "12", "2024", "0131"])
+    ).map("".join),
     st.floats().map(repr),
     st.integers(-(10**25), 10**25).map(str),
     st.datetimes().map(lambda moment: moment.isoformat(" ", "seconds")),

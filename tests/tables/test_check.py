@@ -38,6 +38,7 @@ def test_a_clean_table_draws_no_comment(tmp_path):
         (GOOD + f"1,{'x' * 1001},no\n", "over 1,000 characters"),
         (GOOD + "1,north,maybe\n", "'maybe'.* not a declared class"),
         (GOOD + "1,north,\n", "no label"),
+        (GOOD + "1,north,None\n", "'None'.* means missing.*--classes"),
         (GOOD + "1,north\n", "fewer fields"),
         (GOOD + "1,north,no,7\n", "line 10.* too many fields"),
         (GOOD + '1,"north,no\n1,north,no\n1,north",no\n', "2 rows .* stray quote"),

@@ -108,7 +108,8 @@ def test_one_more_line_of_any_bytes_adds_at_most_one_row(
     tmp_path, monkeypatch, body, extra, place, block, data
 ):
     encoding = data.draw(st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "shift_jis"]))
-    if encoding.startswith("utf-16"):  # the extra line stays raw, so it may have an odd length
+    if encoding.startswith("utf-16"):  # the extra line is any 16-bit units, lone surrogates included
+        extra += b"\xd8" * (len(extra) % 2)
         body = [line.decode("latin-1").encode(encoding) for line in body]
 
     def read(some):
@@ -135,7 +136,15 @@ def test_arrow_and_the_fallback_split_alike(tmp_path, fields, noise):
 
 
 def test_a_row_that_holds_the_targets_name_is_never_the_header(tmp_path):
-    assert open_table(saved(tmp_path, CLEAN), expect=["yes"]).names == ["age", "ward", "outcome"]
+    for content in (CLEAN, EXPORTS["index column"]):
+        assert open_table(saved(tmp_path, content), expect=["yes"]).names == ["age", "ward", "outcome"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_two_characters_that_spell_a_line_end_between_them_are_not_one(tmp_path, encoding):
+    ward = "\u0100\u0a95\u0100"
+    content = f"\ufeff{HEADER}\n34,{ward},yes\n".encode(encoding)
+    assert rows_of(opened(saved(tmp_path, content))) == [("34", ward, "yes")]
 
 
 BROKEN_NOTE = f'{HEADER}\n34,"first\r\n\nsecond, ""third""",yes\n50,south,no\n'

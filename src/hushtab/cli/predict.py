@@ -20,7 +20,7 @@ def predict(
         list[str] | None, typer.Option(help="A column to copy through, such as an ID. May be repeated.")
     ] = None,
     weights: Annotated[
-        Path | None, typer.Option(help="The third party's weights that the release is pinned to, if any.")
+        str | None, typer.Option(help="The third party's weights that the release is pinned to, if any.")
     ] = None,
     separator: reading.Separator = None,
     decimal: reading.Decimal = None,
@@ -39,8 +39,8 @@ def predict(
         separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
     )
     if output != "-":
-        _protect(Path(output), [model, Path(data), *([weights] if weights else [])])
-    release = read_release(model, {} if weights is None else {"weights": str(weights)})
+        _protect(Path(output), [model, Path(data), *([Path(weights)] if weights else [])])
+    release = read_release(model, {} if weights is None else {"weights": weights})
     table = open_table(data, options, expect=list(release.schema.columns))
     with reading.output_stream(output, overwrite=True) as stream:
         notices = write_predictions(table, release.schema, release.model.probabilities, stream, keep or ())

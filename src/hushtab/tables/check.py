@@ -117,7 +117,7 @@ def _check_column(seen: ColumnSurvey, survey: Survey, findings: Findings) -> Non
 class _LabelSurvey:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._blank, self._undeclared = Sightings(), Sightings()
+        self._blank, self._spelt_missing, self._undeclared = Sightings(), Sightings(), Sightings()
         self._counts: Counter[str | int] = Counter()
         self._filled = self._fractions = 0
 
@@ -131,7 +131,9 @@ class _LabelSurvey:
         keys, labelled = cells.keys(target), self.labelled(cells)
         filled = labelled | mask(keys.is_valid())
         self._filled += int(filled.sum())
-        self._blank.add(~filled, cells)
+        written = mask(pc.match_substring_regex(cells.texts(target), r"\S")) if not filled.all() else filled
+        self._blank.add(~filled & ~written, cells)
+        self._spelt_missing.add(~filled & written, cells, target)
         self._undeclared.add(filled & ~labelled, cells, target)
         if self.schema.classes is not None:
             self._counts.update(np.unique(encode_labels(cells, self.schema)).tolist())
@@ -145,6 +147,11 @@ class _LabelSurvey:
         start = f"Target {self.schema.target!r}:"
         if self._blank:
             findings.notices.append(f"{start} {self._blank.told('row')} with no label; left out.")
+        if self._spelt_missing:
+            findings.notices.append(
+                f"{start} {self._spelt_missing.told('row')} with a label that means missing; left out. "
+                "If it is a real class, declare it with the others (--classes)."
+            )
         if self._undeclared:
             told = self._undeclared.told("row")
             findings.notices.append(f"{start} {told} with a label that is not a declared class; left out.")

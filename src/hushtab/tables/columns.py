@@ -30,6 +30,8 @@ def plain_column(column: Any, notation: Notation) -> pa.Array:
     if kind == "f" and isinstance(dtype, np.dtype):
         with np.errstate(over="ignore"):
             return _from_arrow(pa.array(np.asarray(column, dtype=np.float64)), notation)
+    if kind == "U" and isinstance(column, np.ndarray):
+        return plain_column(column.astype(object), notation)
     # Arrow would guess a type for Python objects from all the rows, so it is told: text.
     is_typed = kind in "iubfMm" or str(dtype).startswith(("str", "large_string"))
     with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):

@@ -25,7 +25,8 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), start=1)
     for spelling in (name, name[:3], name[:4])
 }
-_weekday = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ")
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+_weekday = re.compile(rf"^(?:{_WEEKDAYS})[a-z]*[.,]* ")
 _clock = re.compile(
     r"(?:t|,? |:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:[.,][0-9]+)?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
@@ -45,6 +46,11 @@ _named = [
         rf"{_MONTH}{_GAP}+(?P<year>[0-9]{{4}})(?P<day>)",
     )
 ]
+# These spare IDs, notes and numbers the per-cell rule.
+_WORDS_OR_NUMBER = r"[A-Za-z][ -~]*|-?[0-9]*[.,]?[0-9]*"
+_DATE_WORDS_OR_NUMBER = (
+    rf"(?i:{_WEEKDAYS}|{'|'.join(name[:3] for name in _MONTH_NAMES.split())}).*|(?:19|20)[0-9]{{6}}"
+)
 # ISO dates that exist in every year, so that Arrow's cast cannot fail.
 _SURE_ISO = (
     r"[12][0-9]{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])"
@@ -82,10 +88,11 @@ def date_readings(text: str, order: DateOrder | None = None) -> set[float]:
 def parse_dates(texts: pa.Array, order: DateOrder | None) -> NDArray[np.float64]:
     """Read every cell as `parse_date` does."""
     sure = matches(texts, _SURE_ISO)
-    values = np.empty(len(texts))
+    values = np.full(len(texts), np.nan)
     values[sure] = finite(pc.cast(texts.filter(sure), pa.timestamp("s")).cast(pa.int64()))
-    values[~sure] = finite(
-        apply_to_distinct(texts.filter(~sure), lambda text: parse_date(text, order), pa.float64())
+    unsure = ~sure & (~matches(texts, _WORDS_OR_NUMBER) | matches(texts, _DATE_WORDS_OR_NUMBER))
+    values[unsure] = finite(
+        apply_to_distinct(texts.filter(unsure), lambda text: parse_date(text, order), pa.float64())
     )
     return values
 

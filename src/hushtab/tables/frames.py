@@ -46,6 +46,8 @@ class FrameTable(Table):
 
 def open_frame(data: Any, notation: Notation) -> FrameTable:
     """Wrap a table that is already in memory. Unnamed columns become x0, x1 and so on."""
+    if hasattr(type(data), "toarray"):
+        raise InputError("Sparse matrices are not supported. Pass data.toarray().")
     if _library_of(data) == "polars" and hasattr(data, "collect"):
         data = data.collect()
     if _library_of(data) == "polars" and hasattr(data, "get_columns"):
@@ -67,9 +69,9 @@ def open_frame(data: Any, notation: Notation) -> FrameTable:
 
 
 def _array_columns(data: Any) -> list[tuple[str, Any]]:
-    if hasattr(data, "toarray"):
-        raise InputError("Sparse matrices are not supported. Pass data.toarray().")
     array = _as_array(data)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as columns.")
     if array.dtype.names and array.ndim == 1:
         return [(name, array[name]) for name in array.dtype.names]
     if array.ndim != 2:

@@ -20,6 +20,11 @@ class Candidate:
         """The number of cells that are not blank."""
         return sum(bool(field.strip()) for field in self.fields)
 
+    @property
+    def width(self) -> int:
+        """The filled cells, and an unnamed first column, which is how data frames save their index."""
+        return self.filled + (not self.fields[0].strip())
+
     def hits(self, expect: Sequence[str]) -> int:
         """Count the expected names that it holds."""
         return len(set(map(fold, expect)) & set(map(fold, self.fields)))
@@ -33,11 +38,11 @@ def find_header(candidates: Sequence[Candidate], expect: Sequence[str]) -> Candi
         for candidate in filled:
             hits = candidate.hits(expect)
             # A row that merely mentions a name must not displace a header as wide as itself.
-            is_trusted = hits > 1 or (hits == 1 and candidate.filled > widest_title)
+            is_trusted = hits > 1 or (hits == 1 and candidate.width > widest_title)
             if is_trusted and 2 * hits >= len(set(expect)) and candidate.filled >= fewest:
                 return candidate
             if not _is_comment(candidate):
-                widest_title = max(widest_title, candidate.filled)
+                widest_title = max(widest_title, candidate.width)
     tabular = [candidate for candidate in filled if candidate.filled > 1 and not _is_comment(candidate)]
     return next(iter(tabular or filled), None)
 

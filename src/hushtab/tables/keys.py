@@ -16,7 +16,7 @@ from hushtab.tables.spelling import FALSE, MISSING, TRUE, fold, text_of, tidy
 
 Label = bool | int | float | str
 
-_WORDS = r"[A-Za-z][!-~]*(?: [!-~]+)*"
+_WORDS = r"(?:[A-Za-z]|[0-9][0-9A-Za-z]*-[0-9A-Za-z]+-)[!-~]*(?: [!-~]+)*"  # also dates and UUIDs
 _CANONICAL_NUMBER = r"0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9]"
 _MISSING = pa.array(sorted(MISSING))
 _far_exponent = re.compile(r"e[+-]?[0-9]{3}")

@@ -20,6 +20,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_WIDE = frozenset(_MARKS.values()) - {"utf-8"}
 
 
 @dataclass(frozen=True)
@@ -45,38 +46,37 @@ class Encoding:
         return cls(codec, mark, returns_end_lines=first_end is not None and first_end[0] == "\r")
 
     @property
-    def line_ends(self) -> list[bytes]:
+    def line_ends(self) -> bytes:
         """The bytes at which lines are cut."""
-        return [end.encode(self.codec or "ascii") for end in ("\n\r" if self.returns_end_lines else "\n")]
+        return b"\n\r" if self.returns_end_lines else b"\n"
+
+    def narrowed(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Drop the byte-order mark, and recode UTF-16 and UTF-32 as UTF-8.
+
+        In those two, the bytes of a line end can also arise where two other characters meet.
+        Their units have a fixed size, so a bad one spoils only itself.
+        """
+        decoder = codecs.getincrementaldecoder(str(self.codec))("replace") if self.codec in _WIDE else None
+        unread_mark = len(self.mark)
+        for block in blocks:
+            block, unread_mark = block[unread_mark:], max(0, unread_mark - len(block))
+            yield block if decoder is None else decoder.decode(block).encode()
 
     def to_utf8(self, block: bytes) -> bytes:
-        """Recode whole lines, and end each with a line feed."""
-        if not self._is_sound(block):
-            parts = re.split(b"(" + b"|".join(self.line_ends) + b")", block)
-            block = "".join(map(self._decode, parts)).encode(errors="replace")
-        elif self.codec is not None:
-            block = block.decode(self.codec).encode()
+        """Recode whole lines from `narrowed`, and end each with a line feed."""
+        codec = None if self.codec in _WIDE else self.codec
+        try:
+            if codec is not None or not block.isascii():
+                block = block.decode(codec or "utf-8").encode()
+        except UnicodeDecodeError:
+            parts = re.split(b"([" + self.line_ends + b"])", block)
+            texts = (part.decode(codec, errors="replace") if codec else decode(part) for part in parts)
+            block = "".join(texts).encode(errors="replace")
         if b"\r" not in block:
             return block
         if self.returns_end_lines:
             return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return block.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b" ")
-
-    def _decode(self, part: bytes) -> str:
-        return decode(part) if self.codec is None else part.decode(self.codec, errors="replace")
-
-    def _is_sound(self, block: bytes) -> bool:
-        """Say whether decoding the block at once gives what decoding each line would."""
-        if self.codec is None and block.isascii():
-            return True
-        try:
-            text = block.decode(self.codec or "utf-8")
-        except UnicodeDecodeError:
-            return False
-        codec = self.codec
-        return codec is None or all(
-            block.count(end) == text.count(end.decode(codec)) for end in self.line_ends
-        )
 
 
 @dataclass(frozen=True)
@@ -119,28 +119,27 @@ class Records:
 def read_lines(blocks: Iterable[bytes], encoding: Encoding) -> Iterator[Records]:
     """Stream a file's lines. A block must be shorter than the limit on a line."""
     line = 1
-    for raw in _whole_lines(blocks, encoding):
+    for raw in _whole_lines(encoding.narrowed(blocks), encoding.line_ends):
         records = Records.of_lines(OVERLONG if raw is None else encoding.to_utf8(raw), line)
         line += len(records)
         yield records
 
 
-def _whole_lines(blocks: Iterable[bytes], encoding: Encoding) -> Iterator[bytes | None]:
+def _whole_lines(blocks: Iterable[bytes], ends: bytes) -> Iterator[bytes | None]:
     """Cut blocks at line ends. None stands for an overlong line."""
-    ends, size = encoding.line_ends, len(encoding.line_ends[0])
-    pending, dropped, unread_mark = b"", 0, len(encoding.mark)
+    pending, dropped = b"", 0
     for block in blocks:
-        pending, unread_mark = pending + block[unread_mark:], max(0, unread_mark - len(block))
+        pending += block
         first = min((place for end in ends if (place := pending.find(end)) >= 0), default=None)
         if first is None:
-            if dropped + len(pending) > MAX_LINE_BYTES + size:  # keep what may start a line end
-                pending, dropped = pending[-size:], dropped + len(pending) - size
+            if dropped + len(pending) > MAX_LINE_BYTES:
+                pending, dropped = b"", dropped + len(pending)
             continue
         if dropped + first > MAX_LINE_BYTES:
-            pending, dropped = pending[first + size :], 0
+            pending, dropped = pending[first + 1 :], 0
             yield None
         if (last := max(pending.rfind(end) for end in ends)) >= 0:
-            yield pending[: last + size]
-            pending = pending[last + size :]
-    if pending:
-        yield None if dropped + len(pending) > MAX_LINE_BYTES else pending + ends[0]
+            yield pending[: last + 1]
+            pending = pending[last + 1 :]
+    if pending or dropped:
+        yield None if dropped + len(pending) > MAX_LINE_BYTES else pending + b"\n"

@@ -42,7 +42,7 @@ def _join(
         found = dialect.whole_record.match(block.text, start, start + MAX_LINE_BYTES)
         if found and OVERLONG not in found[0]:
             end = int(np.searchsorted(block.offsets, found.end()))
-            if trusted or _is_one_record(block.part(line, end), dialect, width):
+            if trusted or end == line + 1 or _is_one_record(block.part(line, end), dialect, width):
                 starts_record[line + 1 : end] = False
         elif (
             not is_last

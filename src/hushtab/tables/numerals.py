@@ -23,11 +23,15 @@ _grouped = re.compile(
     r"(?P<whole>[1-9][0-9]{0,2}(?P<group>[., '_])(?:[0-9]{2,3}(?P=group))*[0-9]{3})"
     r"(?:(?!(?P=group))[.,](?P<fraction>[0-9]*))?"
 )
-_UNIT = r"(?:[$\u20ac\u00a3\u00a5\u20b9%]|usd|eur|gbp|chf)"
+_CURRENCY_CODES = "usd|eur|gbp|chf"
+_UNIT = rf"(?:[$\u20ac\u00a3\u00a5\u20b9%]|{_CURRENCY_CODES})"
 _unit = re.compile(rf"^([+(-]?) ?{_UNIT} ?| ?{_UNIT}(?=[)-]?$)")
 _USUAL_MISSING = pa.array(
     sorted({case(word) for word in MISSING for case in (str.lower, str.upper, str.title)})
 )
+# These spare IDs, notes and dates the per-cell rule.
+_WORDS_OR_DATE = r"[A-Za-z][ -~]*|[0-9]+[-/][0-9]+[-/][0-9][ -~]*"
+_NUMBER_WORDS = rf"(?i:true|false|{_CURRENCY_CODES}).*"
 _PROBE_ROWS = 256
 
 
@@ -71,10 +75,12 @@ def parse_numbers(texts: pa.Array, notation: Notation) -> NDArray[np.float64]:
     for mark in ".,":
         if not notation.is_decimal(mark):
             simple &= ~matches(texts, rf" *[+-]?{TWO_WAYS.replace('.,', mark)} *")
-    values = np.empty(len(texts))
+    values = np.full(len(texts), np.nan)
     values[simple] = finite(pc.cast(pointed.filter(simple), pa.float64()))
-    others = apply_to_distinct(texts.filter(~simple), lambda text: parse_number(text, notation), pa.float64())
-    values[~simple] = finite(others)
+    unsure = ~simple & (~matches(texts, _WORDS_OR_DATE) | matches(texts, _NUMBER_WORDS))
+    values[unsure] = finite(
+        apply_to_distinct(texts.filter(unsure), lambda text: parse_number(text, notation), pa.float64())
+    )
     return values
 
 

@@ -52,7 +52,7 @@ def _is_usable(encoding: str) -> bool:
         if name.startswith(("utf-8", "utf-16", "utf-32")):
             return True
         # Lines are cut before they are decoded, so ASCII must stand for itself.
-        sample = b'a,;"\t\r\n+AGE-\\n\x1b(B~{'
+        sample = b'a,;"\t\r\n+AGE-\\u0041\x1b(B~{'
         return sample.decode(name, errors="replace") == sample.decode()
     except (LookupError, ValueError):
         return False

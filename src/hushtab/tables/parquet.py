@@ -25,7 +25,8 @@ class ParquetTable(Table):
         with self._open() as file, source.open() as stored:
             self._stored_names = file.schema_arrow.names
             groups = map(file.metadata.row_group, range(file.num_row_groups))
-            check_expansion(source.name, stored.seek(0, io.SEEK_END), sum(g.total_byte_size for g in groups))
+            unpacked = sum(max(group.total_byte_size, group.num_rows) for group in groups)
+            check_expansion(source.name, stored.seek(0, io.SEEK_END), unpacked)
         super().__init__(self._stored_names, notation)
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:

@@ -12,6 +12,7 @@ from hushtab.progress import progress
 from hushtab.tables.cells import Fault
 from hushtab.tables.encode import encode_features
 from hushtab.tables.schema import Schema
+from hushtab.tables.sightings import Sightings
 from hushtab.tables.survey import Survey
 from hushtab.tables.table import Table
 from hushtab.tables.writing import CsvWriter
@@ -37,13 +38,16 @@ def write_predictions(
     chunks = table.chunks([*schema.columns, *sources])
 
     survey, writer = Survey(schema.columns, table.notation), CsvWriter(stream, [*kept, *results])
+    valueless = Sightings()
     with progress("Predicting") as advance:
         for cells in chunks:
             survey.add(cells)
             if misreadings := survey.likely_misreadings():
                 raise InputError(misreadings[0])
-            shares = probabilities(encode_features(cells, schema))  # [rows, classes]
-            damaged = None if cells.origin is None else cells.origin.faults == Fault.DAMAGED
+            x = encode_features(cells, schema)
+            shares = probabilities(x)  # [rows, classes]
+            damaged = np.zeros(len(x), bool) if cells.origin is None else cells.origin.faults == Fault.DAMAGED
+            valueless.add(np.isnan(x).all(axis=1) & ~damaged, cells)
             likeliest = pa.array(labels).take(pa.array(shares.argmax(axis=1), mask=damaged))
             columns = [pa.array(column, mask=damaged) for column in shares.T]
             writer.write([*map(cells.texts, sources), likeliest, *columns])
@@ -57,4 +61,10 @@ def write_predictions(
                 f"Most of column {column.name!r} cannot be read as a {column.kind}: "
                 f"{column.unreadable.told('cell')}. {column.advice}"
             )
-    return [*table.remarks, *survey.notices("left without a prediction")]
+    notices = [*table.remarks, *survey.notices("left without a prediction")]
+    if valueless:
+        notices.append(
+            f"{valueless.told('row')} with no value that the model can use; predicted all the same. "
+            "Delete any that hold only units or notes."
+        )
+    return notices

@@ -82,9 +82,11 @@ class ColumnSurvey:
         written = mask(cells.batch.column(self.name).is_valid())
         sample = cells.only(self.name, written & (np.cumsum(written) <= _SAMPLE_ROWS))
         if filled := pc.count(sample.keys(self.name)).as_py():
+            if 2 * np.isfinite(sample.numbers(self.name)).sum() > filled:
+                self.kind = "number"
+                return
             dated = np.isfinite(sample.dates(self.name)) | matches(sample.texts(self.name), _DAY_AND_MONTH)
-            is_number = 2 * np.isfinite(sample.numbers(self.name)).sum() > filled
-            self.kind = "number" if is_number else "date" if 2 * dated.sum() > filled else "category"
+            self.kind = "date" if 2 * dated.sum() > filled else "category"
 
     def _add_levels(self, cells: Cells) -> None:
         unknown = level_codes(cells, self.name, self.column.values or ()) == NO_LEVEL

@@ -26,8 +26,9 @@ from hushtab.tables.table import Table, chunk_rows
 
 _Row = Sequence[object]
 _ADVICE = "If the header is elsewhere, give --sheet or --header-row."
-_cell_column = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)[0-9]""")
-_cell_row = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*0*([0-9]{1,12})""")
+# Only within a cell's or a row's tag, so that no cell's text can pass for a position.
+_cell_column = re.compile(rb"""<(?:\w+:)?c\b[^<]*?\sr\s*=\s*["']([A-Za-z]+)[0-9]""")
+_cell_row = re.compile(rb"""<(?:\w+:)?(?:c|row)\b[^<]*?\sr\s*=\s*["'][A-Za-z]*0*([0-9]{1,12})""")
 
 
 class _Sheet(FrameTable):
