@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hushtab.audit.defences.hardened import HardenedClassifier
     from hushtab.audit.defences.settings import (
-        AttentionCap,
         AttentionDropout,
+        NeighbourKAnonymity,
         TargetedKAnonymity,
         UniformKAnonymity,
     )
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from hushtab.audit.result import Audit
 
 __all__ = [
-    "AttentionCap",
     "AttentionDropout",
     "Audit",
     "AuditPlan",
     "HardenedClassifier",
+    "NeighbourKAnonymity",
     "TargetedKAnonymity",
     "UniformKAnonymity",
     "audit_estimator",
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "AttentionCap": "defences.settings",
+    "NeighbourKAnonymity": "defences.settings",
     "AttentionDropout": "defences.settings",
     "Audit": "result",
     "AuditPlan": "plan",

@@ -105,12 +105,25 @@ def _tpr_figures(rocs: Sequence[Roc]) -> Json:
     means, deviations, intervals = (dict.fromkeys(RATES) for _ in range(3))
     for key, rate in RATES.items():
         if all(roc.can_measure(rate) for roc in rocs):
-            found = [roc.counts_at(rate)[1] for roc in rocs]
-            shares = [hits / roc.members for hits, roc in zip(found, rocs, strict=True)]
+            shares = [roc.counts_at(rate)[1] / roc.members for roc in rocs]
             means[key], deviations[key] = float(np.mean(shares)), deviation(shares)
-            sampling = binomial_interval(sum(found), sum(roc.members for roc in rocs))
-            intervals[key] = _interval(shares, sampling)
+            intervals[key] = _interval(shares, _tpr_sampling_interval(rocs, rate))
     return {"tpr_at_fpr": means, "tpr_at_fpr_sd": deviations, "tpr_at_fpr_interval": intervals}
+
+
+def _tpr_sampling_interval(rocs: Sequence[Roc], rate: float) -> tuple[float, float]:
+    """Two errors, added in quadrature: in which members were drawn, and in where the threshold fell."""
+    members = sum(roc.members for roc in rocs)
+    shift = float(ndtri(_CONFIDENCE)) * math.sqrt(rate / sum(roc.non_members for roc in rocs))
+    fewer, found, more = (
+        sum(roc.counts_at(moved)[1] for roc in rocs) for moved in (max(rate - shift, 0), rate, rate + shift)
+    )
+    tpr = found / members
+    low, high = binomial_interval(found, members)
+    return (
+        tpr - math.hypot(tpr - low, (found - fewer) / members),
+        tpr + math.hypot(high - tpr, (more - found) / members),
+    )
 
 
 def _auc_interval(rocs: Sequence[Roc]) -> list[float]:

@@ -55,4 +55,4 @@ def _row_risks(outcome: Outcome, rows: int) -> Floats:
         beaten = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
         total[outcome.design.candidates[member]] += beaten / len(others)
         times[outcome.design.candidates[member]] += 1
-    return np.divide(total, times, out=np.full(rows, np.nan), where=times > 0)
+    return np.where(times > 0, total / times.clip(min=1), np.nan)

@@ -2,38 +2,29 @@
 
 from hushtab.audit.metrics import Json
 
-# level: the least two-sided AUC, or true-positive rate at 1% false positives, that earns it
+# Worst first: the least two-sided AUC, or true-positive rate at 1% false positives, that earns a level.
 CUT_OFFS = {"high": (0.7, 0.10), "moderate": (0.55, 0.03)}
 LOW_BELOW_AUC = 0.6
 
 
 def judge(attacks: Json) -> Json:
-    """A figure counts only if its whole interval is above chance, and "low" only if 0.6 is ruled out."""
-    by_auc = max(attacks, key=lambda name: attacks[name]["two_sided"]["auc_interval"][0])
-    auc = attacks[by_auc]["auc_two_sided"]
-    rates = {
-        name: (figures["two_sided"]["tpr_at_fpr_interval"]["0.01"][0], tpr)
-        for name, figures in attacks.items()
-        if (tpr := figures["two_sided"]["tpr_at_fpr"]["0.01"]) is not None
-    }
-    by_tpr = max(rates, key=rates.__getitem__, default=None)
-
-    auc_low, auc_high = attacks[by_auc]["two_sided"]["auc_interval"]
-    level = "low" if auc_high < LOW_BELOW_AUC else "inconclusive"
-    for name, (least_auc, least_tpr) in reversed(CUT_OFFS.items()):
-        shown_by_auc = any(
-            figures["auc_two_sided"] >= least_auc and figures["two_sided"]["auc_interval"][0] > 0.5
-            for figures in attacks.values()
-        )
-        if shown_by_auc or any(tpr >= least_tpr and low > 0.01 for low, tpr in rates.values()):
-            level = name
+    """A leak counts if its whole interval is above chance. "Low" must be shown for every attack."""
+    sided = {name: figures["two_sided"] for name, figures in attacks.items()}
+    aucs = {name: figures["auc_two_sided"] for name, figures in attacks.items()}
+    tprs = {name: tpr for name in attacks if (tpr := sided[name]["tpr_at_fpr"]["0.01"]) is not None}
+    shown_auc = max((aucs[name] for name in aucs if sided[name]["auc_interval"][0] > 0.5), default=0.5)
+    shown_tpr = max(
+        (tprs[name] for name in tprs if sided[name]["tpr_at_fpr_interval"]["0.01"][0] > 0.01), default=0
+    )
+    is_low = all(figures["auc_interval"][1] < LOW_BELOW_AUC for figures in sided.values())
+    reached = (level for level, (auc, tpr) in CUT_OFFS.items() if shown_auc >= auc or shown_tpr >= tpr)
+    strongest = max(aucs, key=aucs.__getitem__)
     return {
-        "level": level,
-        "attack": by_auc,
-        "auc": auc,
-        "auc_interval": [auc_low, auc_high],
-        "tpr_attack": by_tpr,
-        "tpr_at_1_percent": None if by_tpr is None else rates[by_tpr][1],
+        "level": next(reached, "low" if is_low else "inconclusive"),
+        "attack": strongest,
+        "auc": aucs[strongest],
+        "auc_interval": sided[strongest]["auc_interval"],
+        "tpr_at_1_percent": max(tprs.values(), default=None),
     }
 
 
@@ -48,6 +39,16 @@ _RELEASE = "make a private release (hushtab release), whose guarantee holds agai
 
 def in_words(report: Json) -> Json:
     """The `finding` and the `recommendation`, for someone who will read nothing else."""
+    rows = report["rows"]
+    # Sides that the user chose, and that are mostly the same rows, would make any model look safe.
+    is_void = report["model"]["source"] != "refitted" and 2 * rows["overlap"] > rows["non_members"]
+    if is_void and report["verdict"]["level"] not in CUT_OFFS:
+        return {
+            "level": "inconclusive",
+            "finding": "Most non-members look just like a member, so this audit cannot show a leak.",
+            "recommendation": "Treat the model as leaking. Audit it with non-members that it never saw, "
+            f"or {_RELEASE}.",
+        }
     return {"finding": _FINDINGS[report["verdict"]["level"]], "recommendation": " ".join(_advice(report))}
 
 

@@ -14,7 +14,7 @@ from hushtab.files import whole_file
 if TYPE_CHECKING:
     from hushtab.audit.defences.settings import Defence
 
-_DEFENCES = "targeted-kanon, uniform-kanon, attention-dropout or attention-cap."
+_DEFENCES = "targeted-kanon, uniform-kanon, attention-dropout or neighbour-kanon."
 
 
 def audit(
@@ -42,7 +42,7 @@ def audit(
     seed: auditing.Seed = 0,
     jobs: auditing.Jobs = None,
     defence: Annotated[str | None, flag("Defence", _DEFENCES)] = None,
-    k: Annotated[int | None, flag("Defence", "Group size. Default: 5, or 50 for attention-cap.")] = None,
+    k: Annotated[int | None, flag("Defence", "Group size. Default: 5, or 200 for neighbour-kanon.")] = None,
     alpha: Annotated[
         float | None, flag("Defence", "The share of itself that a key keeps. Default: 0.")
     ] = None,

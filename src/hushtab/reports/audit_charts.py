@@ -156,5 +156,5 @@ def _ceiling_label(bound: Json) -> str:
     return f"possible at epsilon {bound['epsilon']:g}"
 
 
-def _percent(share: float, _position: int | None = None) -> str:
+def _percent(share: float, _position: float) -> str:
     return f"{100 * share:.4g}%"

@@ -18,7 +18,7 @@ _FLAG = 0  # the first of the signals
 
 def adaptive(evidence: Evidence) -> list[Floats]:
     """Uses the answers to the row and to all its nudged copies."""
-    return _learn(evidence, np.hstack)
+    return _learn(evidence, lambda signals: np.hstack(list(signals)))
 
 
 def nudged(evidence: Evidence) -> list[Floats]:
@@ -43,8 +43,6 @@ def _first_unflagged(signals: Floats) -> Floats:
 
 
 def _learn(evidence: Evidence, select: Callable[[Floats], Floats]) -> list[Floats]:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
     members = evidence.reference_members
     references = np.stack([select(_signals(seen)) for seen in evidence.references])
     pair = np.arange(len(references)) // 2
@@ -53,26 +51,42 @@ def _learn(evidence: Evidence, select: Callable[[Floats], Floats]) -> list[Float
         _calibrated(signals, references[pair != own], members[pair != own])
         for signals, own in zip(references, pair, strict=True)
     ]
-    classifier = HistGradientBoostingClassifier(
-        max_iter=60,
-        learning_rate=0.15,
-        max_leaf_nodes=12,
-        min_samples_leaf=int(np.clip(members.size // 100, 5, 100)),
-        max_bins=63,
-        early_stopping=False,
-        random_state=0,
-    ).fit(np.vstack(examples), members.ravel())
-    # The real target gets as many references as those that played it.
-    return [
-        classifier.decision_function(_calibrated(select(_signals(seen)), references[2:], members[2:]))
-        for seen in evidence.targets
-    ]
+    score = _fit_scorer(np.vstack(examples), members.ravel())
+    if len(references) == 2:  # the examples had no references, so the target gets none
+        references = references[:0]
+    return [score(_calibrated(select(_signals(seen)), references, members)) for seen in evidence.targets]
 
 
 def _calibrated(signals: Floats, references: Floats, members: Bools) -> Floats:
-    """The signals, how far they lie from this row's as a non-member, and LiRA's statistic for each."""
+    """The signals, how far they lie from what is usual for this row, and LiRA's statistic for each."""
     if not len(references):
         return signals
     inside = mean_where(references, members[..., None])
     outside = mean_where(references, ~members[..., None])
-    return np.hstack([signals, signals - outside, (signals - (inside + outside) / 2) * (inside - outside)])
+    surprise = signals - (inside + outside) / 2
+    return np.hstack([signals, surprise, surprise * (inside - outside)])
+
+
+def _fit_scorer(examples: Floats, member: Bools) -> Callable[[Floats], Floats]:
+    """A linear model, which adds up faint signs, and trees on top of it, which find two-sided ones."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.linear_model import RidgeClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    linear = make_pipeline(StandardScaler(), RidgeClassifier(alpha=0.003 * len(member))).fit(examples, member)
+    trees = HistGradientBoostingClassifier(
+        max_iter=40,
+        learning_rate=0.15,
+        max_depth=3,
+        min_samples_leaf=int(np.clip(len(member) // 100, 5, 100)),
+        max_bins=63,
+        early_stopping=False,
+        random_state=0,
+    ).fit(np.column_stack([examples, linear.decision_function(examples)]), member)
+
+    def score(rows: Floats) -> Floats:
+        margin = linear.decision_function(rows)  # from -1 to 1: about half of the log odds
+        return np.asarray(2 * margin + trees.decision_function(np.column_stack([rows, margin])))
+
+    return score

@@ -19,7 +19,7 @@ _UNTUNED_SLOPE = 0.3
 
 def logit(probabilities: Floats) -> Floats:
     clipped = probabilities.clip(_CLIP, 1 - _CLIP)
-    return np.log(clipped / (1 - clipped))
+    return np.asarray(np.log(clipped / (1 - clipped)))
 
 
 def mean_where(values: Floats, chosen: Bools) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from hushtab.audit.arrays import Floats, Ints
 from hushtab.audit.attacks.attention import watch
-from hushtab.audit.defences.edits import CapWeights, DropWeights, GroupKeys
-from hushtab.audit.defences.settings import AttentionCap, AttentionDropout, Defence, TargetedKAnonymity
+from hushtab.audit.defences.edits import DropWeights, EqualNeighbours, GroupKeys
+from hushtab.audit.defences.settings import AttentionDropout, Defence, NeighbourKAnonymity, TargetedKAnonymity
 from hushtab.audit.targets.interface import Answers, Fitted
 from hushtab.backbones.interface import Predictor, Tap
 from hushtab.errors import InputError
@@ -18,8 +18,12 @@ _THRESHOLD_SLACK = 1e-4
 
 def defend(predictor: Predictor, x: Floats, y: Ints, defence: Defence, seed: int | None) -> Fitted:
     """`x` and `y` are the predictor's context."""
-    if isinstance(defence, AttentionCap):
-        return partial(watch, predictor, edit=CapWeights(defence.k))
+    if isinstance(defence, NeighbourKAnonymity):
+        if defence.k >= len(y):
+            raise InputError(
+                f"k is {defence.k}, so every query would attend alike to all {len(y)} rows. Lower k."
+            )
+        return partial(watch, predictor, edit=EqualNeighbours(defence.k))
     if isinstance(defence, AttentionDropout):
         _check_layers(predictor, x, defence.layers)
         edit = DropWeights(defence.rate, defence.layers, np.random.default_rng(seed))

@@ -51,19 +51,15 @@ class DropWeights(Tap):
         if self._layers is not None and layer not in self._layers:
             return weights
         kept = self._random.random(tuple(weights.shape), dtype=np.float32) >= self._rate
-        return _normalised(weights * torch.from_numpy(kept).to(weights.device))
+        weights = weights * torch.from_numpy(kept).to(weights.device)
+        total = weights.sum(-1, keepdim=True)
+        return torch.where(total > 0, weights / total, 1 / weights.shape[-1])  # evenly, if nothing is left
 
 
-class CapWeights(Tap):
+class EqualNeighbours(Tap):
     def __init__(self, k: int) -> None:
         self._k = k
 
     def weights(self, layer: int, rows: slice, weights: Tensor) -> Tensor:
-        largest = weights.topk(min(self._k, weights.shape[-1]), sorted=False).values
-        return _normalised(weights.minimum(largest.amin(-1, keepdim=True)))
-
-
-def _normalised(weights: Tensor) -> Tensor:
-    """Scaled to sum to one. Where nothing is left, the attention is spread evenly."""
-    total = weights.sum(-1, keepdim=True)
-    return torch.where(total > 0, weights / total, 1 / weights.shape[-1])
+        k = min(self._k, weights.shape[-1])
+        return torch.zeros_like(weights).scatter_(-1, weights.topk(k, sorted=False).indices, 1 / k)

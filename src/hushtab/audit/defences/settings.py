@@ -64,22 +64,22 @@ class AttentionDropout:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttentionCap:
-    """Lowers each query's `k` largest weights to the least of them, so that no row stands out.
+class NeighbourKAnonymity:
+    """In each head, a query attends equally to the `k` rows that it weighed most, and to no other.
 
     The group is formed around the query and there is no threshold, so there is nothing to slip under.
     """
 
-    name: ClassVar[str] = "attention-cap"
-    k: int = 50
+    name: ClassVar[str] = "neighbour-kanon"
+    k: int = 200
 
     def __post_init__(self) -> None:
         check_count("k", self.k, 2)
 
 
-Defence = UniformKAnonymity | AttentionDropout | AttentionCap
+Defence = UniformKAnonymity | AttentionDropout | NeighbourKAnonymity
 DEFENCES: dict[str, type[Defence]] = {
-    kind.name: kind for kind in (TargetedKAnonymity, UniformKAnonymity, AttentionDropout, AttentionCap)
+    kind.name: kind for kind in (TargetedKAnonymity, UniformKAnonymity, AttentionDropout, NeighbourKAnonymity)
 }
 
 

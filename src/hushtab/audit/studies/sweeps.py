@@ -25,7 +25,7 @@ GRIDS: dict[str, Mapping[str, Sequence[float]]] = {
     "targeted-kanon": _K_BY_ALPHA,
     "uniform-kanon": _K_BY_ALPHA,
     "attention-dropout": {"rate": (0.1, 0.3, 0.5)},
-    "attention-cap": {"k": (10, 30, 100)},
+    "neighbour-kanon": {"k": (50, 100, 200)},
 }
 _STUDY_ATTACKS = ("rmia", "attack-p", "amia", "adaptive")
 
@@ -38,6 +38,9 @@ def defence_grid(dataset: Dataset, backbone: Backbone, names: Sequence[str], pla
     for defence in defences:
         parameters = parameters_of(defence)
         label = ", ".join([defence.name, *(f"{key} {value:g}" for key, value in parameters.items())])
+        if parameters.get("k", 0) >= _context_rows(len(dataset)):
+            notice(f"Left out, since the context is too small for it: {label}")
+            continue
         target = backbone_target(backbone, defence)
         results.append(
             measure(label, {"defence": defence.name, **parameters}, dataset, target, attacks, plan)
@@ -55,7 +58,7 @@ def context_sizes(dataset: Dataset, target: Target, shares: Sequence[float], pla
         sizes = [size for size in sizes if size >= LEAST_ROWS]
     attacks, results = _attacks(target, plan), []
     for size in sizes:
-        context = round(size * 3 / 8)  # half of the pool
+        context = _context_rows(size)
         sample = dataset.sample(size, plan.seed)
         results.append(measure(f"{context:,} rows", {"context_rows": context}, sample, target, attacks, plan))
     return study_report("context", target.name, dataset, plan, results)
@@ -87,6 +90,10 @@ def measure(
     if flagged := flagged_shares(experiment):
         line["flagged"] = flagged
     return line
+
+
+def _context_rows(rows: int) -> int:
+    return rows * 3 // 8  # half of the pool
 
 
 def _attacks(target: Target, plan: AuditPlan) -> list[str]:

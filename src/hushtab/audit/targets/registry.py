@@ -21,8 +21,8 @@ def check_model(name: str, *, tune: bool = False, weights: str | Path | None = N
         raise InputError(f"There is no model {name!r}. Choose from: {', '.join(MODELS)}.")
     if tune and name not in FAMILIES:
         raise InputError(f"{name} has nothing to tune. Only these do: {', '.join(FAMILIES)}.")
-    if weights is not None and name in FAMILIES:
-        raise InputError(f"{name} has no pretrained weights. Leave them out.")
+    if weights is not None and name in (*FAMILIES, "steered"):
+        raise InputError(f"{name} takes no weights. Leave them out.")
 
 
 def named_target(

@@ -1,0 +1,111 @@
+import json
+
+import pandas as pd
+import pytest
+
+from hushtab.reports import audit as pages
+from support.audits import clinic
+from support.cli import hushtab
+
+QUICK = ("--repeats", 2, "--references", 1, "--jobs", 1, "--no-compare")
+
+
+@pytest.fixture
+def table(tmp_path):
+    frame = clinic(200)
+    frame.loc[0, "outcome"] = None
+    frame.to_csv(tmp_path / "clinic.csv", index=False, sep=";")
+    return tmp_path / "clinic.csv"
+
+
+def test_a_forest_audit_writes_the_documented_keys_and_only_aggregates(table, tmp_path):
+    folder = tmp_path / "new" / "audit"
+    done = hushtab(
+        "audit", table, "--target", "outcome", "--model", "forest", "-o", folder, *QUICK[:-1],
+        "--attacks", "rmia,lira,attack-p", "--row-risks", folder / "risks.csv",
+    )  # fmt: skip
+    assert done.code == 0, done.err
+    assert "Leakage: high" in done.out
+    assert sorted(path.name for path in folder.iterdir()) == ["report.html", "report.json", "risks.csv"]
+    report = json.loads((folder / "report.json").read_text())
+    for name in ("rmia", "lira", "attack-p"):
+        assert {"auc", "auc_sd", "tpr_at_fpr", "seconds"} <= set(report["attacks"][name])
+    assert report["attacks"]["rmia"]["tpr_at_fpr"]["0.01"] is None
+    assert report["utility"]["gap"] == pytest.approx(1 - report["utility"]["accuracy"])
+    assert report["rows"]["unlabelled"] == 1
+    assert report["private_release"]["method"] == "steered"
+    assert longest_list(report) <= 60 < report["rows"]["members"]
+
+    risks = pd.read_csv(folder / "risks.csv")
+    assert list(risks.columns) == ["row", "rmia", "lira", "attack-p"]
+    assert risks["row"].between(2, 200).all()
+    assert risks["rmia"].mean() == pytest.approx(report["attacks"]["rmia"]["auc"], abs=0.03)
+
+
+def longest_list(value):
+    if isinstance(value, dict):
+        return max(map(longest_list, value.values()), default=0)
+    return len(value) if isinstance(value, list) else 0
+
+
+def test_a_defence_reports_before_and_after_and_a_failed_run_resumes(table, tmp_path, monkeypatch):
+    folder = tmp_path / "audit"
+    command = ["audit", table, "--target", "outcome", "--model", "leaky-control", "-o", folder, *QUICK]
+    command += ["--defence", "targeted-kanon", "--k", 3, "--quantile", 0.1]
+
+    def disk_full(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pages, "write_report", disk_full)
+        assert hushtab(*command).code == 2
+    monkeypatch.setattr("hushtab.audit.targets.leaky.LeakyControl.condition", None)  # so nothing is refitted
+    done = hushtab(*command)
+    assert done.code == 0, done.err
+    assert "Resuming" in done.err
+    assert not (folder / "unfinished").exists()
+    report = json.loads((folder / "report.json").read_text())
+    defended = report["defended"]
+    assert defended["parameters"] == {"k": 3, "alpha": 0, "quantile": 0.1}
+    assert set(defended["attacks"]) == {*report["attacks"], "nudged", "adaptive"}
+    assert defended["accuracy_lost"] == report["utility"]["accuracy"] - defended["utility"]["accuracy"]
+    assert 0.45 <= defended["flagged"]["share_of_queries"] < 0.7
+
+
+def test_predictions_are_audited_with_no_model(tmp_path):
+    lines = [f"{0.9 if row % 2 else 0.6},{0.1 if row % 2 else 0.4},a,{row % 2}" for row in range(60)]
+    (tmp_path / "p.csv").write_text("\n".join(["proba_a,proba_b,label,member", *lines]))
+    done = hushtab("audit", tmp_path / "p.csv", "--target", "label", "--member", "member", "-o", tmp_path)
+    assert "AUC 1.000 by attack-p" in done.out
+    assert "only a weak attack" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "--model"),
+        ("--model oak", "forest, lightgbm"),
+        ("--model forest --attacks amia", "in-context"),
+        ("--model forest --attacks guess", "attack-p"),
+        ("--model forest --attacks ,", "--attacks"),
+        ("--model forest --attacks rmia --references 0", "reference models"),
+        ("--model forest --defence targeted-kanon", "edits attention"),
+        ("--model forest --k 3", "--k needs --defence"),
+        ("--model forest --rows 20", "at least 40"),
+        ("--model forest --weights w", "takes no weights"),
+        ("--model steered --weights w", "takes no weights"),
+        ("--model forest --row-risks DATA", "would overwrite"),
+        ("--model forest --row-risks absent/risks.csv", "Cannot write"),
+        ("--model icl --tune", "nothing to tune"),
+        ("--model icl --attacks adaptive", "a defence"),
+        ("--model icl --defence attention-dropout --layers first", "--layers"),
+        ("--model steered --epsilon nan", "Epsilon"),
+        ("--member ward --tune", "--tune needs --model"),
+    ],
+)
+def test_bad_usage_exits_2_and_leaves_nothing_behind(table, tmp_path, flags, message):
+    flags = [table if flag == "DATA" else flag for flag in flags.split()]
+    done = hushtab("audit", table, "--target", "outcome", "-o", tmp_path / "audit", *flags)
+    assert done.code == 2
+    assert message in done.err
+    assert list(tmp_path.iterdir()) == [table]
