@@ -1,0 +1,37 @@
+"""hushtab's own methods, through the real curator with secure noise. No ledger is charged."""
+
+from collections.abc import Callable
+
+from hushtab.arrays import Floats, Integers
+from hushtab.bench.interface import Predict
+from hushtab.bench.tables import Sample
+from hushtab.methods.registry import find_method
+from hushtab.preprocess.discovery.discover import discover
+from hushtab.privacy.curator import Curator
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.intake import encode_rows, rows_of
+from hushtab.release.build import fit_encoded
+from hushtab.tables.drafting import template
+from hushtab.tables.encode import encode_features, layout_of
+from hushtab.tables.frames import open_frame
+from hushtab.tables.layout import Layout
+
+
+def with_schema(method: str, x: Floats, y: Integers, layout: Layout, guarantee: Guarantee) -> Predict:
+    return fit_encoded(x, y, layout, guarantee, method).probabilities
+
+
+def without_schema(method: str, train: Sample, guarantee: Guarantee) -> Callable[[Sample], Floats]:
+    """Knows the target and the classes. Types, ranges and levels are discovered from the same budget."""
+    cells, known = train.cells, train.table.schema
+    table = open_frame(cells.batch, cells.notation)
+    declared = template(table, known.target, known.classes)
+    guarantee = Guarantee.request(
+        epsilon=guarantee.epsilon, delta=guarantee.delta, adjacency=guarantee.adjacency, discovers_keys=True
+    )
+    curator = Curator(rows_of(table, declared), guarantee)
+    schema = discover(curator, declared).schema
+    find_method(method).check(layout_of(schema), {})
+    encode_rows(curator, schema)
+    model = find_method(method).fit(curator, layout_of(schema), {})
+    return lambda test: model.probabilities(encode_features(test.cells, schema))

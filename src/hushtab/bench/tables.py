@@ -1,0 +1,98 @@
+"""A folder of tables, and the splits that every method shares."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from hushtab.arrays import Floats, Integers
+from hushtab.errors import InputError
+from hushtab.tables.cells import Cells
+from hushtab.tables.check import check_table
+from hushtab.tables.encode import encode_features, encode_labels, layout_of
+from hushtab.tables.layout import Layout
+from hushtab.tables.schema import Schema
+from hushtab.tables.source import open_table
+
+SCHEMA_ENDING = ".schema.json"
+_ENDINGS = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", ".xlsx")
+
+
+@dataclass(frozen=True, eq=False)
+class BenchTable:
+    """A table's labelled rows, both as written and encoded."""
+
+    name: str
+    digest: str  # of the file and the schema, so that stored results never outlive either
+    schema: Schema
+    cells: Cells
+    x: Floats
+    y: Integers
+
+    def split(self, number: int) -> tuple["Sample", "Sample"]:
+        """The training rows, and the fifth that is tested on."""
+        test, train = np.split(np.random.RandomState(number).permutation(len(self.y)), [len(self.y) // 5])
+        return Sample(self, train), Sample(self, test)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    table: BenchTable
+    rows: Integers
+
+    @property
+    def x(self) -> Floats:
+        return self.table.x[self.rows]
+
+    @property
+    def y(self) -> Integers:
+        return self.table.y[self.rows]
+
+    @property
+    def cells(self) -> Cells:
+        return Cells(self.table.cells.batch.take(self.rows), self.table.cells.notation)
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.table.schema)
+
+
+def read_tables(folder: Path, only: list[str] | None = None) -> list[BenchTable]:
+    """Every table that has a schema beside it, or those named."""
+    found = sorted(path.name.removesuffix(SCHEMA_ENDING) for path in folder.glob(f"*{SCHEMA_ENDING}"))
+    if not found:
+        raise InputError(
+            f"{folder} is not a folder of tables. Each table is a file such as NAME.csv, "
+            f"with NAME{SCHEMA_ENDING} beside it."
+        )
+    if absent := [name for name in only or [] if name not in found]:
+        raise InputError(f"{folder} has no table {absent[0]!r}. Choose from: {', '.join(found)}.")
+    return [_read(folder, name) for name in found if only is None or name in only]
+
+
+def _read(folder: Path, name: str) -> BenchTable:
+    path = next((path for ending in _ENDINGS if (path := folder / f"{name}{ending}").is_file()), None)
+    if path is None:
+        raise InputError(f"{folder} has a schema for {name!r} but no table. Add {name}.csv, or remove it.")
+    schema = Schema.load(folder / f"{name}{SCHEMA_ENDING}")
+    if not schema.is_complete:
+        raise InputError(
+            f"The schema of {name!r} is partial, and the baselines need every class, bound and level. "
+            "Complete it; for a public table, hushtab schema --public does that."
+        )
+    names = [*schema.columns, schema.target]
+    try:
+        table = open_table(path, expect=names)
+        check_table(table, schema).raise_refusals()
+    except InputError as error:
+        raise InputError(f"Table {name!r}: {error}") from None
+    labelled = [cells.batch.filter(encode_labels(cells, schema) >= 0) for cells in table.chunks(names)]
+    if not any(map(len, labelled)):
+        raise InputError(f"Table {name!r} has no labelled row. Remove it from {folder}.")
+    cells = Cells(pa.concat_batches(labelled), table.notation)
+    digest = hashlib.sha256(schema.to_json().encode() + path.read_bytes()).hexdigest()
+    return BenchTable(
+        name, digest, schema, cells, encode_features(cells, schema), encode_labels(cells, schema)
+    )
