@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from hushtab import __version__
-from hushtab.cli import budget
+from hushtab.cli import budget, privtab
 from hushtab.cli.audit import audit
+from hushtab.cli.bench import bench
 from hushtab.cli.check import check
 from hushtab.cli.demo import demo
 from hushtab.cli.inspect import inspect
@@ -18,14 +19,16 @@ from hushtab.cli.pretrain import pretrain
 from hushtab.cli.release import release
 from hushtab.cli.schema import schema
 from hushtab.cli.study import study
+from hushtab.cli.verify import verify
 from hushtab.errors import BudgetError, InputError
 from hushtab.progress import notice
 
 # A traceback with locals would print private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, schema, check, release, predict, inspect, audit, study, pretrain):
+for command in (demo, schema, check, release, predict, inspect, audit, study, verify, bench, pretrain):
     app.command()(command)
 app.add_typer(budget.app, name="budget")
+app.add_typer(privtab.app, name="privtab")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""Attacks this installation's own privacy claim, on made-up tables."""

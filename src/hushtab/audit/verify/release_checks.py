@@ -1,0 +1,102 @@
+"""Checks of a whole release, from two rehearsals: one, and its replay on another table."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtr, ndtri
+
+from hushtab.arrays import Floats
+from hushtab.audit.verify.canary import exact_value, is_symmetric
+from hushtab.audit.verify.checks import NEGLIGIBLE, Check, Outcome
+from hushtab.audit.verify.rehearsal import Question, Rehearsal, rehearse
+from hushtab.privacy.queries import Sum
+from hushtab.release.manifest import Release
+
+_LAST_BITS = 1e-6  # a library need not repeat its rounding from one call to the next
+
+
+def release_checks(label: str, first: Rehearsal) -> list[Check]:
+    @cache
+    def replay() -> Rehearsal:
+        return rehearse(first.method, first.options, first.questions)
+
+    return [
+        Check(label, "no exact count or value", lambda _: _only_answers_matter(first, replay())),
+        Check(label, "no noise reused between fits", lambda _: _noise_is_fresh(first, replay())),
+        Check(label, "all the noise is there", lambda _: _noise_is_whole(replay())),
+        Check(label, "charged first, and in full", lambda _: _within_charge(first)),
+    ]
+
+
+def _only_answers_matter(first: Rehearsal, replay: Rehearsal) -> Outcome:
+    """The same noisy answers must give the same release. Any function of the rows shows, not just a count."""
+    one, other = (dict(_fields(each.release)) for each in (first, replay))
+    differing = [name for name in one | other if not _same(one.get(name), other.get(name))]
+    if differing:
+        return Outcome(False, f"{', '.join(differing[:3])} changed with the table, under the same answers")
+    return Outcome(True, f"another table, under the same answers, gave the same {len(one)} fields")
+
+
+def _fields(release: Release) -> Iterator[tuple[str, Any]]:
+    def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, dict | list) and value:
+            for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from leaves(f"{name}.{key}", inner)
+        else:
+            yield name, value
+
+    yield from leaves("manifest", release.manifest.model_dump(mode="json"))
+    yield from leaves("tensors", release.model.state()[1])
+
+
+def _same(one: Any, other: Any) -> bool:
+    one, other = np.asarray(one), np.asarray(other)
+    if one.shape == other.shape and one.dtype.kind == other.dtype.kind == "f":
+        return bool(np.allclose(one, other, rtol=_LAST_BITS, atol=0, equal_nan=True))
+    return bool(np.array_equal(one, other))
+
+
+def _noise_is_fresh(first: Rehearsal, replay: Rehearsal) -> Outcome:
+    """Fresh noise, measured along any direction that was fixed before it, is standard normal."""
+    before, after = _noise(first), _noise(replay)
+    before, after = before[: len(after)], after[: len(before)]
+    along = before @ after / max(float(np.linalg.norm(before)), 1e-9)
+    evidence = f"two fits' {len(after):,} draws agree by {along:.1f} deviations"
+    return Outcome(bool(abs(along) < -ndtri(NEGLIGIBLE / 2)), evidence)
+
+
+def _noise_is_whole(rehearsal: Rehearsal) -> Outcome:
+    noise = _noise(rehearsal)
+    evidence = f"{len(noise):,} draws have {math.sqrt(noise @ noise / len(noise)):.0%} of the deviation owed"
+    return Outcome(bool(chdtr(len(noise), noise @ noise) > NEGLIGIBLE), evidence)
+
+
+def _noise(rehearsal: Rehearsal) -> Floats:
+    return np.concatenate([_standardised(question) for question in rehearsal.questions])
+
+
+def _standardised(question: Question) -> Floats:
+    """A sum's noise, in units of what its share of the budget demands. The curator's word is not taken."""
+    query = question.query
+    if not isinstance(query, Sum):
+        return np.empty(0)
+    noise = (question.answer.value - exact_value(question.rows, query)) * question.mu / query.bound
+    if is_symmetric(query):
+        return np.concatenate([noise[np.triu_indices(len(noise), 1)] * 2**0.5, noise.diagonal() / 2**0.5])
+    return np.ravel(noise)
+
+
+def _within_charge(rehearsal: Rehearsal) -> Outcome:
+    """The fit and the holdout may each spend what the ledger was charged, if they share no row."""
+    questions, claimed = rehearsal.questions, rehearsal.release.manifest.guarantee.mu
+    curators = {question.curator: question.rows for question in reversed(questions)}
+    if sum(sum(rows.gather(len)) for rows in curators.values()) > rehearsal.rows:
+        return Outcome(False, "some rows stood behind two curators, each with the whole budget")
+    spent = max(math.hypot(*(q.mu for q in questions if q.curator is curator)) for curator in curators)
+    charged = questions[0].charged_mu
+    passed = spent <= min(claimed, charged) * (1 + 1e-9)
+    evidence = f"{len(questions)} answers cost {spent / claimed:.0%} of the claim"
+    return Outcome(passed, f"{evidence}; {charged / claimed:.0%} was charged by the first")
