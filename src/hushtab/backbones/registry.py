@@ -1,6 +1,6 @@
 """Backbones by name. Nothing heavy is imported until one is loaded."""
 
-from importlib import import_module
+import os
 from pathlib import Path
 
 from hushtab.backbones.interface import Backbone
@@ -19,12 +19,13 @@ BACKBONES = tuple(_SOURCES)
 def load_backbone(name: str, weights: str | Path | None = None) -> Backbone:
     """Loads a backbone.
 
-    `weights` is a checkpoint, a folder that holds one, or "hub" to download the makers' own.
-    Without it, `icl` uses its shipped weights and the others look in the hub's local cache.
+    `weights` is a checkpoint, a folder that holds one, "hub" to download the makers' own, or
+    hf:OWNER/NAME/FILE. Without it, `icl` uses its shipped weights and the others the hub's local cache.
     """
     if name not in _SOURCES:
         raise InputError(f"Unknown backbone {name!r}. Choose from: {', '.join(BACKBONES)}.")
     module, extra = _SOURCES[name]
-    require("torch", extra)
-    backbone: Backbone = import_module(f"hushtab.backbones.{module}").load(weights)
+    if not isinstance(weights, str | os.PathLike | None):
+        raise InputError(f"The weights must be a path or 'hub', not a {type(weights).__name__}.")
+    backbone: Backbone = require(f"hushtab.backbones.{module}", extra).load(weights)
     return backbone

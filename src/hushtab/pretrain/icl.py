@@ -16,7 +16,7 @@ from hushtab.pretrain.loop import Recipe, warm_cosine
 
 # name: (shape, steps, most context rows)
 PRESETS = {
-    "small": (Shape(), 10_000, ROWS_TRAINED),
+    "small": (Shape(), 4500, ROWS_TRAINED),
     "tiny": (Shape(width=8, heads=2, ridge_steps=2, layers=2), 20, 64),
 }
 TASKS_A_STEP = 3
@@ -52,7 +52,7 @@ class InContextRecipe(Recipe):
         queries = int(np.clip(rows // 2, 192 // contexts, 384))
         task = draw_task(rng, contexts * (rows + queries), columns, classes)
         x, y, chances = (
-            torch.from_numpy(part).to(self.device).unflatten(0, (contexts, -1)) for part in task[:3]
+            torch.unflatten(torch.from_numpy(part).to(self.device), 0, (contexts, -1)) for part in task[:3]
         )
         reading = self.network.read(Context(x[:, :rows], y[:, :rows], task.layout, compact=True))
         stages = self.network.answer(reading, x[:, rows:])

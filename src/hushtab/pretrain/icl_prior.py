@@ -67,7 +67,7 @@ def draw_task(rng: Generator, rows: int, columns: int, classes: int) -> Task:
 
 def _unit(values: Floats) -> Floats:
     centred: Floats = values - values.mean(0)
-    return centred / (centred.std(0) + 1e-9)
+    return np.asarray(centred / (centred.std(0) + 1e-9))
 
 
 def _draw_latents(rng: Generator, rows: int, columns: int) -> tuple[Floats, NDArray[np.int64], Floats]:
@@ -183,7 +183,7 @@ def _bumps(rng: Generator, causes: _Causes, classes: int) -> Floats:
     views = causes.views[:, np.argsort(-causes.importance)[: rng.integers(2, 7)]]
     frequencies = rng.normal(size=(views.shape[1], 32)) * rng.lognormal(0, 0.5, 32)
     phases = views @ frequencies * between(rng, 0.8, 3.5) / views.shape[1] ** 0.5 + rng.uniform(0, 7, 32)
-    return np.cos(phases, dtype=np.float32) @ rng.normal(size=(32, classes))
+    return np.asarray(np.cos(phases, dtype=np.float32) @ rng.normal(size=(32, classes)))
 
 
 def _clusters(rng: Generator, causes: _Causes, classes: int) -> Floats:

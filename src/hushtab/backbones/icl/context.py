@@ -53,7 +53,7 @@ class Context:
         partners = self.evidence[:, :metric].topk(min(PARTNERS, metric)).indices
         strong = features.context.take_along_dim(partners[:, None], -1)  # [batch, rows, partners]
         products = (strong[..., None] * residuals[:, :, None]).flatten(2)
-        signal = (features.context.mT @ products).square().unflatten(2, (partners.shape[1], -1))
+        signal = torch.unflatten((features.context.mT @ products).square(), 2, (partners.shape[1], -1))
         noise = features.context.square().mT @ (strong.square() * residuals.square().sum(-1, True))
         elsewhere = features.column[:, None] != features.column[partners][:, None]
         scores = signal.sum(-1) / (noise + 0.5) * elsewhere

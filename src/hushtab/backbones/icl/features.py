@@ -97,13 +97,16 @@ class FeatureMap:
         by_column = values.mT.contiguous()
         below = torch.searchsorted(self._sorted, by_column)
         up_to = torch.searchsorted(self._sorted, by_column, right=True)
-        rank = ((below + up_to).mT / (2 * self._seen)).masked_fill(values.isnan(), math.nan)
+        rank = (below + up_to).mT / (2 * self._seen)
+        # Gaps are marked last, and ranks held within 1: given one odd argument, a vectorised cosine may
+        # change its method for the numbers beside it, which can belong to another context.
+        rank, gaps = rank.clamp(max=1), torch.zeros_like(rank).masked_fill(values.isnan(), math.nan)
         parts = [
             score * (1 + score.square() / 16).rsqrt().sqrt(),  # tails grow as a square root
-            rank * 12**0.5,
+            rank * 12**0.5 + gaps,
             x[..., self._level_columns] == self._codes,
             x.isnan(),
-            *(torch.cos(rank * (math.pi * (wave + 2))) for wave in range(self._waves)),
+            *(torch.cos(rank * (math.pi * (wave + 2))) + gaps for wave in range(self._waves)),
         ]
         return torch.cat([part.float() for part in parts], -1)
 

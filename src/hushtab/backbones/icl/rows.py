@@ -114,7 +114,7 @@ class RowLayer(nn.Module):
                 thinking_rows=1,
             ).transpose(1, 2)
         sink = mixed[..., -1:] + 1e-4  # [batch, rows, heads, 1]
-        label, chance, curvature, *learned = mixed[..., :-1].unflatten(-1, (-1, VALUES)).unbind(-1)
+        label, chance, curvature, *learned = torch.unflatten(mixed[..., :-1], -1, (-1, VALUES)).unbind(-1)
         newton = (label - chance) / (curvature + sink)
         own = rows.logits.softmax(-1)[:, :, None] + 1e-4
         local = ((label + sink * own) / own).log()
@@ -157,13 +157,13 @@ def _places(rows: Rows) -> Tensor:
 
 
 def _attention(queries: Tensor, memory: Memory, *, hide_self: bool) -> Tensor:
-    """Returns [batch, rows, heads, values]. Queries lie along the last axis, which is the fastest on a CPU."""
+    """Returns [batch, rows, heads, values]. Queries lie along the last axis: on a CPU that is faster."""
     batch, heads, length, _ = memory.keys.shape
     keys, values = memory.keys.flatten(1, 2), memory.values.mT.contiguous()[:, None]
     block = max(1, BLOCK_WEIGHTS // (batch * heads * length))
     outputs = []
     for start in range(0, queries.shape[1], block):
-        scores = (keys @ queries[:, start : start + block].mT).unflatten(1, (heads, length))
+        scores = torch.unflatten(keys @ queries[:, start : start + block].mT, 1, (heads, length))
         if hide_self:
             # A weight of zero passes no gradient, so autograd need not see this edit.
             scores.detach().diagonal(-start - 1, 2, 3).fill_(-math.inf)

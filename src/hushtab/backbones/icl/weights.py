@@ -18,7 +18,7 @@ from hushtab.errors import InputError
 SHIPPED = Path(__file__).with_name("weights.safetensors")
 # Releases embed weights, so this version must compute the same for ever. A new design takes a new number.
 VERSION = 1
-_LARGEST = {"width": 512, "heads": 32, "ridge_steps": 16, "layers": 32}
+_LARGEST = {"width": 256, "heads": 16, "ridge_steps": 8, "layers": 16}
 
 
 def describe_network(network: Network) -> tuple[dict[str, int], dict[str, NDArray[Any]]]:
@@ -36,7 +36,7 @@ def build_network(config: object, tensors: Mapping[str, NDArray[Any]]) -> Networ
         raise InputError("These are not icl weights that this version can read. Upgrade hushtab.")
     if not all(type(config[key]) is int and 1 <= config[key] <= most for key, most in _LARGEST.items()):
         raise InputError(f"These icl weights state impossible sizes. The largest allowed are {_LARGEST}.")
-    with torch.device("meta"):  # allocates nothing, and leaves the caller's random state alone
+    with torch.random.fork_rng(devices=[]):  # leaves the caller's random state alone
         network = Network(Shape(**{key: config[key] for key in _LARGEST}))
     expected = {name: tuple(value.shape) for name, value in network.state_dict().items()}
     if expected != {name: value.shape for name, value in tensors.items()} or not all(

@@ -1,0 +1,1 @@
+"""Other makers' models, each through its own package."""
