@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hushtab import __version__
-from hushtab.cli import budget, privtab
+from hushtab.cli import budget, privtab, tabpate
 from hushtab.cli.audit import audit
 from hushtab.cli.bench import bench
 from hushtab.cli.check import check
@@ -29,6 +29,7 @@ for command in (demo, schema, check, release, predict, inspect, audit, study, ve
     app.command()(command)
 app.add_typer(budget.app, name="budget")
 app.add_typer(privtab.app, name="privtab")
+app.add_typer(tabpate.app, name="tabpate")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,97 @@
+"""`hushtab tabpate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hushtab.cli import reading
+from hushtab.errors import InputError, require
+from hushtab.progress import notice
+
+app = typer.Typer(no_args_is_help=True, help="Export a TabPATE release's rows, or ask its teachers directly.")
+Output = Annotated[str, typer.Option("--output", "-o", help="The CSV file to create, or - for stdout.")]
+
+
+@app.command()
+def export(
+    model: Annotated[Path, typer.Argument(help="A release made with --method tabpate.")],
+    output: Output = "-",
+    weights: Annotated[
+        str | None, typer.Option(help="The third party's weights that the release is pinned to, if any.")
+    ] = None,
+) -> None:
+    """Write the student's context as a table to train any model on. This costs no privacy."""
+    from hushtab.methods.tabpate.export import write_context
+    from hushtab.release.file import read_release
+
+    release = read_release(model, {} if weights is None else {"weights": weights})
+    student = release.model
+    if not isinstance(student, require("hushtab.methods.tabpate.student", "torch").Student):
+        raise InputError(f"{model} is a {release.manifest.method} release. Only tabpate's hold rows.")
+    with reading.output_stream(output, overwrite=False) as stream:
+        write_context(student.x, student.y, release.schema, stream)
+    notice(
+        f"Wrote {len(student.y):,} labelled queries. Their classes are about evenly represented; "
+        f"the table's noisy class shares are {', '.join(f'{share:.3f}' for share in student.class_shares)}."
+    )
+
+
+@app.command()
+def answer(
+    data: reading.Data,
+    queries: Annotated[str, typer.Argument(help="The rows to predict. The guarantee does not cover them.")],
+    schema: Annotated[Path, typer.Option(help="A complete JSON schema. All of it is taken as public.")],
+    output: Output = "-",
+    epsilon: Annotated[float | None, typer.Option(help="The budget for all these answers together.")] = None,
+    delta: Annotated[float, typer.Option(help="Keep it well below one over the number of rows.")] = 1e-5,
+    mu: Annotated[float | None, typer.Option(help="The budget in Gaussian DP, instead of --epsilon.")] = None,
+    adjacency: Annotated[
+        Literal["add-remove", "replace-one"], typer.Option(help="How neighbouring tables differ.")
+    ] = "add-remove",
+    person: Annotated[str | None, typer.Option(help="The column of person IDs, to protect people.")] = None,
+    ledger: Annotated[
+        Path | None, typer.Option(help="The ledger to charge. Default: HUSHTAB_LEDGER.")
+    ] = None,
+    check: Annotated[bool, typer.Option(help="Run the owner's check before any spend.")] = True,
+    backbone: Annotated[str, typer.Option(help="icl, tabicl, tabpfn or tabdpt.")] = "icl",
+    weights: Annotated[str | None, typer.Option(help="The backbone's checkpoint, or hub.")] = None,
+    teachers: Annotated[int | None, typer.Option(help="Default: from the budget and a noisy count.")] = None,
+    separator: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    date_order: reading.DateOrder = None,
+    header_row: reading.HeaderRow = None,
+    sheet: reading.Sheet = None,
+    multiline: reading.Multiline = None,
+) -> None:
+    """Query-Time: predict a few rows by noisy votes, with no release. Every run spends its budget anew."""
+    import pyarrow as pa
+
+    from hushtab.tables.source import open_table
+    from hushtab.tables.writing import CsvWriter
+
+    query_time = require("hushtab.methods.tabpate.query_time", "torch")
+    how = reading.read_options(separator, decimal, encoding, date_order, header_row, sheet, multiline)
+    table, declared = reading.table_and_schema(data, how, schema, None, None, person)
+    asked = open_table(queries, how, expect=list(declared.columns))
+    if not (count := len(query_time.read_queries(asked, declared))):
+        raise InputError(f"{queries} has no rows to predict. Add some below its header.")
+    with reading.output_stream(output, overwrite=False) as stream:
+        panel = query_time.QueryTime(
+            table,
+            declared,
+            max_answers=count,
+            epsilon=epsilon,
+            delta=delta,
+            mu=mu,
+            adjacency=adjacency,
+            person=person,
+            ledger=ledger,
+            check=check,
+            backbone=backbone,
+            weights=weights,
+            teachers=teachers,
+        )
+        labels = [str(label) for label in panel.predict(asked)]
+        CsvWriter(stream, ["prediction"]).write([pa.array(labels, pa.string())])

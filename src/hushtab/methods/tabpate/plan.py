@@ -1,0 +1,77 @@
+"""Defaults. They follow from the layout, the budget and the noisy census, and from nothing else."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices
+from hushtab.preprocess.counts import Census
+from hushtab.tables.layout import Layout
+
+CHECK_SHARE = 0.04  # of the votes' budget
+_FEWEST_ROWS, _MOST_ROWS = 8, 400  # for one teacher, on average
+_MOST_SEATED_CELLS = 2**25
+_QUERIES_AN_ANSWER = 1.2
+_JOINT_FROM = 60  # the least mu * rows / columns at which a covariance is worth its share
+
+
+@dataclass(frozen=True)
+class Plan:
+    queries: str  # a sampler, or "public"
+    alpha: float
+    calibration_share: float
+    teachers: int
+    seats: int
+    max_queries: int
+    max_answers: int
+
+
+def make_plan(choices: Choices, layout: Layout, census: Census, mu: float) -> Plan:
+    signal, columns = census.rows * mu, len(layout.columns)
+    if choices.public_queries is not None:
+        queries = "public"
+    elif choices.alpha == 0:
+        queries = "range"
+    else:
+        queries = choices.queries or ("joint" if signal / columns >= _JOINT_FROM else "marginal")
+    alpha = choices.alpha or float(np.clip(20 * columns**0.5 / signal, 0.1, 0.28))
+
+    # With 150 / mu teachers, the noise moves the pooled vote on any one feature by about 1%.
+    teachers, seats = size_panel(layout, census, choices.teachers, enough=max(150 / mu, 60))
+    default_answers = int(np.clip(10 * math.sqrt(signal), 30 * math.sqrt(layout.classes) + 260, 600))
+    asked = choices.max_queries or round(_QUERIES_AN_ANSWER * (choices.max_answers or default_answers))
+    asked = min(asked, len(choices.public_queries) if queries == "public" else asked, MOST_QUERIES)
+    return Plan(
+        queries,
+        alpha=0.0 if queries in ("range", "public") else float(alpha),
+        calibration_share=float(np.clip(12 / signal, 0.01, 0.08)),
+        teachers=teachers,
+        seats=seats,
+        max_queries=int(asked),
+        max_answers=int(min(choices.max_answers or math.ceil(asked / _QUERIES_AN_ANSWER), asked)),
+    )
+
+
+def size_panel(layout: Layout, census: Census, teachers: int | None, enough: float) -> tuple[int, int]:
+    """Teachers, and seats for each: as many teachers as can still learn, up to `enough`."""
+    if teachers is None:
+        rare = 1 - census.class_shares.max()
+        fewest = max(_FEWEST_ROWS + layout.classes - 2, min(1 / rare, 3 * _FEWEST_ROWS))
+        teachers = max(2, round(min(census.rows / fewest, enough, 1000)))
+    # Teachers with few seats drop rows. On a large table, more rows each would add time and little else.
+    rows = min(census.rows / teachers, _MOST_ROWS)
+    affordable = max(_MOST_SEATED_CELLS // (teachers * len(layout.columns)), _FEWEST_ROWS)
+    return int(teachers), min(math.ceil(rows + 2 * math.sqrt(rows)) + 1, affordable)
+
+
+def confidence_threshold(plan: Plan, census: Census, mu: float) -> float:
+    """A tenth clear of an even split among the teachers expected to vote, less the check's deviation.
+
+    So a query is turned away only if disagreement shows through the noise. `mu` is that of the votes.
+    """
+    rows, shares = min(census.rows / plan.teachers, plan.seats), census.class_shares
+    absent = np.exp(-rows * shares)  # the chance that a teacher lacks each class
+    abstains = absent.prod() + (np.exp(-rows * (1 - shares)) * (1 - absent)).sum()
+    sigma = math.sqrt(plan.max_queries / CHECK_SHARE) / mu
+    return float(1.1 * plan.teachers * (1 - abstains) / len(shares) - 1.5 * sigma)
