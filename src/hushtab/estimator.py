@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.files import whole_file
-from hushtab.inputs import has_names, is_positional, label_array, labelled_table, named_by_position
+from hushtab.inputs import has_names, is_positional, label_array, labelled_table, named_by_position, table_of
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
 from hushtab.privacy.ledger import Ledger
@@ -24,7 +24,7 @@ from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
 from hushtab.tables.encode import encode_features
 from hushtab.tables.schema import Label, Schema
-from hushtab.tables.source import ReadOptions, open_table
+from hushtab.tables.source import ReadOptions
 from hushtab.tables.survey import Survey
 
 Location = str | os.PathLike[str]
@@ -64,6 +64,8 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The share of units set aside at random for a private score.
     options : dict
         The method's own options.
+    scheduler : str
+        The address of a Dask scheduler, whose workers then see the raw rows and do the sums.
 
     Attributes
     ----------
@@ -92,6 +94,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check: bool = True,
         holdout: float | None = None,
         options: Mapping[str, Any] | None = None,
+        scheduler: str | None = None,
     ) -> None:
         self.epsilon = epsilon
         self.delta = delta
@@ -105,6 +108,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.check = check
         self.holdout = holdout
         self.options = options
+        self.scheduler = scheduler
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target."""
@@ -120,6 +124,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             ledger=self.ledger,
             check=self.check,
             holdout=self.holdout,
+            scheduler=self.scheduler,
             label_type=given.label_type,
         )
         return self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
@@ -172,7 +177,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _encoded(self, X: Any) -> Iterator[Floats]:
         check_is_fitted(self)
         names = list(self.schema_.columns)
-        table = open_table(X, ReadOptions(multiline=None), expect=names)
+        table = table_of(X, names, ReadOptions(multiline=None))
         if not has_names(X):
             table = named_by_position(table, self._inputs, names)
         survey = Survey(self.schema_.columns, table.notation)

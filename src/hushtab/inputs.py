@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
 from hushtab.errors import InputError
+from hushtab.privacy.dask_frames import DaskTable, is_dask
 from hushtab.tables.drafting import template
 from hushtab.tables.schema import Label, Schema
-from hushtab.tables.source import open_table
+from hushtab.tables.source import ReadOptions, open_table
 from hushtab.tables.table import Table
 
 _LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
@@ -32,7 +33,9 @@ def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int 
     """Looks at names and types only, which count as public, and at no value."""
     declared = _as_schema(schema)
     known = [declared.target, *declared.columns] if declared else [y] if isinstance(y, str) else []
-    table = open_table(X, expect=known)
+    table = table_of(X, known)
+    if is_dask(y, "Series") and not is_dask(X):
+        raise InputError("y is a Dask Series, but X is no Dask DataFrame. Pass y.compute().")
     if declared and not has_names(X) and not all(map(is_positional, declared.columns)):
         names = list(declared.columns)
         if isinstance(person, int) and len(table.names) == len(names) + 1:
@@ -52,6 +55,10 @@ def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int 
         raise InputError(f"y names the column {y!r}, but the schema's target is {target!r}. Leave y out.")
     declared = declared or template(table, target, exclude=[] if person is None else [person])
     return Labelled(table, _with_classes(declared, classes, y), person, _label_type(y), inputs)
+
+
+def table_of(X: Any, expect: Sequence[str], options: ReadOptions | None = None) -> Table:
+    return DaskTable(X) if is_dask(X) else open_table(X, options, expect=expect)
 
 
 def has_names(X: Any) -> bool:
@@ -119,6 +126,8 @@ def _one_column(y: Any) -> Any:
 def _label_type(y: Any) -> type[Label]:
     if y is None or isinstance(y, str):
         return str
+    if is_dask(y, "Series"):
+        y = y._meta  # an empty series of the same type
     try:
         kind = pa.array(np.ravel(y) if isinstance(y, np.ndarray) else y, from_pandas=True).type
     except (pa.ArrowException, TypeError, ValueError, OverflowError):

@@ -101,7 +101,8 @@ def _squared(values: Singles) -> Singles:
 
 
 def _clip_factors(squared_norms: Singles, clip: float) -> Singles:
-    return (clip / np.maximum(np.sqrt(squared_norms) + _NORM_EPSILON, clip))[:, None]  # type: ignore[no-any-return]
+    factors: Singles = np.divide(clip, np.maximum(np.sqrt(squared_norms) + _NORM_EPSILON, clip))
+    return factors[:, None]
 
 
 def _shaped_like(flat: Singles, models: list[Singles]) -> list[Singles]:

@@ -29,6 +29,9 @@ def release(
         Literal["steered", "privtab", "tabpate"], typer.Option(help="What to fit.")
     ] = "steered",
     holdout: Annotated[float | None, typer.Option(help="The share set aside for a private score.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="A Dask scheduler's address, to sum on its workers. They see raw rows.")
+    ] = None,
     epsilon: Annotated[float | None, _privacy("The budget. Smaller is more private; 1 is common.")] = None,
     delta: Annotated[float, _privacy("Keep it well below one over the number of rows.")] = 1e-5,
     mu: Annotated[float | None, _privacy("The budget in Gaussian DP, instead of --epsilon.")] = None,
@@ -87,6 +90,7 @@ def release(
         ledger=ledger,
         check=check,
         holdout=holdout,
+        scheduler=scheduler,
     )
     how = reading.read_options(separator, decimal, encoding, date_order, header_row, sheet, multiline)
     with whole_file(output, overwrite=False) as draft:

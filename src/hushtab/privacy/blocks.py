@@ -24,6 +24,7 @@ class Block:
 
     def __init__(self, arrays: dict[str, NDArray[Any]], notation: Any = None) -> None:
         self.size, self.notation = len(arrays["units"]), notation
+        self.nbytes = sum(array.nbytes for array in arrays.values())
         self.arrays = {name: shelve(array) for name, array in arrays.items()}
         self.views: dict[type, tuple[str, Shelved]] = {}
 
@@ -32,6 +33,11 @@ class Block:
 
     def open(self) -> "OpenBlock":
         return OpenBlock(self)
+
+    def with_units(self, units: Units) -> "Block":
+        block = Block({"units": units}, self.notation)
+        block.arrays, block.nbytes = self.arrays | block.arrays, self.nbytes
+        return block
 
     def where(self, keep: NDArray[np.bool_]) -> "Block":
         rows = self.open()

@@ -115,7 +115,7 @@ class Curator:
 def exact_totals(source: RowSource, queries: list[Sum]) -> list[Integers]:
     """The sums before noise. Private: for the curator, and for tests."""
     totals = [np.zeros(query.shape, np.int64) for query in queries]
-    for parts in source.gather(partial(_tally_all, queries)):
+    for parts in source.gather(partial(_tally_all, queries), _added):
         for total, part in zip(totals, parts, strict=True):
             total += part
     return totals
@@ -124,6 +124,10 @@ def exact_totals(source: RowSource, queries: list[Sum]) -> list[Integers]:
 def _tally_all(queries: list[Sum], rows: OpenBlock) -> list[Integers]:
     unit_sizes = rows.units["size"].astype(np.int64)
     return [tally(query, rows, unit_sizes) for query in queries]
+
+
+def _added(first: list[Integers], second: list[Integers]) -> list[Integers]:
+    return [one + other for one, other in zip(first, second, strict=True)]
 
 
 def _side(cut: int, below: bool, block: Block) -> list[Block]:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from hushtab.privacy.blocks import Block, encoded_blocks, raw_block
 from hushtab.privacy.curator import Curator
-from hushtab.privacy.shelf import shelve
 from hushtab.privacy.sources import LocalRows
 from hushtab.privacy.units import Units, person_units, row_units
 from hushtab.tables.cells import Cells
@@ -66,8 +65,7 @@ def units_by_block(identifiers: list[pa.Array], secret: bytes) -> list[Units]:
 def _person_blocks(chunks: Iterable[Cells], schema: Schema, secret: bytes, person: str) -> Iterator[Block]:
     read = [unassigned_block(cells, schema, person) for cells in chunks]
     for (block, _), units in zip(read, units_by_block([ids for _, ids in read], secret), strict=True):
-        block.arrays["units"] = shelve(units)
-        yield block
+        yield block.with_units(units)
 
 
 def _is_labelled(cells: Cells, schema: Schema) -> NDArray[np.bool_]:

@@ -4,7 +4,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,13 +52,14 @@ class _Shelf:
         current = self._overflow()
         overflow = current if current and current.file.seek(0, 2) < _FILE_BYTES else _Overflow()
         self._overflow = weakref.ref(overflow)
-        start = overflow.file.seek(0, 2)
-        np.save(overflow.file, array, allow_pickle=False)
+        start, size, shape, dtype = overflow.file.seek(0, 2), array.nbytes, array.shape, array.dtype
+        order: Literal["C", "F"] = "F" if np.isfortran(array) else "C"
+        overflow.file.write(array.ravel(order).view(np.uint8).data)
 
         def fetch() -> NDArray[Any]:
             with self._lock:
                 overflow.file.seek(start)
-                return np.load(overflow.file, allow_pickle=False)  # type: ignore[no-any-return]
+                return np.frombuffer(overflow.file.read(size), dtype).reshape(shape, order=order)
 
         return fetch
 

@@ -13,13 +13,18 @@ from hushtab.privacy.tally import MAX_ROWS
 from hushtab.privacy.units import person_units, row_units
 
 T = TypeVar("T")
+Change = Callable[[Block], Iterable[Block]]
+Merge = Callable[[T, T], T]
 
 
 class RowSource(Protocol):
-    def gather(self, task: Callable[[OpenBlock], T]) -> Iterator[T]:
-        """The task's result on each block, once each. There may be no block at all."""
+    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        """The task's result on each block, once each and in any order. There may be no block at all.
 
-    def transform(self, change: Callable[[Block], Iterable[Block]]) -> "RowSource":
+        A source may `merge` results first, so that fewer cross a network.
+        """
+
+    def transform(self, change: Change) -> "RowSource":
         """The source made by replacing each block with others."""
 
 
@@ -37,13 +42,13 @@ class LocalRows:
         units = row_units(len(y), secret, "") if persons is None else person_units(persons, secret)
         return cls(lambda: encoded_blocks(np.asarray(x, np.float64), np.asarray(y, np.int64), units))
 
-    def gather(self, task: Callable[[OpenBlock], T]) -> Iterator[T]:
-        return (task(block.open()) for block in self._all())
+    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        return (task(block.open()) for block in self.blocks())
 
-    def transform(self, change: Callable[[Block], Iterable[Block]]) -> "LocalRows":
-        return LocalRows(lambda: (new for block in self._all() for new in change(block)))
+    def transform(self, change: Change) -> "LocalRows":
+        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)))
 
-    def _all(self) -> list[Block]:
+    def blocks(self) -> list[Block]:
         if self._read:
             self._blocks = list(self._read())
             refuse_too_many(sum(block.size for block in self._blocks))

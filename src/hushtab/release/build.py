@@ -10,9 +10,10 @@ from hushtab.methods.registry import find_method
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.intake import columns_read, encode_rows, rows_of
+from hushtab.privacy.intake import columns_read, encode_rows
 from hushtab.privacy.ledger import charge_or_say
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.placement import placed_rows
+from hushtab.privacy.sources import LocalRows, RowSource
 from hushtab.progress import notice
 from hushtab.release.holdout import score_holdout
 from hushtab.release.manifest import Manifest, Release
@@ -30,11 +31,16 @@ _LEAST_RELIABLE_SIGNAL, _LEAST_RELIABLE_ROWS = 35, 50
 def make_release(table: Table, declared: Schema, plan: Plan) -> Release:
     """The only way to a `Release`, and it builds the real curator itself: a simulated fit cannot be saved."""
     declared = _without_person(table, declared, plan.person)
+    with placed_rows(table, declared, plan.person, plan.scheduler) as rows:
+        return _release_of(rows, table, declared, plan)
+
+
+def _release_of(rows: RowSource, table: Table, declared: Schema, plan: Plan) -> Release:
     guarantee, method = plan.guarantee(discovers_keys=discovers_keys(declared)), find_method(plan.method)
     _refuse_early(table, declared, plan)
     recorded = charge_or_say(plan.ledger, guarantee, plan.method)
 
-    curator = Curator(rows_of(table, declared, plan.person), guarantee)
+    curator = Curator(rows, guarantee)
     held_out = curator.set_aside(plan.holdout) if plan.holdout else None
     found = discover(curator, declared, plan.label_type)
     schema, layout, options = found.schema, layout_of(found.schema), _options_for(found.schema, plan)

@@ -23,6 +23,7 @@ class Plan:
     ledger: Ledger | str | os.PathLike[str] | None = None
     check: bool = True
     holdout: float | None = None
+    scheduler: str | None = None  # the address of a Dask cluster to sum on
     label_type: type[Label] = str  # of discovered class labels
 
     def __post_init__(self) -> None:
