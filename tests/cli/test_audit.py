@@ -3,9 +3,11 @@ import json
 import pandas as pd
 import pytest
 
+from hushtab import cluster
 from hushtab.reports import audit as pages
 from support.audits import clinic
 from support.cli import hushtab
+from support.cluster import dead_address, local_cluster
 
 QUICK = ("--repeats", 2, "--references", 1, "--jobs", 1, "--no-compare")
 
@@ -70,6 +72,30 @@ def test_a_defence_reports_before_and_after_and_a_failed_run_resumes(table, tmp_
     assert set(defended["attacks"]) == {*report["attacks"], "nudged", "adaptive"}
     assert defended["accuracy_lost"] == report["utility"]["accuracy"] - defended["utility"]["accuracy"]
     assert 0.45 <= defended["flagged"]["share_of_queries"] < 0.7
+
+
+def test_a_cluster_fits_the_models_and_gives_the_same_figures(table, tmp_path, monkeypatch):
+    def auc(*flags):
+        done = hushtab(
+            "audit", table, "--target", "outcome", "--model", "forest", "--attacks", "rmia",
+            "-o", tmp_path, *QUICK, *flags,
+        )  # fmt: skip
+        assert done.code == 0, done.err
+        return json.loads((tmp_path / "report.json").read_text())["attacks"]["rmia"]["auc"]
+
+    here, address = auc(), local_cluster().scheduler_address
+    monkeypatch.setattr("sklearn.ensemble.RandomForestClassifier.fit", None)  # in this process only
+    assert auc("--scheduler", address) == here
+
+
+def test_an_unreachable_cluster_is_refused(table, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.2)
+    with dead_address() as address:
+        flags = ["--model", "forest", "--scheduler", address, "-o", tmp_path / "audit"]
+        done = hushtab("audit", table, "--target", "outcome", *flags)
+    assert (done.code, "Cannot reach" in done.err) == (2, True)
+    assert list(tmp_path.iterdir()) == [table]
 
 
 def test_predictions_are_audited_with_no_model(tmp_path):

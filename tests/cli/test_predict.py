@@ -61,8 +61,8 @@ def test_a_row_of_units_draws_a_notice(predict):
 def test_weights_may_name_a_repository(predict, monkeypatch):
     asked, read = [], file.read_release
     monkeypatch.setattr(file, "read_release", lambda path, options: asked.append(options) or read(path))
-    assert predict(NEW, "--weights", "maker/model").code == 0
-    assert asked == [{"weights": "maker/model"}]
+    assert predict(NEW, "--weights", "hf:maker/model").code == 0
+    assert asked == [{"weights": "hf:maker/model"}]
 
 
 def test_a_quoted_line_break_needs_no_flag(predict):

@@ -41,6 +41,7 @@ def audit(
     rows: auditing.Rows = None,
     seed: auditing.Seed = 0,
     jobs: auditing.Jobs = None,
+    scheduler: auditing.Scheduler = None,
     defence: Annotated[str | None, flag("Defence", _DEFENCES)] = None,
     k: Annotated[int | None, flag("Defence", "Group size. Default: 5, or 200 for neighbour-kanon.")] = None,
     alpha: Annotated[
@@ -63,6 +64,7 @@ def audit(
 ) -> None:
     """Measure how much a model gives away about who is in its data. Run it again to resume."""
     from hushtab.audit import AuditPlan, audit_predictions, audit_table
+    from hushtab.cluster import joblib_on
     from hushtab.reports.audit import write_report
     from hushtab.tables.source import open_table
 
@@ -80,6 +82,7 @@ def audit(
     with (
         auditing.work_folder(output) as checkpoints,
         whole_file(row_risks, overwrite=True) if row_risks else nullcontext() as risks_draft,
+        joblib_on(scheduler),
     ):
         plan = AuditPlan(
             attacks=None if attacks is None else listed(attacks, str, "--attacks"),

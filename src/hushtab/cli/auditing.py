@@ -37,6 +37,9 @@ References = Annotated[int, flag("Protocol", "Pairs of reference models that the
 Rows = Annotated[int | None, flag("Protocol", "Use a random sample of at most this many rows.")]
 Seed = Annotated[int, flag("Protocol", "Fixes the splits and the models, but not a release's noise.")]
 Jobs = Annotated[int | None, flag("Protocol", "Models to fit at once. Default: up to 8, or 1 with PyTorch.")]
+Scheduler = Annotated[
+    str | None, flag("Protocol", "Fit the models on this Dask cluster, whose workers will see raw rows.")
+]
 Epsilon = Annotated[float, flag("Private release", "The budget of a release method, audited or compared.")]
 Delta = Annotated[float, flag("Private release", "Its delta.")]
 

@@ -20,7 +20,7 @@ def predict(
         list[str] | None, typer.Option(help="A column to copy through, such as an ID. May be repeated.")
     ] = None,
     weights: Annotated[
-        str | None, typer.Option(help="The third party's weights that the release is pinned to, if any.")
+        str | None, typer.Option(help="The weights that the release is pinned to: a path or hf:OWNER/NAME.")
     ] = None,
     separator: reading.Separator = None,
     decimal: reading.Decimal = None,

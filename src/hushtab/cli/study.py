@@ -40,6 +40,7 @@ def study(
     rows: auditing.Rows = None,
     seed: auditing.Seed = 0,
     jobs: auditing.Jobs = None,
+    scheduler: auditing.Scheduler = None,
     epsilon: auditing.Epsilon = 1.0,
     delta: auditing.Delta = 1e-5,
     separator: reading.Separator = None,
@@ -56,6 +57,7 @@ def study(
     from hushtab.audit.studies import sweeps
     from hushtab.audit.targets.backbones import NamedBackbone
     from hushtab.audit.targets.registry import check_model, named_target
+    from hushtab.cluster import joblib_on
     from hushtab.reports.audit import write_study
 
     own_flags: dict[str, dict[str, object]] = {
@@ -70,7 +72,7 @@ def study(
     options = reading.read_options(
         separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
     )
-    with auditing.work_folder(output) as checkpoints:
+    with auditing.work_folder(output) as checkpoints, joblib_on(scheduler):
         plan = AuditPlan(
             attacks=None if attacks is None else listed(attacks, str, "--attacks"),
             repeats=repeats,

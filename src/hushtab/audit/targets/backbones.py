@@ -1,7 +1,8 @@
 """In-context models as targets, with or without a defence."""
 
+import threading
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -16,10 +17,13 @@ from hushtab.tables.layout import Layout
 CONTROL = "leaky-control"
 IN_CONTEXT_MODELS = (*BACKBONES, CONTROL)
 
+# A Dask worker's threads must not share a network: a tap hooks into its modules.
+_latest = threading.local()
+
 
 @dataclass(frozen=True)
 class NamedBackbone:
-    """Stands for a backbone in tasks, which are pickled and hashed. Each process loads it once."""
+    """Stands for a backbone in tasks, which are pickled and hashed. Each thread loads it once."""
 
     name: str
     weights: str | None
@@ -42,13 +46,15 @@ class NamedBackbone:
         return cls(name, str(weights), tuple((file.st_size, file.st_mtime_ns) for file in files))
 
     def load(self) -> Backbone:
-        return _load(self)
+        if getattr(_latest, "named", None) != self:
+            _latest.backbone, _latest.named = _load(self), self
+        backbone: Backbone = _latest.backbone
+        return backbone
 
     def condition(self, x: Floats, y: Ints, layout: Layout) -> Predictor:
         return self.load().condition(x, y, layout)
 
 
-@lru_cache(maxsize=1)
 def _load(named: NamedBackbone) -> Backbone:
     if named.name != CONTROL:
         return load_backbone(named.name, named.weights)

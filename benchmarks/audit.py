@@ -1,0 +1,139 @@
+"""Reproduce the figures of docs/audit.md and docs/defences.md, as Markdown rows.
+
+python benchmarks/audit.py attacks|time|bound|defences TABLE.csv.gz [--models A,B] [--repeats 5] ...
+
+The schema is TABLE.schema.json, beside the table. Everything runs in this process.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hushtab.audit import AuditPlan, audit_table
+from hushtab.audit.defences.settings import make_defence
+from hushtab.audit.metrics import Json
+from hushtab.audit.reading import read_dataset
+from hushtab.audit.studies.sweeps import measure
+from hushtab.audit.targets.backbones import NamedBackbone, backbone_target
+from hushtab.cli.main import run
+
+ATTACKS = ["rmia", "lira", "attack-p"]
+DEFENCES = "targeted-kanon,uniform-kanon,attention-dropout,neighbour-kanon"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def plan_of(given: argparse.Namespace, attacks: list[str]) -> AuditPlan:
+    return AuditPlan(
+        attacks=attacks, repeats=given.repeats, references=given.references, jobs=1, compare=False
+    )
+
+
+def report_of(given: argparse.Namespace, model: str, attacks: list[str]) -> Json:
+    plan = plan_of(given, attacks)
+    return audit_table(given.table, schema=given.schema, model=model, tune=given.tune, plan=plan).report
+
+
+def attacks(given: argparse.Namespace) -> None:
+    row("Model", *ATTACKS, "Accuracy")
+    for model in (given.models or "forest,lightgbm,mlp").split(","):
+        report = report_of(given, model, ATTACKS)
+        aucs = ("{auc:.3f} ± {auc_sd:.3f}".format(**report["attacks"][name]) for name in ATTACKS)
+        row(model, *aucs, f"{report['utility']['accuracy']:.1%}")
+
+
+def time_in_forest(given: argparse.Namespace) -> None:
+    """Times the default command, on one job, from the start of the process to the finished page."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    inside = 0.0
+
+    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: object) -> Any:
+            nonlocal inside
+            start = time.process_time()
+            result = method(*arguments)
+            inside += time.process_time() - start
+            return result
+
+        return call
+
+    for name in ("fit", "predict_proba"):
+        setattr(RandomForestClassifier, name, timed(getattr(RandomForestClassifier, name)))
+    imports = time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--schema", str(given.schema), "--model", "forest", "--jobs", "1", "-o", folder]
+        assert run(["audit", str(given.table), *flags]) == 0
+    total = time.process_time()
+    print(f"{inside:.1f} of {total:.1f} CPU seconds in the forest: {inside / total:.0%}")
+    print(f"Without the {imports:.1f} seconds of first imports: {inside / (total - imports):.0%}")
+
+
+def bound(given: argparse.Namespace) -> None:
+    row("Model", "Strongest attack", "AUC", "TPR at 1% FPR", "Over the bound", "Accuracy")
+    for model in (given.models or "forest,steered,privtab,tabpate").split(","):
+        report = report_of(given, model, [*ATTACKS, "rmia-online", "lira-online"])
+        verdict, ceiling = report["verdict"], report["bound"]
+        sides = [figures["two_sided"] for figures in report["attacks"].values()]
+        best = max(sides, key=lambda side: side["tpr_at_fpr"]["0.01"])
+        row(
+            model,
+            verdict["attack"],
+            "{:.3f} ({:.3f} to {:.3f})".format(verdict["auc"], *verdict["auc_interval"]),
+            "{:.1%} ({:.1%} to {:.1%})".format(
+                best["tpr_at_fpr"]["0.01"], *best["tpr_at_fpr_interval"]["0.01"]
+            ),
+            ", ".join(ceiling["exceeded_by"]) or "none",
+            f"{report['utility']['accuracy']:.1%}",
+        )
+    row("bound", "", f"{ceiling['auc']:.3f}", f"{ceiling['tpr_at_fpr']['0.01']:.1%}", "", "")
+
+
+def defences(given: argparse.Namespace) -> None:
+    """A defence is given as NAME, or as NAME:k=50:alpha=0.3."""
+    dataset = read_dataset(given.table, given.schema, None)[0]
+    backbone = NamedBackbone.find(given.models or "leaky-control", None)
+    names = ["amia", "rmia", "nudged", "adaptive"]
+    row("Defence", "amia, raw", *names, "TPR at 1% FPR", "Accuracy", "Flagged", "CPU seconds")
+    for label in given.defences.split(","):
+        name, *pairs = label.split(":")
+        values = {key: (int if key == "k" else float)(text) for key, text in (p.split("=") for p in pairs)}
+        defence = None if name == "none" else make_defence(name, values)
+        chosen, start = names if defence else names[:2], time.process_time()
+        line = measure(label, {}, dataset, backbone_target(backbone, defence), chosen, plan_of(given, chosen))
+        found, flagged = line["attacks"], line.get("flagged")
+        row(
+            label,
+            f"{found['amia']['auc']:.3f}",
+            *(f"{found[name]['auc_two_sided']:.3f}" if name in found else "" for name in names),
+            f"{max(figures['tpr_at_fpr']['0.01'] for figures in found.values()):.1%}",
+            f"{line['accuracy']:.1%}",
+            "{share_of_queries:.0%}, of which {members_among_flagged:.0%} members".format(**flagged)
+            if flagged
+            else "",
+            f"{time.process_time() - start:.0f}",
+        )
+
+
+def main() -> None:
+    measurements = {"attacks": attacks, "time": time_in_forest, "bound": bound, "defences": defences}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measurement", choices=measurements)
+    parser.add_argument("table", type=Path)
+    parser.add_argument("--models")
+    parser.add_argument("--defences", default=f"none,{DEFENCES}")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--references", type=int, default=4)
+    parser.add_argument("--tune", action="store_true")
+    given = parser.parse_args()
+    given.schema = given.table.with_name(f"{given.table.name.partition('.')[0]}.schema.json")
+    measurements[given.measurement](given)
+
+
+if __name__ == "__main__":
+    main()
