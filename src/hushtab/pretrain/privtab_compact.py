@@ -33,7 +33,18 @@ class Episode(NamedTuple):
 
 
 def draw_episode(rng: np.random.Generator) -> Episode:
-    # Noise matters through rows times mu, so short contexts at a high mu stand in for long ones.
+    """A short context at a high mu, which stands in for a long one at a usual mu.
+
+    Noise matters through rows times mu. But a short context also overfits more, which would teach the network
+    to be timid. A fit flatters its own rows about as much as it fails new ones, so some queries are its own.
+    """
+    episode, usual_mu = _short_episode(rng), log_uniform(rng, 0.07, 2.5)
+    if own := int(_QUERIES / 2 * max(1 - usual_mu / episode.mu, 0)):
+        episode.x[-own:], episode.y[-own:] = episode.x[:own], episode.y[:own]
+    return episode
+
+
+def _short_episode(rng: np.random.Generator) -> Episode:
     rows = int(log_uniform(rng, 300, 1200))
     mu = log_uniform(rng, 50, 2500 if rng.random() < 0.7 else 30_000) / rows
     if rng.random() < _CAUSAL_SHARE:
@@ -90,4 +101,6 @@ class CompactRecipe(Recipe):
         return (torch.nn.functional.cross_entropy(logits, y[-_QUERIES:]) / guessing + 0.2).log()
 
     def export(self, path: Path) -> None:
-        write_checkpoint(self.module(), path, whitened=True, recipe=f"{self.name}, {self.steps} steps")
+        taken = int(self.optimiser.state.get(self.module.targets, {}).get("step", 0))
+        recipe = f"{self.name}, step {taken} of {self.steps}"
+        write_checkpoint(self.module(), path, whitened=True, recipe=recipe)
