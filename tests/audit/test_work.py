@@ -1,13 +1,16 @@
 import os
 import stat
 
+import joblib
 import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from hushtab.audit import audit_estimator
 from hushtab.audit.work import Task, discard_checkpoints, run_tasks
+from hushtab.cluster import joblib_on
 from support.audits import encoded_rows, quick
+from support.cluster import local_cluster
 
 ROWS = encoded_rows(100)
 
@@ -56,6 +59,12 @@ def test_discarding_leaves_other_files(tmp_path):
     (tmp_path / "mine.npz").touch()
     discard_checkpoints(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["mine.npz"]
+
+
+def test_a_model_on_a_cluster_does_not_spread_its_own_work_over_it():
+    task = Task(lambda: {"backend": type(joblib.parallel.get_active_backend()[0]).__name__}, ())
+    with joblib_on(local_cluster().scheduler_address):
+        assert run_tasks([task], quick(), lambda: None) == [{"backend": "ThreadingBackend"}]
 
 
 def test_workers_give_the_same_result_as_one_process():

@@ -54,7 +54,9 @@ def discard_checkpoints(folder: Path) -> None:
 
 
 def _run(index: int, task: Task) -> tuple[int, Arrays]:
-    return index, task.function(*task.arguments)
+    # On a Dask worker, a forest would otherwise send each of its trees back to the cluster.
+    with joblib.parallel_config(backend="threading", n_jobs=1):
+        return index, task.function(*task.arguments)
 
 
 def _checkpoint(task: Task, plan: AuditPlan) -> Path | None:
