@@ -16,6 +16,7 @@ from hushtab.privacy.ledger import Ledger
 from hushtab.privacy.placement import placed_rows
 from hushtab.tables import table as tables
 from hushtab.tables.source import open_table
+from support.bench_tables import write_table
 from support.cli import hushtab
 from support.cluster import WORKERS, dead_address, die_once, local_cluster
 
@@ -223,3 +224,10 @@ def test_a_bad_cluster_is_refused_before_any_spend(frame, address, tmp_path, mon
     with dead_address() as nobody:
         refused(nobody, "Cannot reach")
     assert not ledger.statement()["entries"]
+
+
+def test_a_benchmark_runs_on_the_same_cluster(address, tmp_path):
+    tables, method = write_table(tmp_path / "tables", "two"), "support.bench_tables:elsewhere_only"
+    arguments = ["--methods", method, "--epsilons", 1, "--scheduler", address, "-o", tmp_path / "out"]
+    outcome = hushtab("bench", tables, *arguments)
+    assert (outcome.code, "3 of 3 fits" in outcome.err) == (0, True)

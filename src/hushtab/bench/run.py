@@ -55,12 +55,18 @@ def _waiting(plan: BenchPlan, tables: list[BenchTable], store: Store) -> list[_F
 
 
 def _run(index: int, fit: _Fit) -> tuple[int, Result | str]:
+    # On a Dask worker, scikit-learn would otherwise send each of a forest's trees back to the cluster.
+    with joblib.parallel_config(backend="threading", n_jobs=1):
+        return index, _outcome(fit)
+
+
+def _outcome(fit: _Fit) -> Result | str:
     contender, (train, test) = find_contender(fit.cell.method), fit.table.split(fit.cell.split)
     start = time.process_time()
     try:
         predict = contender.fit(train, fit.guarantee)
     except InputError as refusal:
-        return index, str(refusal)
+        return str(refusal)
     seconds = time.process_time() - start
     probabilities, shape = np.asarray(predict(test), np.float64), (len(test.rows), test.layout.classes)
     if probabilities.shape != shape or not np.isfinite(probabilities).all():
@@ -68,4 +74,4 @@ def _run(index: int, fit: _Fit) -> tuple[int, Result | str]:
             f"On {fit.table.name!r}, {fit.cell.method} did not give finite probabilities of shape {shape}. "
             "Mend the method, or leave it out."
         )
-    return index, Result(*score(test.y, probabilities), seconds)
+    return Result(*score(test.y, probabilities), seconds)

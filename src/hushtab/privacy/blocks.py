@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _CELLS_PER_BLOCK = 2**16  # a block's features then stay in the processor's cache
 
+# Once glibc has freed a buffer this large, it reuses one block's scratch memory for the next. Otherwise it
+# returns that memory to the system each time, and page faults can take a third of a large release.
+np.empty(2**25 - 2**16, np.uint8)
+
 
 class Block:
     """Rows at rest: named arrays on the shelf, and the lasting views of them."""
