@@ -107,6 +107,11 @@ def test_the_card_follows_the_manifest(release):
     assert "No ledger" not in text
 
 
+def test_the_card_warns_of_public_queries_that_are_copied_into_the_release(release):
+    assert "second table" not in text_with(release, settings={"recipe": {"queries": "joint"}})
+    assert text_with(release, settings={"recipe": {"queries": "public"}}).count("second table") == 3
+
+
 def test_effects_find_what_was_planted(release):
     columns, pairs = learned_effects(release)
     assert [axis.name for axis in pairs[0].axes] == [SCRIPT, "ward"]

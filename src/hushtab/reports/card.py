@@ -50,6 +50,7 @@ def render_card(release: Release, file: Path | None = None) -> str:
         file=file and {"name": file.name, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()},
         strength=_strength(manifest),
         concerns=_concerns(manifest),
+        holds_public_rows=_holds_public_rows(manifest),
         best_guess=best_guess,
         detections=[(r, _up(most_tpr(r, claim.mu) + claim.extra_delta, 4)) for r in _FALSE_ALARM_RATES],
         guesses_chart=card_charts.guesses_chart(round(100 * _up(best_guess, 2))),
@@ -78,9 +79,16 @@ def _concerns(manifest: Manifest) -> list[str]:
         concerns.append("It protects each row. Someone with several rows is protected less.")
     if not manifest.recorded:
         concerns.append("No ledger was charged, so nothing counts the other releases from this table.")
+    if _holds_public_rows(manifest):
+        concerns.append("It holds rows of a second table, unprotected. Make sure that this table is public.")
     if claim.delta * manifest.rows > 1:
         concerns.append(f"Delta is above one over the number of {claim.unit}s. Policies often ask for less.")
     return concerns
+
+
+def _holds_public_rows(manifest: Manifest) -> bool:
+    recipe = manifest.settings.get("recipe")  # tabpate's
+    return isinstance(recipe, dict) and recipe.get("queries") == "public"
 
 
 def _calibration(manifest: Manifest) -> list[tuple[str, str]]:

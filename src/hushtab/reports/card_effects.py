@@ -69,11 +69,12 @@ def _usual_values(column: Column, quantiles: Floats | None) -> Floats:
         return np.linspace(column.low, column.high, _POINTS)
     quantiles, width = np.clip(quantiles, column.low, column.high), column.high - column.low
     usual = np.quantile(quantiles, np.linspace(0.1, 0.9, _POINTS))  # the outermost span the loose bounds
-    # If most values are zero or a bound, the quantiles crowd towards it, where no other value lies.
+    # If most values are zero or a bound, many quantiles crowd towards it, where no other value lies.
     for spike in np.clip([0, column.low, column.high], column.low, column.high):
-        near, middle, far = np.quantile(np.abs(usual - spike), [0, 0.5, 1])
-        if middle < 1e-6 * width and far > 100 * near:
-            return np.union1d(quantiles[np.abs(quantiles - spike) > 1e-3 * width], [spike])
+        near, crowd, far = np.quantile(np.abs(usual - spike), [0, 0.1, 1])
+        if crowd < 1e-6 * width and far > 100 * near:
+            inner = np.quantile(quantiles, np.linspace(0.06, 0.94, 3 * _POINTS))
+            return np.union1d(inner[np.abs(inner - spike) > 1e-3 * width], [spike])
     return np.asarray(usual)
 
 
