@@ -6,6 +6,7 @@ python benchmarks/tabpate_accuracy.py TABLES [--epsilons 1,10] [--splits 3] [--m
 import argparse
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 from hushtab.backbones import load_backbone
-from hushtab.methods.tabpate.choices import Choices
+from hushtab.methods.tabpate.choices import SAMPLERS, Choices
 from hushtab.methods.tabpate.query_time import Answerer
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
@@ -77,6 +78,7 @@ def forest(x, y, test_x, test_y, layout):
 
 
 PRIVATE = {"tabpate": tabpate, "promptpate": promptpate, "query-time": query_time}
+PRIVATE |= {sampler: partial(tabpate, options={"queries": sampler}) for sampler in SAMPLERS}
 PLAIN = {"icl": non_private, "base-rate": base_rate, "forest": forest}
 
 
@@ -111,6 +113,6 @@ if __name__ == "__main__":
     parser.add_argument("tables", type=Path, help="a folder of NAME.csv.gz and NAME.schema.json")
     parser.add_argument("--epsilons", default="1,10")
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--methods", default=",".join(PRIVATE | PLAIN))
+    parser.add_argument("--methods", default="tabpate,promptpate,query-time,icl,base-rate,forest")
     given = parser.parse_args()
     main(given.tables, [float(e) for e in given.epsilons.split(",")], given.splits, given.methods.split(","))

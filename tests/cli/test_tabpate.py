@@ -12,6 +12,7 @@ from hushtab.release.file import read_release
 from hushtab.tables.encode import read_encoded
 from hushtab.tables.source import open_table
 from support.cli import hushtab
+from support.seeded import seeded_secrets
 
 COLUMNS = {
     "age": {"min": 0, "max": 100},
@@ -42,6 +43,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def inside(folder, monkeypatch):
     monkeypatch.chdir(folder)
+    with seeded_secrets():
+        yield
 
 
 def release(name, *flags):

@@ -2,6 +2,7 @@ import math
 import pickle
 import warnings
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -79,13 +80,15 @@ def test_seats_do_not_depend_on_how_rows_are_split_or_ordered(persons, blocks, s
     np.testing.assert_array_equal(split[1], whole[1])
 
 
-def test_the_task_can_be_sent_to_another_process():
+def test_the_task_can_run_and_be_merged_in_other_processes():
     class Shipped(LocalRows):
-        def gather(self, task):
-            return super().gather(pickle.loads(pickle.dumps(task)))
+        def gather(self, task, merge):
+            task, merge = pickle.loads(pickle.dumps((task, merge)))
+            yield reduce(merge, super().gather(task))
 
-    rows = Shipped.of_arrays(np.zeros((9, 1)), np.zeros(9))
-    assert (seat(rows, Panel(lambda: "a voter that cannot be pickled", 2, 9, 2), 1)[1] == 0).sum() == 9
+    rows = source(row_units(40, b"", ""), *np.split(np.arange(40), 4))
+    panel = Panel(lambda: "a voter that cannot be pickled", 2, 9, 2)
+    np.testing.assert_array_equal(seat(Shipped(rows.blocks), panel, 1)[0], seat(rows, panel, 1)[0])
 
 
 def test_teachers_are_drawn_afresh_and_not_dealt_evenly():

@@ -32,7 +32,7 @@ def export(
     with reading.output_stream(output, overwrite=False) as stream:
         write_context(student.x, student.y, release.schema, stream)
     notice(
-        f"Wrote {len(student.y):,} labelled queries. Their classes are about evenly represented; "
+        f"Wrote {len(student.y):,} labelled queries. Rare classes are over-represented in them: "
         f"the table's noisy class shares are {', '.join(f'{share:.3f}' for share in student.class_shares)}."
     )
 

@@ -137,7 +137,9 @@ def seat(source: RowSource, panel: Panel, columns: int) -> tuple[Floats, Integer
     y = np.full((panel.teachers, panel.seats), -1)
     held: list[_Candidates] = []
     waiting = 0
-    for part in source.gather(partial(_candidates, panel.teachers, panel.seats)):
+    for part in source.gather(
+        partial(_candidates, panel.teachers, panel.seats), partial(_merged, panel.seats)
+    ):
         held.append(part)
         waiting += len(part.y)
         if waiting > y.size:  # so that memory follows the seats, not the table
@@ -154,6 +156,10 @@ def _candidates(teachers: int, seats: int, rows: OpenBlock) -> _Candidates:
     # One row of each person comes before anyone's second, so that nobody fills a teacher.
     priority = np.where(rows.units["speaks"], lot, lot + 2**32)
     return _first([_Candidates(lot % teachers, priority, _fingerprints(rows), rows.x, rows.y)], seats)
+
+
+def _merged(seats: int, some: _Candidates, others: _Candidates) -> _Candidates:
+    return _first([some, others], seats)
 
 
 def _fingerprints(rows: OpenBlock) -> NDArray[np.uint64]:

@@ -16,6 +16,7 @@ from hushtab.release.build import fit_encoded
 from hushtab.tables.layout import Layout, Levels, Range
 from support.checkpoints import tiny_checkpoint
 from support.contexts import mixed_rows
+from support.seeded import seeded_secrets
 
 X, FIFTHS, _ = mixed_rows(2000, classes=5)
 Y, LAYOUT = (FIFTHS == 4).astype(int), mixed_rows(1)[2]
@@ -30,7 +31,8 @@ def fitted(options=SMALL, x=X, y=Y, layout=LAYOUT, mu=4.0):
 
 @pytest.fixture(scope="module")
 def student():
-    return fitted({})
+    with seeded_secrets():
+        return fitted({})
 
 
 def test_with_only_a_budget_it_learns_and_is_calibrated(student):
@@ -51,6 +53,7 @@ def test_with_only_a_budget_it_learns_and_is_calibrated(student):
         ({"alpha": 0, "teacher": LogisticRegression()}, set()),
     ],
 )
+@seeded_secrets()
 def test_each_kind_of_query_learns_and_spends_its_share(options, stages):
     curator = Curator(LocalRows.of_arrays(X, Y), Guarantee.request(mu=4))
     model = method.fit(curator, LAYOUT, SMALL | options)
@@ -107,6 +110,7 @@ def test_odd_tables_give_a_valid_model(rows, layout, mu):
 
 
 @pytest.mark.parametrize("name", ["tabicl", "tabpfn", "tabdpt"])
+@seeded_secrets()
 def test_a_makers_backbone_is_teacher_and_student(name, tmp_path, monkeypatch):
     pytest.importorskip(name)
     monkeypatch.setattr(method, "confidence_threshold", lambda *_: -1e9)
@@ -123,7 +127,6 @@ def test_defaults_follow_the_budget_and_the_noisy_count():
         return make_plan(Choices(), LAYOUT, Census(rows, rows, np.array([0.5, 0.5])), mu)
 
     assert plan(400, 0.27).teachers < plan(40_000, 0.27).teachers > plan(40_000, 2).teachers
-    assert (plan(400, 0.27).queries, plan(40_000, 0.27).queries) == ("marginal", "joint")
     assert plan(400, 0.27).alpha > plan(40_000, 0.27).alpha
     assert plan(1e9, 0.27).seats < 500
 

@@ -79,8 +79,18 @@ def test_pooling_mends_noisy_votes_and_leaves_clear_ones(sigma):
     rng = np.random.default_rng(0)
     truth = (queries[:, 0] > 50) ^ (rng.random(400) < 0.05)
     counts = 30 * np.eye(2)[truth.astype(int)] + rng.normal(0, sigma, (400, 2))
-    labels, _ = pool(fit_features(queries, layout), queries, counts, sigma)
+    labels, _ = pool(
+        fit_features(queries, layout), queries, counts, sigma, 2 * np.bincount(truth) / 400 - 0.5
+    )
     if sigma < 1:
         assert np.array_equal(labels, truth)
     else:
         assert (labels == truth).mean() > (counts.argmax(axis=1) == truth).mean() + 0.1
+
+
+def test_labels_lie_halfway_between_even_and_the_class_shares():
+    queries, _, layout = mixed_rows(400)
+    counts = np.outer(queries[:, 0], [-1, 1])
+    labels, _ = pool(fit_features(queries, layout), queries, counts, 0.1, np.array([0.9, 0.1]))
+    assert labels.mean() == pytest.approx(0.3, abs=0.01)
+    assert queries[labels == 1, 0].min() > queries[labels == 0, 0].max() - 0.1

@@ -1,6 +1,6 @@
 """Makes the student's probabilities mean something.
 
-Its labels are winners of class-balanced votes, so left alone it is overconfident and ignores the class
+Its labels are winners of rebalanced votes, so left alone it is overconfident and misjudges the class
 shares. Running it on private rows would let them affect each other's last bits. So one noisy sum calibrates
 the regression of `pooling` instead, which is exact row by row, and the student is then matched to that.
 """

@@ -61,7 +61,7 @@ def fit(curator: Curator, layout: Layout, options: Options) -> Student:
     verdicts = curator.run(ConfidentGNMax(panel, queries, plan.max_answers, threshold, CHECK_SHARE), share)
 
     x = queries[verdicts.answered]
-    labels, weights = pool(features, x, verdicts.counts, verdicts.sigma)
+    labels, weights = pool(features, x, verdicts.counts, verdicts.sigma, census.class_shares)
     recipe = asdict(plan) | {"threshold": threshold, "answered": len(x), "sigma": verdicts.sigma}
     student = Student(
         backbone,

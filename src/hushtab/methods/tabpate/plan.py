@@ -13,7 +13,6 @@ CHECK_SHARE = 0.04  # of the votes' budget
 _FEWEST_ROWS, _MOST_ROWS = 8, 400  # for one teacher, on average
 _MOST_SEATED_CELLS = 2**25
 _QUERIES_AN_ANSWER = 1.2
-_JOINT_FROM = 60  # the least mu * rows / columns at which a covariance is worth its share
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ def make_plan(choices: Choices, layout: Layout, census: Census, mu: float) -> Pl
     elif choices.alpha == 0:
         queries = "range"
     else:
-        queries = choices.queries or ("joint" if signal / columns >= _JOINT_FROM else "marginal")
+        queries = choices.queries or "marginal"
     alpha = choices.alpha or float(np.clip(20 * columns**0.5 / signal, 0.1, 0.28))
 
     # With 150 / mu teachers, the noise moves the pooled vote on any one feature by about 1%.

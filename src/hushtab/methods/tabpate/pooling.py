@@ -2,7 +2,7 @@
 
 At a small budget one query's histogram is mostly noise, but similar queries get similar votes. So each is
 pulled towards a regression across all the queries, as far as the known noise demands. With little noise
-nothing moves.
+it stays where it is.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.tabpate.features import Features
 
-_ROUNDS = 8
+_ROUNDS, _HANDICAP_STEPS = 8, 200
 _PLAUSIBLE = np.array([0.5, 1, 0.15, 0.05, 0.25, 0.3])  # each kind of feature's variance, by comparison
 _COMMON_SENSE = 2.0  # how many observations the plausible variance counts for
 
@@ -22,7 +22,7 @@ class Pooled(NamedTuple):
     weights: Floats  # [features, classes]: the regression
 
 
-def pool(features: Features, queries: Floats, counts: Floats, sigma: float) -> Pooled:
+def pool(features: Features, queries: Floats, counts: Floats, sigma: float, class_shares: Floats) -> Pooled:
     """`counts` [answered, classes] have noise of deviation `sigma`."""
     if not len(queries):
         return Pooled(np.zeros(0, np.int64), np.zeros((len(features.kind), counts.shape[1])))
@@ -47,4 +47,17 @@ def pool(features: Features, queries: Floats, counts: Floats, sigma: float) -> P
         evidence = size + covariance.diagonal()
         variances = (evidence + _COMMON_SENSE * level * plausible) / (1 + _COMMON_SENSE)
     fitted = design @ weights
-    return Pooled((fitted + (1 - 1 / unexplained) * (margins - fitted)).argmax(axis=1), weights)
+    return Pooled(_winners(fitted + (1 - 1 / unexplained) * (margins - fitted), class_shares), weights)
+
+
+def _winners(margins: Floats, class_shares: Floats) -> Integers:
+    """Handicaps the classes until their shares of the labels lie halfway between even and the table's.
+
+    A student ranks rows well only near the boundary that it is shown. An even split puts that boundary far
+    from a rare class, and the table's own shares leave the class too few examples.
+    """
+    margins, wanted = margins / (margins.std() + 1e-12), (class_shares + 1 / len(class_shares)) / 2
+    for _ in range(_HANDICAP_STEPS):
+        won = np.bincount(margins.argmax(axis=1), minlength=len(wanted)) / len(margins)
+        margins = margins + 0.3 * (wanted - won)
+    return np.asarray(margins.argmax(axis=1))

@@ -33,7 +33,7 @@ def marginal_queries(
 ) -> Floats:
     """Each column on its own, from a noisy histogram. Spends the share `alpha`."""
     left = curator.remaining - alpha
-    # Locating takes at most 0.4 of the budget that it is shown, which leaves the histograms a fifth of alpha.
+    # Locating takes under half of the budget that it is shown, so some of alpha is left for the histograms.
     slots = fit_slots(_Portion(curator, min(1.0, 2 * alpha)), layout, census.rows)
     marginals = measure_marginals(curator, slots, census, share=curator.remaining - left)
     columns = [_draw(*each, count, rng) for each in zip(slots.columns, marginals, strict=True)]
