@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 from hushtab.errors import InputError
 from hushtab.tables import table as table_module
@@ -124,3 +125,42 @@ def test_names_are_matched_exactly_first_and_absent_ones_are_named():
     ):
         with pytest.raises(InputError, match=message):
             table.chunks(names)
+
+
+IDS = ["P1", "p22", "NA", "P333", "4,5", "p55555", "", "2024-01-31", "7"]  # a null would hide the fault
+HOLDERS = {
+    **{
+        f"pandas {kind}": lambda texts, kind=kind: pd.DataFrame({"c": pd.Series(texts, dtype=kind)}).iloc[2:]
+        for kind in ("object", "string[pyarrow]", "string[python]", "category")
+    },
+    **{
+        f"arrow {kind}": lambda texts, kind=kind: pa.table({"c": pa.array(texts, kind)})[2:]
+        for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.large_binary())
+    },
+    "arrow cast": lambda texts: pa.table({"c": pa.array(texts, pa.large_string())[2:].cast(pa.string())}),
+    "polars": lambda texts: pl.DataFrame({"c": texts})[2:],
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("chunk", [2, 100])
+def test_a_cell_reads_alike_wherever_it_lies_in_its_buffer(holder, chunk, monkeypatch):
+    def read(data):
+        return [
+            (cells.identifiers("c")[row].as_py(), cells.keys("c")[row].as_py(), *map(repr, values))
+            for cells in open_table(data).chunks(["c"])
+            for row, values in enumerate(zip(cells.numbers("c"), cells.dates("c"), strict=True))
+        ]
+
+    alone = [row for text in IDS[2:] for row in read({"c": [text]})]
+    assert [row[0] for row in alone[:4]] == ["na", "p333", "4,5", "p55555"]
+    monkeypatch.setattr("hushtab.tables.frames.chunk_rows", lambda _: chunk)
+    assert read(HOLDERS[holder](IDS)) == alone
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [(sparse.dok_array((2, 2)), "Sparse"), (np.ones((2, 2), complex), "Complex")]
+)
+def test_sparse_and_complex_arrays_are_refused(data, message):
+    with pytest.raises(InputError, match=message):
+        open_table(data)

@@ -97,7 +97,9 @@ def _valid_text(column: pa.Array, notation: Notation) -> pa.Array:
         column.validate(full=True)
     except pa.ArrowInvalid:  # Parquet does not check that its text is UTF-8
         return from_objects(column.cast(pa.large_binary()).to_pylist(), notation)
-    return column.cast(pa.string())
+    # A slice's cast starts in the middle of its buffer, and some Arrow kernels (ascii_lower) then
+    # return other rows' bytes. Concatenating makes a copy that starts at zero.
+    return pa.concat_arrays([column.cast(pa.string())])
 
 
 def _moment_texts(seconds: pa.Array) -> pa.Array:
