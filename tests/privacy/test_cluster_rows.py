@@ -18,7 +18,7 @@ from hushtab.tables import table as tables
 from hushtab.tables.source import open_table
 from support.bench_tables import write_table
 from support.cli import hushtab
-from support.cluster import WORKERS, dead_address, die_once, local_cluster
+from support.cluster import WORKERS, dead_address, die_once, local_cluster, new_cluster
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -223,7 +223,22 @@ def test_a_bad_cluster_is_refused_before_any_spend(frame, address, tmp_path, mon
     monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.3)
     with dead_address() as nobody:
         refused(nobody, "Cannot reach")
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 2)
+    with new_cluster(tmp_path, n_workers=0) as empty:
+        refused(empty.scheduler_address, "has no worker")
     assert not ledger.statement()["entries"]
+
+
+def test_a_lost_scheduler_gets_a_clear_error(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 5)
+    with (
+        new_cluster(tmp_path, n_workers=1, processes=False) as doomed,
+        placed_rows(open_table(frame), SCHEMA, None, doomed.scheduler_address) as source,
+    ):
+        assert sum(source.gather(len)) == ROWS
+        doomed.close()
+        with pytest.raises(InputError, match="lost its scheduler"):
+            list(source.gather(len))
 
 
 def test_a_benchmark_runs_on_the_same_cluster(address, tmp_path):

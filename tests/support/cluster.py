@@ -18,21 +18,25 @@ WORKERS = 2
 @cache
 def local_cluster():
     """Its `scheduler_address` is what --scheduler takes. A killed worker is replaced."""
-    distributed = pytest.importorskip("distributed")
     scratch = tempfile.TemporaryDirectory()
-    cluster = distributed.LocalCluster(
-        n_workers=WORKERS,
+    cluster = new_cluster(scratch.name, n_workers=WORKERS)
+    atexit.register(scratch.cleanup)
+    atexit.register(cluster.close)
+    return cluster
+
+
+def new_cluster(folder, **settings):
+    return pytest.importorskip("distributed").LocalCluster(
+        protocol="tcp",
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
-        local_directory=scratch.name,
+        local_directory=str(folder),
         silence_logs=logging.CRITICAL,
+        **settings,
     )
-    atexit.register(scratch.cleanup)
-    atexit.register(cluster.close)
-    return cluster
 
 
 @contextmanager

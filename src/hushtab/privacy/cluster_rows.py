@@ -7,6 +7,7 @@ secret draws, so a worker's death changes no answer and asks no question twice.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Protocol, TypeAlias
@@ -47,6 +48,24 @@ class Cluster:
         self._futures.update(futures)
         return futures
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self.client.status == "running")
+
+    @contextmanager
+    def surviving_losses(self) -> Iterator[None]:
+        """Swallows the many ways in which Dask reports a lost worker or scheduler, and nothing else."""
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except Exception as error:
+            of_network = isinstance(error, OSError) and (
+                error.errno is None or isinstance(error, ConnectionError)
+            )
+            if self.is_running and not (of_network or isinstance(error, CancelledError | KilledWorker)):
+                raise
+
     def release(self) -> None:
         for future in list(self._futures):
             future.release()
@@ -74,31 +93,27 @@ class ClusterRows:
         self._held: list[Future] | None = None
 
     def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
-        from distributed import KilledWorker, as_completed
-        from distributed.client import ClosedClientError
+        from distributed import as_completed
 
-        client, done = self._cluster.client, set[int]()
+        cluster, done = self._cluster, set[int]()
         for attempt in range(_ATTEMPTS):
-            try:
+            running: dict[Future, int] = {}
+            with cluster.surviving_losses():
                 waiting = [index for index in range(self._origin.count) if index not in done]
                 if attempt:
-                    client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+                    cluster.client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
                     self._rebuild(waiting)
                 held = self._all()
-                running = {self._cluster.submit(_run, held[index], task, merge): index for index in waiting}
-            except (OSError, CancelledError, KilledWorker, ClosedClientError):
-                if client.status != "running":
-                    break
-                continue
-            for future in as_completed(running, loop=client.loop):
-                index = running.pop(future)
-                try:
+                running = {cluster.submit(_run, held[index], task, merge): index for index in waiting}
+            for future in as_completed(running, loop=cluster.client.loop):
+                index, results = running.pop(future), []
+                with cluster.surviving_losses():
                     results = future.result()
-                except (CancelledError, KilledWorker, ClosedClientError):
-                    continue
-                done.add(index)
+                    done.add(index)
                 yield from results
-            if len(done) == len(held):
+            if not cluster.is_running:
+                break
+            if len(done) == self._origin.count:
                 return
         raise InputError(
             "The Dask cluster lost its scheduler, or kept losing workers, so nothing was released. "
