@@ -99,3 +99,11 @@ def test_a_small_class_gets_no_figures_and_an_outlier_no_bin():
     assert figures["rare"] is None
     assert figures["common"]["auc"] > 0.99
     assert max(histogram([scores], [member])["edges"]) == 1
+
+
+def test_a_wide_interval_does_not_soften_a_leak_that_another_attack_has_shown():
+    unsure = attack_figures([*shifted(0.8, 500, 1, 0), *shifted(2, 500, 1, 1)])
+    sure = attack_figures(shifted(0.3, 2000, 5, 0))
+    assert judge({"sure": sure})["level"] == "moderate"
+    assert judge({"unsure": unsure})["level"] == "inconclusive"
+    assert judge({"sure": sure, "unsure": unsure})["level"] == "high"

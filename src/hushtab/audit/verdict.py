@@ -17,15 +17,20 @@ def judge(attacks: Json) -> Json:
         (tprs[name] for name in tprs if sided[name]["tpr_at_fpr_interval"]["0.01"][0] > 0.01), default=0
     )
     is_low = all(figures["auc_interval"][1] < LOW_BELOW_AUC for figures in sided.values())
-    reached = (level for level, (auc, tpr) in CUT_OFFS.items() if shown_auc >= auc or shown_tpr >= tpr)
     strongest = max(aucs, key=aucs.__getitem__)
+    # Once a leak is certain, a wide interval must not make it look milder than it measured.
+    level = _level(shown_auc, shown_tpr) and _level(aucs[strongest], shown_tpr)
     return {
-        "level": next(reached, "low" if is_low else "inconclusive"),
+        "level": level or ("low" if is_low else "inconclusive"),
         "attack": strongest,
         "auc": aucs[strongest],
         "auc_interval": sided[strongest]["auc_interval"],
         "tpr_at_1_percent": max(tprs.values(), default=None),
     }
+
+
+def _level(auc: float, tpr: float) -> str | None:
+    return next((level for level, least in CUT_OFFS.items() if auc >= least[0] or tpr >= least[1]), None)
 
 
 _FINDINGS = {
