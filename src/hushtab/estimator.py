@@ -127,6 +127,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             scheduler=self.scheduler,
             label_type=given.label_type,
         )
+        plan.refuse_as_public(X)
         return self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
 
     def predict_proba(self, X: Any) -> Floats:
@@ -169,9 +170,9 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
         )
         self.classes_ = labels[self._order]
-        vars(self).pop("feature_names_in_", None)
-        if are_named:
-            self.feature_names_in_ = np.array(inputs, dtype=object)
+        self.feature_names_in_ = np.array(inputs, dtype=object)
+        if not are_named:
+            del self.feature_names_in_
         return self
 
     def _encoded(self, X: Any) -> Iterator[Floats]:

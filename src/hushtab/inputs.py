@@ -42,6 +42,11 @@ def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int 
             names.insert(person % len(table.names), "person" + "_" * max(map(len, names)))
         table = named_by_position(table, names, names)
     inputs = table.names
+    if not inputs:
+        shape = getattr(X, "shape", (0, 0))
+        raise InputError(
+            f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add a column."
+        )
     if isinstance(person, int):
         if not -len(inputs) <= person < len(inputs):
             raise InputError(f"person={person} is no column of X, which has {len(inputs)}.")

@@ -34,7 +34,7 @@ def inspect(
         raise InputError(f"{html} is a release, and would be lost. Choose another name, such as card.html.")
     from hushtab.reports.card import render_card
 
-    page = render_card(read_release(model, {} if weights is None else {"weights": weights}))
+    page = render_card(read_release(model, {} if weights is None else {"weights": weights}), model)
     with reading.output_stream(str(html), overwrite=True) as stream:
         stream.write(page.encode())
     notice(f"Wrote {html}.")

@@ -92,6 +92,7 @@ def release(
         holdout=holdout,
         scheduler=scheduler,
     )
+    plan.refuse_as_public(data)
     how = reading.read_options(separator, decimal, encoding, date_order, header_row, sheet, multiline)
     with whole_file(output, overwrite=False) as draft:
         made = make_release(*reading.table_and_schema(data, how, schema, target, classes, person), plan)

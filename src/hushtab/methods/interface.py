@@ -34,7 +34,8 @@ class Method(Protocol):
     def check(self, layout: Layout | None, options: Options) -> None:
         """Raises InputError, before anything is spent, for whatever `fit` would refuse.
 
-        The layout is None while it is still to be discovered; then this is called again.
+        The layout is None while it is still to be discovered; then this is called again. To refuse too
+        many columns or classes before that, the module may offer `check_counts(columns, classes, options)`.
         """
 
     def fit(self, curator: Asker, layout: Layout, options: Options) -> Model:

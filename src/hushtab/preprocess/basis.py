@@ -20,7 +20,8 @@ from hushtab.tables.layout import Layout, Levels, Range
 
 _MOST_DEGREES = 4
 _MOST_LEVELS = 200  # with features of their own, in one column
-_MOST_FEATURES = 1200  # or one a column, if that is more; indicators of missing values come on top
+_MOST_ORDERED = 40
+_MOST_FEATURES = 1200  # or one a column, if that is more; trends and missing values come on top
 
 
 class Kind(IntEnum):
@@ -32,6 +33,7 @@ class Kind(IntEnum):
     LEVEL = 5
     MISSING = 6
     PAIR = 7
+    TREND = 8  # along the listed order of a category's levels, which often means something
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,18 @@ def _levels(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[floa
     """Indicators of the most frequent levels; of two, the rarer alone says all."""
     by_frequency = np.argsort(-marginal.given)
     kept = by_frequency[1:] if len(by_frequency) == 2 else np.sort(by_frequency[:most])
-    return _indicators(marginal, kept), [Kind.LEVEL] * len(kept), list(marginal.given[kept])
+    table, kinds, support = _indicators(marginal, kept), [Kind.LEVEL] * len(kept), list(marginal.given[kept])
+    if 3 <= len(kept) == len(by_frequency) <= _MOST_ORDERED:
+        return np.column_stack([table, _trend(marginal)]), [*kinds, Kind.TREND], [*support, 1 - max(support)]
+    return table, kinds, support
+
+
+def _trend(marginal: Marginal) -> Floats:
+    """Each level's place in the list, centred and scaled: [bins]."""
+    given = marginal.given
+    places = np.cumsum(given) - given / 2 + np.linspace(0, 1, len(given))  # by rank and by code alike
+    places -= given @ places
+    return np.append(places / np.sqrt(given @ places**2 + 0.02), 0)
 
 
 def _indicators(marginal: Marginal, levels: Integers) -> Floats:

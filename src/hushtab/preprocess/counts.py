@@ -47,13 +47,21 @@ class Census:
 
 def take_census(curator: Asker, classes: int) -> Census:
     first = curator.ask(RowCount(), 0.01)
-    signal = max(float(first.value[0]), _FEWEST_ROWS) * curator.mu
-    by_class = curator.ask(ClassCounts(classes), min(0.04, 0.002 + 6 / signal))
+    by_class = curator.ask(ClassCounts(classes), _share_for_classes(float(first.value[0]), curator.mu))
     precisions = np.array([first.sigma**-2, by_class.sigma**-2 / classes])
     rows = float(precisions @ [first.value[0], by_class.value.sum()] / precisions.sum())
     sure_rows = max(rows - 2 * precisions.sum() ** -0.5, 0.0)
     shares = smooth_shares(by_class.value, by_class.sigma, max(rows, _FEWEST_ROWS), sure_rows)
     return Census(max(rows, _FEWEST_ROWS), sure_rows, shares)
+
+
+def _share_for_classes(rows: float, mu: float) -> float:
+    return min(0.04, 0.002 + 6 / (max(rows, _FEWEST_ROWS) * mu))
+
+
+def least_clear_count(rows: float, mu: float) -> float:
+    """A class that the census counts below this may have only a handful of rows, or none."""
+    return float(3 / (mu * _share_for_classes(rows, mu) ** 0.5) + 5)
 
 
 def smooth_shares(counts: Floats, sigma: float, rows: float, sure_rows: float) -> Floats:

@@ -2,7 +2,8 @@
 
 Work is in *positions*: the bounds mapped to [0, 1], partly linearly and partly logarithmically. A posterior
 over bell-shaped distributions is sharpened in rounds, each asking the question that the last left most open.
-A column that is still far narrower than its posterior is zoomed in on, and located again.
+A column that is still far narrower than its posterior is zoomed in on, and located again. If it is narrow
+because most of it is zero or a bound, the other values are located apart.
 """
 
 from functools import cache
@@ -10,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, blend
 from hushtab.preprocess.locating_queries import CELLS, AtLandmarks, Directions, GridCells
 from hushtab.preprocess.slots import STEPS
 from hushtab.privacy.queries import Asker
@@ -22,6 +23,7 @@ _MISFIT = 0.08  # real columns are not bell-shaped, so no answer is believed mor
 _SPREAD = 0.1  # the share of ranks kept for the whole range, wherever the values seem to lie
 _BUNCHED = 0.8  # a mean direction this long shows bunched values; evenly spread ranks give 2 / pi
 _ZOOM_ARC, _MOST_ZOOMS, _ZOOM_SHARE = 1.5 * np.pi, 10, 0.15
+_SPIKE_SHARE = 0.02
 _DISTANCES = np.concatenate([[0], np.geomspace(1e-13, 1, 300)])
 
 
@@ -35,7 +37,7 @@ class _Axis:
         scales = [(0.48, offsets), (0.48, np.arcsinh(offsets * 1e4)), (0.04, np.arcsinh(offsets * 1e12))]
         self._positions = sum(weight * (v - v[0]) / (v[-1] - v[0]) for weight, v in scales)
         self._values = anchor + offsets * width
-        self.window, self.cdf = _GRID, _GRID
+        self.bounds, self.window, self.cdf = bounds, _GRID, _GRID
 
     def values(self, positions: Floats) -> Floats:
         return np.asarray(np.interp(positions, self._positions, self._values))
@@ -62,10 +64,14 @@ def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, F
     signal = rows * curator.mu
     axes = {column: _Axis(bounds) for column, bounds in ranges.items()}
     narrow = _sharpen(curator, axes, rows, float(np.clip(9 * len(axes) ** 0.5 / signal, 0.005, 0.18)))
-    if narrow:  # a column that is mostly zero has been found already: there is nothing to zoom in on
+    if narrow:
         query = AtLandmarks({column: ranges[column] for column in narrow})
         counts = curator.ask(query, _share_for(0.15, len(narrow), signal, 0.02)).value
-        narrow = {c: narrow[c] for c, count in zip(narrow, counts, strict=True) if count < 0.4 * rows}
+        spiked = {c: count / rows for c, count in zip(narrow, counts, strict=True) if count > 0.4 * rows}
+        if spiked:
+            _locate_beside_spikes(
+                curator, {c: narrow.pop(c) for c in spiked}, rows, np.median([*spiked.values()])
+            )
     if narrow:
         _zoom(curator, narrow, rows)
         _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, 0.05))
@@ -77,8 +83,20 @@ def _share_for(error: float, squared_bound: float, signal: float, most: float) -
     return float(np.clip(squared_bound / (error * signal) ** 2, 2e-4, most))
 
 
-def _cells(axes: _Axes) -> GridCells:
-    return GridCells(list(axes), np.array([axis.values(axis.window[1:-1]) for axis in axes.values()]))
+def _locate_beside_spikes(curator: Asker, axes: _Axes, rows: float, spike: float) -> None:
+    """Gives most of the ranks to the values beside the spike, which would otherwise share a few slots."""
+    spikes = [axis.cdf for axis in axes.values()]
+    share = _share_for(2 * _MISFIT, _ROUNDS * len(axes), rows * curator.mu * max(1 - spike, 0.05), 1)
+    is_affordable = share <= _SPIKE_SHARE
+    if is_affordable:
+        _sharpen(curator, axes, rows, share, skip_landmarks=True)
+    for axis, of_spike in zip(axes.values(), spikes, strict=True):
+        axis.cdf = blend(of_spike, axis.cdf, 0.6) if is_affordable else blend(of_spike, _GRID, 0.3)
+
+
+def _cells(axes: _Axes, skip_landmarks: bool = False) -> GridCells:
+    edges = np.array([axis.values(axis.window[1:-1]) for axis in axes.values()])
+    return GridCells(list(axes), edges, [axis.bounds for axis in axes.values()] if skip_landmarks else ())
 
 
 def _mean_directions(curator: Asker, query: Directions, rows: float, share: float) -> tuple[Floats, Floats]:
@@ -88,9 +106,9 @@ def _mean_directions(curator: Asker, query: Directions, rows: float, share: floa
     return seen[:, :2].T / present, sigma / present
 
 
-def _sharpen(curator: Asker, axes: _Axes, rows: float, share: float) -> _Axes:
+def _sharpen(curator: Asker, axes: _Axes, rows: float, share: float, skip_landmarks: bool = False) -> _Axes:
     """Sets each axis's CDF over its window. Returns the axes whose values were bunched to the last."""
-    (bells, log_prior), cells = _bells(), _cells(axes)
+    (bells, log_prior), cells = _bells(), _cells(axes, skip_landmarks)
     log_posterior = np.repeat(log_prior[:, None], len(axes), axis=1)  # [bells, columns]
     mass = np.full((len(axes), CELLS), 1 / CELLS)
     for _ in range(_ROUNDS):

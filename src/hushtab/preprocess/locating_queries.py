@@ -1,5 +1,6 @@
 """The sums that locating asks for."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,12 +20,15 @@ class GridCells(View[NDArray[np.int16]]):
 
     columns: list[int]
     edges: Floats  # [columns, CELLS - 1]
+    spikes_in: Sequence[Range] = ()  # if given, each column's landmarks count as missing
     lasting = True
 
     def compute(self, rows: Rows) -> NDArray[np.int16]:
         values = rows.x.T[self.columns]
         cells = np.array([np.searchsorted(*each) for each in zip(self.edges, values, strict=True)], np.int16)
         cells[np.isnan(values)] = CELLS
+        if self.spikes_in:
+            cells[_at_landmark(values.T, self.spikes_in).T] = CELLS
         return np.ascontiguousarray(cells.T)
 
 
@@ -71,6 +75,9 @@ class AtLandmarks(VectorSum):
         return (len(self.ranges),)
 
     def vectors(self, rows: Rows) -> Floats:
-        values = rows.x[:, list(self.ranges)]
-        low, high = np.array([(each.low, each.high) for each in self.ranges.values()]).T
-        return np.asarray((values <= low) | (values >= high) | (values == 0), np.float64)
+        return _at_landmark(rows.x[:, list(self.ranges)], self.ranges.values()).astype(np.float64)
+
+
+def _at_landmark(values: Floats, ranges: Iterable[Range]) -> NDArray[np.bool_]:
+    low, high = np.array([(each.low, each.high) for each in ranges]).T
+    return np.asarray((values <= low) | (values >= high) | (values == 0))

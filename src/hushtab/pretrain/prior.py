@@ -42,7 +42,11 @@ def draw_table(rng: Generator, rows: int, width: int, classes: int) -> tuple[Flo
         for z, level in zip(latents.T, is_level, strict=True)
     ]
     x = np.column_stack([values for values, _ in made])
+    if rng.random() < 0.2:  # some columns apply to the same few rows only, as with a past admission
+        x[np.ix_(latents[:, 0] < rng.uniform(0, 1.7), rng.random(width) < rng.uniform(0.1, 0.4))] = 0
     y = _labels(rng, _scores(rng, x, is_level, causes, classes, accord))
+    for column in np.flatnonzero(is_level & (rng.random(width) < rng.uniform(0.1, 1.1))):
+        x[:, column] = _in_no_order(rng, x[:, column])
     if rng.random() < 0.3:
         _make_gaps(rng, x, latents)
     return x, y, Layout(tuple(column for _, column in made), classes)
@@ -78,6 +82,12 @@ def _category(rng: Generator, z: Floats, flags: bool) -> tuple[Floats, Range | L
         shares = rng.dirichlet(np.full(count, log_uniform(rng, 0.3, 4)))
     codes = np.searchsorted(np.cumsum(shares)[:-1], 1 / (1 + np.exp(-1.7 * z)))
     return codes.astype(np.float64), Levels(len(shares))
+
+
+def _in_no_order(rng: Generator, codes: Floats) -> Floats:
+    """As when levels are listed alphabetically. Flags keep their order."""
+    count = int(codes.max()) + 1
+    return codes if count <= 2 else rng.permutation(count)[codes.astype(int)].astype(np.float64)
 
 
 def _number(rng: Generator, z: Floats) -> tuple[Floats, Range | Levels]:

@@ -9,22 +9,22 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from hushtab.errors import InputError
-from hushtab.methods.steered.network import LAYERS, ROUNDS, Weights
+from hushtab.methods.steered.network import LAYERS, SCHEDULE_POINTS, Weights
 from hushtab.methods.steered.rounds import run_rounds
 from hushtab.preprocess.basis import fit_basis
 from hushtab.pretrain.loop import Recipe, warm_cosine
 from hushtab.pretrain.prior import Task, draw_task
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
 
-_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 3000, 4, 500
+_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 2400, 4, 500
 _PEAK_RATE, _PEAK_RATE_WHEN_CONTINUING = 4e-3, 2.5e-3
 
 
 def untrained_steerer() -> torch.nn.ParameterDict:
     """Its outputs are all zero, which leaves a sound optimiser with default settings."""
     weights = {
-        "schedule": torch.zeros(ROUNDS),
-        "first_focus": torch.tensor([0, 0, -0.7, -1, -1.2, -0.3, -0.5, -1]),  # by kind of term
+        "schedule": torch.zeros(SCHEDULE_POINTS),
+        "first_focus": torch.tensor([0, 0, -0.7, -1, -1.2, -0.3, -0.5, -1, -0.5]),  # by kind of term
     }
     for name, (outputs, inputs) in LAYERS.items():
         reach = 0.0 if name.endswith("_out") else inputs**-0.5

@@ -7,6 +7,7 @@ from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.methods.interface import Model, Options
 from hushtab.methods.registry import find_method
+from hushtab.preprocess.counts import least_clear_count
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
@@ -105,8 +106,10 @@ def _refuse_early(table: Table, declared: Schema, plan: Plan) -> None:
     if getattr(table, "multiline", False) is None:
         raise InputError("A release cannot guess at quoted line breaks. Pass multiline as true or false.")
     table.resolve_all(columns_read(declared, plan.person))
-    layout = layout_of(declared) if declared.is_complete else None
-    find_method(plan.method).check(layout, _options_for(declared, plan))
+    method, options = find_method(plan.method), _options_for(declared, plan)
+    method.check(layout_of(declared) if declared.is_complete else None, options)
+    if check_counts := getattr(method, "check_counts", None):
+        check_counts(len(declared.columns), len(declared.classes or ()), options)
     if plan.check:
         check_table(table, declared, plan.person).report()
 
@@ -129,9 +132,9 @@ def _cautions(model: Model, found: Discovery, mu: float) -> list[str]:
         cautions.append(
             "By its noisy count the table is too small for this budget, so the model is unreliable."
         )
-    elif rarest < max(10 / mu, 5):
+    elif rarest < least_clear_count(model.rows, mu):
         cautions.append(
-            "By its noisy count one class has few rows or none, so the model is unreliable for it."
+            "By its noisy count one class may have few rows or none, so the model is unreliable for it."
         )
     if found.unlabelled > 0.02:
         cautions.append(

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from numbers import Real
+from pathlib import Path
 
 from hushtab.errors import InputError
 from hushtab.methods.interface import Options
@@ -30,6 +31,17 @@ class Plan:
         self.guarantee(discovers_keys=False)  # a bad budget is refused before the table is opened
         if self.holdout is not None and not (isinstance(self.holdout, Real) and 0 < self.holdout < 1):
             raise InputError(f"The holdout is a share between 0 and 1, such as 0.2, not {self.holdout!r}.")
+
+    def refuse_as_public(self, data: object) -> None:
+        """Public queries are copied into the release as they are, so they must not be the private table."""
+        queries = self.options.get("public_queries")
+        paths = [Path(each) for each in (queries, data) if isinstance(each, str | os.PathLike)]
+        is_same_file = len(paths) == 2 and all(map(Path.exists, paths)) and paths[0].samefile(paths[1])
+        if (queries is not None and queries is data) or is_same_file or paths == [Path("-")] * 2:
+            raise InputError(
+                "The public queries are the private table itself, and would be published. "
+                "Give a table that is not secret, or leave them out."
+            )
 
     def guarantee(self, *, discovers_keys: bool) -> Guarantee:
         return Guarantee.request(

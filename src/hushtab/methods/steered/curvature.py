@@ -58,9 +58,11 @@ def probe_step(
     """
     along = shape @ to_numpy(step)
     expected = max(float((along * to_numpy(step)).sum()), 1e-9)
-    seen, sigma = map(to_numpy, curator.ask(Probe(design, step, expected), share))
+    # The probe saturates. Where the noise allows, it does so later, and sees a few rows that move very far.
+    reach = float(np.clip(0.05 * rows * curator.mu * share**0.5, 1, 20))
+    seen, sigma = map(to_numpy, curator.ask(Probe(design, step, reach * expected), share))
     level = float(np.clip(0.5 + (seen[0] - sigma) / rows, 0.0, 0.85))
-    overshoot = max(1.0, 3.125 * level / (1 - level) ** 2)
+    overshoot = max(1.0, (4 * reach - 0.875) * level / (1 - level) ** 2)
     return overshoot, shape + (overshoot - 1) / expected * along @ along.T if overshoot > 1 else shape
 
 

@@ -1,6 +1,7 @@
-"""The released model: lookup tables, products of pairs of features, and a weight for each."""
+"""The released model: lookup tables, products of pairs of features, and a weight for each, and patches."""
 
 from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.methods.interface import Settings, Tensors
+from hushtab.methods.steered.patches import MOST_GRIDS, Patch
 from hushtab.methods.steered.terms import with_products
 from hushtab.preprocess.lookup import Lookup, stored
 from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, RowVectors, snap, softmax
@@ -31,10 +33,11 @@ class SteeredModel:
     lookup: Lookup
     pairs: Integers  # [2, pairs]
     weights: Floats  # [features + pairs, classes]
+    patches: tuple[Patch, ...] = ()
 
     def logits(self, x: Floats) -> Floats:
         """[rows, classes]. Exact, so a row's do not depend on the other rows."""
-        batch = max(_VALUES_PER_BATCH // len(self.weights), 1)
+        batch = max(_VALUES_PER_BATCH // max(len(self.weights), MOST_GRIDS), 1)
         parts = [self._logits(x[start : start + batch]) for start in range(0, max(len(x), 1), batch)]
         return np.concatenate(parts, axis=1).T
 
@@ -52,17 +55,23 @@ class SteeredModel:
         column_of = np.repeat(np.arange(-1, len(widths)), [1, *widths]).tolist()
         looks_at = [(column,) for column in column_of[1:]]
         looks_at += [tuple(sorted({column_of[a], column_of[b]})) for a, b in self.pairs.T]
-        parts = list(dict.fromkeys([*((column,) for column in range(len(widths))), *looks_at]))
+        patched = [patch.grids.columns for patch in self.patches]
+        parts = list(dict.fromkeys([*((column,) for column in range(len(widths))), *looks_at, *patched]))
         place = {part: index for index, part in enumerate(parts)}
-        terms = with_products(self.lookup.packed(self.lookup.slots.of(x)), self.pairs) / FEATURE_UNIT
+        slots = self.lookup.slots.of(x)
+        terms = with_products(self.lookup.packed(slots), self.pairs) / FEATURE_UNIT
         weights = snap(self.weights, 2**16)
         effects = np.zeros((len(x), len(parts), weights.shape[1]))
         for term, part in enumerate(looks_at, 1):
             effects[:, place[part]] += terms[:, term, None] * weights[term]
+        for patch in self.patches:
+            effects[:, place[patch.grids.columns]] += patch.shifts(slots).T
         return Contributions(parts, weights[0], effects)
 
     def state(self) -> tuple[Settings, Tensors]:
         own = {"rows": np.array([self.rows]), "class_shares": self.class_shares, "pairs": self.pairs}
+        for number, patch in enumerate(self.patches):
+            own |= patch.tensors(f"patch/{number}")
         return {}, self.lookup.tensors() | own | {"weights": self.weights}
 
     @classmethod
@@ -71,14 +80,17 @@ class SteeredModel:
         terms = lookup.size + pairs.shape[1]
         if terms > MAX_FEATURES or not ((pairs > 0) & (pairs < lookup.size)).all():
             raise InputError("its features are out of range")
+        patches = takewhile(lambda name: f"{name}/sums" in tensors, (f"patch/{number}" for number in count()))
         return cls(
             float(stored(tensors, "rows", "f8", (1,))[0]),
             stored(tensors, "class_shares", "f8", (layout.classes,)),
             lookup,
             pairs,
             stored(tensors, "weights", "f8", (terms, layout.classes)),
+            tuple(Patch.restore(name, tensors, lookup.slots, layout.classes) for name in patches),
         )
 
     def _logits(self, x: Floats) -> Floats:
-        terms = with_products(self.lookup.packed(self.lookup.slots.of(x)), self.pairs)
-        return np.asarray(RowVectors(terms).times(self.weights))
+        slots = self.lookup.slots.of(x)
+        logits = RowVectors(with_products(self.lookup.packed(slots), self.pairs)).times(self.weights)
+        return np.asarray(sum((patch.shifts(slots) for patch in self.patches), logits))

@@ -14,8 +14,8 @@ from safetensors.numpy import load
 from hushtab.arrays import Array, namespace, sigmoid
 from hushtab.preprocess.basis import Kind
 
-ROUNDS, WIDTH = 12, 32
-FEATURE_INPUTS, TABLE_INPUTS = len(Kind) + 17, 11
+WIDTH, SCHEDULE_POINTS = 32, 12
+FEATURE_INPUTS, TABLE_INPUTS = len(Kind) + 17, 13
 
 Weights = Mapping[str, Array]
 LAYERS = {  # name: (outputs, inputs)

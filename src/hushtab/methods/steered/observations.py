@@ -3,7 +3,6 @@
 import numpy as np
 
 from hushtab.arrays import Floats, Integers, to_numpy
-from hushtab.methods.steered.network import ROUNDS
 from hushtab.methods.steered.state import Reading, State, sizes
 
 
@@ -60,7 +59,9 @@ def observe_table(state: State, reading: Reading, number: int) -> Floats:
         length / error,
         (state.shape @ slopes * slopes).sum() / state.classes,
         np.log(state.curve),
-        3 * number / ROUNDS - 1,
+        3 * number / state.rounds - 1,
         state.classes == 2,
+        np.log2(state.rounds / 12),
+        2 / (number + 1),
     ]
     return np.concatenate([np.log(fixed) / 2, np.arcsinh(moving)])

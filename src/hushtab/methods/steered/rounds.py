@@ -10,7 +10,7 @@ import numpy as np
 
 from hushtab.arrays import Array, blend, clamp, constant, like, namespace, sigmoid, to_numpy
 from hushtab.methods.steered.curvature import GRAM_SHARE, learn_shape, measure_shape, newton_step, probe_step
-from hushtab.methods.steered.network import ROUNDS, Advice, Weights, advise
+from hushtab.methods.steered.network import Advice, Weights, advise
 from hushtab.methods.steered.observations import observe_table, observe_terms
 from hushtab.methods.steered.questions import Fitting, Gradient, Scales, smooth_clip
 from hushtab.methods.steered.state import FIRST_CLIP, Reading, State
@@ -18,7 +18,7 @@ from hushtab.preprocess.basis import Basis
 from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import snap_emphasis
 
-_PAIRS_ROUND, _GRAM_ROUNDS, _LEAST_SIGNAL_FOR_GRAM = 3, (1, 5), 112
+_PAIRS_ROUND, _LEAST_SIGNAL_FOR_GRAM = 3, 112
 _SCALES_PART, _PROBE_PART = 0.03, 0.04  # of each round's share
 
 
@@ -27,17 +27,17 @@ def run_rounds(
     basis: Basis,
     network: Weights,
     keep: float = 0.0,
-    advance: Callable[[], None] = lambda: None,
+    advance: Callable[[float], None] = lambda _: None,
 ) -> State:
     """Spends all of the budget but the share `keep`. The result's `average` is the model."""
     state = State.first(basis, network, curator.mu * (1 - keep) ** 0.5)
     base_rate = state.weights[0]
-    gram_rounds = _GRAM_ROUNDS if state.signal > _LEAST_SIGNAL_FOR_GRAM else ()
-    for number in range(ROUNDS):
+    gram_rounds = _gram_rounds(state)
+    for number in range(state.rounds):
         if number == _PAIRS_ROUND:
             state.add_pairs(network)
         reserved = keep + GRAM_SHARE * sum(later >= number for later in gram_rounds)
-        share = _share_of_round(network, number, curator.remaining - reserved)
+        share = _share_of_round(network, number, state.rounds, curator.remaining - reserved)
         reading = _read_gradient(curator, state, share * (1 - _PROBE_PART))
         drift = _add_drift(state, reading)
         if number in gram_rounds:
@@ -50,13 +50,21 @@ def run_rounds(
             curator, state, _propose_step(state, advice, network), _PROBE_PART * float(to_numpy(share))
         )
         _follow_advice(state, advice, network)
-        advance()
+        advance(1 / state.rounds)
     _fall_back(state, base_rate, basis.census.sure_rows, curator.mu)
     return state
 
 
-def _share_of_round(network: Weights, number: int, available: float) -> Array:
-    xp, schedule = namespace(network["schedule"]), network["schedule"]
+def _gram_rounds(state: State) -> tuple[int, ...]:
+    if state.signal < _LEAST_SIGNAL_FOR_GRAM:
+        return ()
+    return (1, 4 if state.rounds < 11 else 5)
+
+
+def _share_of_round(network: Weights, number: int, rounds: int, available: float) -> Array:
+    xp, points = namespace(network["schedule"]), len(network["schedule"])
+    between = np.maximum(1 - np.abs(np.linspace(0, points - 1, rounds)[:, None] - np.arange(points)), 0)
+    schedule = like(between, network["schedule"]) @ network["schedule"]
     plan = xp.exp(schedule) / xp.exp(schedule).sum()  # over all rounds, so training sees what haste costs
     return plan[number] / constant(plan[number:].sum()) * available * (1 - 1e-9)
 

@@ -20,6 +20,7 @@ class State:
     design: Design
     rows: float
     signal: float  # rows times mu: how far the sums stand above the noise
+    rounds: int
     base_stiffness: Floats  # [classes]: each class's curvature at the base rate
     rarity: Floats  # [classes]: sums to 0, has a mean square of 1, and is highest for the rarest class
     weights: Array  # [terms, classes]
@@ -47,6 +48,7 @@ class State:
             design=Design(PackedTerms(basis.lookup, terms.pairs), model),
             rows=basis.census.rows,
             signal=basis.census.rows * mu,
+            rounds=count_rounds(basis.census.rows * mu, len(shares)),
             base_stiffness=base,
             rarity=-weights[0] / sizes(weights[:1]),
             weights=like(weights, model),
@@ -92,6 +94,12 @@ class State:
         self.log_focus = xp.concat([self.log_focus, inherited + network["first_focus"][int(Kind.PAIR)]])
         known, self.shape = self.shape, np.diag(2 * terms.variance)
         self.shape[:old, :old] = known
+
+
+def count_rounds(signal: float, classes: int) -> int:
+    """More rounds converge further, but each is noisier. Several classes converge more slowly than two."""
+    doublings = np.log2(signal / 200)
+    return int(np.clip(8 + doublings, 8, 12) if classes == 2 else np.clip(9 + 1.2 * doublings, 8, 16))
 
 
 class Reading(NamedTuple):

@@ -30,7 +30,8 @@ def discover_classes(curator: Curator, target: str, rows: float, share_of_delta:
         counts[label] = counts.get(label, 0.0) + found[text]
     if len(counts) < 2:
         raise InputError(
-            f"The table is too small, at this budget, to discover the class labels of {target!r} privately. "
+            f"Cannot discover the class labels of {target!r} privately: the table is too small for this "
+            "budget, or the target is continuous or has one class. "
             "Name them with --classes (classes= in Python), as in --classes no,yes."
         )
     if len(counts) > MAX_CLASSES:

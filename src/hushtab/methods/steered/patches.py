@@ -1,0 +1,97 @@
+"""A patch: a correction to the logits, read from noisy sums of residuals in the cells of some grids.
+
+With one grid over one or two columns, it is a fine effect or an interaction. With many random grids over
+many columns, a row's cells together make up its neighbourhood.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushtab.arrays import Floats, Integers
+from hushtab.errors import InputError
+from hushtab.methods.interface import Tensors
+from hushtab.preprocess.lookup import stored
+from hushtab.preprocess.slots import SlotArray, Slots
+from hushtab.privacy.rowwise import snap
+
+MOST_GRIDS = 256
+_UNIT, _LARGEST_SUM, _LARGEST_SHIFT = 2**10, 2.0**32, 8.0  # keep the sums over grids and classes exact
+
+
+@dataclass(frozen=True)
+class Grids:
+    """Several ways to put a row into one of `size` cells: the sum of its columns' offsets, modulo `size`."""
+
+    columns: tuple[int, ...]
+    offsets: tuple[NDArray[np.uint16], ...]  # for each column, [slots, grids]
+    size: int
+
+    def __len__(self) -> int:
+        return int(self.offsets[0].shape[1])
+
+    def cells(self, slots: SlotArray) -> Integers:
+        """[rows, grids], numbered through all the grids."""
+        total = self.offsets[0].take(slots[self.columns[0]], axis=0)
+        for column, offsets in zip(self.columns[1:], self.offsets[1:], strict=True):
+            total += offsets.take(slots[column], axis=0)
+        return np.asarray(total % np.uint16(self.size) + np.arange(len(self)) * self.size)
+
+
+@dataclass(frozen=True)
+class Patch:
+    grids: Grids
+    sums: Floats  # [classes + 1, grids * size]: each class's residuals, then the curvature
+    noise: float  # the variance of the noise on a residual sum, once averaged over the grids
+    breadth: float  # the prior variance of the correction
+    weight: float = 1.0
+
+    @cached_property
+    def _exact_sums(self) -> Floats:
+        return np.asarray(snap(np.clip(self.sums, -_LARGEST_SUM, _LARGEST_SUM), _UNIT))
+
+    def shifts(self, slots: SlotArray, own: Floats | float = 0.0) -> Floats:
+        """The correction's posterior mean, [classes, rows]. No row's depends on another, to the last bit.
+
+        A row that is in the sums gives its `own` part of them, [classes + 1, rows], which is left out.
+        """
+        cells = self.grids.cells(slots)
+        local = np.array([sums.take(cells).sum(axis=1) for sums in self._exact_sums]) / len(self.grids) - own
+        curvature = np.maximum(local[-1], 0) + 0.15 * np.sqrt(self.noise)
+        gain = self.breadth * curvature / (curvature + self.noise + self.breadth * curvature * curvature)
+        return np.asarray(
+            snap(np.clip(self.weight * gain * local[:-1], -_LARGEST_SHIFT, _LARGEST_SHIFT), _UNIT)
+        )
+
+    def tensors(self, name: str) -> dict[str, NDArray[Any]]:
+        return {
+            f"{name}/columns": np.array(self.grids.columns, np.int64),
+            f"{name}/sums": self.sums.reshape(len(self.sums), len(self.grids), self.grids.size),
+            f"{name}/scales": np.array([self.noise, self.breadth, self.weight]),
+            **{f"{name}/offsets/{place}": table for place, table in enumerate(self.grids.offsets)},
+        }
+
+    @classmethod
+    def restore(cls, name: str, tensors: Tensors, slots: Slots, classes: int) -> "Patch":
+        columns = stored(tensors, f"{name}/columns", "i8", (None,)).tolist()
+        sums = stored(tensors, f"{name}/sums", "f8", (classes + 1, None, None))
+        scales = stored(tensors, f"{name}/scales", "f8", (3,))
+        _, count, size = sums.shape
+        if not (
+            columns == sorted(set(columns))
+            and columns
+            and columns[0] >= 0
+            and columns[-1] < len(slots.columns)
+            and 0 < count <= MOST_GRIDS
+            and 0 < size < 2**16
+            and ((scales > 1e-30) & (scales < 1e30)).all()
+        ):
+            raise InputError(f"its {name} is out of range")
+        offsets = tuple(
+            stored(tensors, f"{name}/offsets/{place}", "u2", (slots.count(column), count))
+            for place, column in enumerate(columns)
+        )
+        return cls(Grids(tuple(columns), offsets, size), sums.reshape(classes + 1, -1), *scales.tolist())
