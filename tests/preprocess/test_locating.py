@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from hushtab.preprocess.locating import locate
+from hushtab.privacy.simulated import SimulatedCurator
+from hushtab.tables.layout import Range
+
+NORMAL = np.random.default_rng(0).standard_normal(4000)
+
+
+def slots_of(values, bounds, mu=1.0):
+    curator = SimulatedCurator(
+        values[:, None], np.zeros(len(values), int), mu, np.random.default_rng(0).standard_normal
+    )
+    return np.searchsorted(locate(curator, {0: bounds}, len(values))[0], values, side="right")
+
+
+@pytest.mark.parametrize(
+    ("values", "bounds"),
+    [
+        (50 + 10 * NORMAL, Range(0, 120)),
+        (np.exp(2 * NORMAL), Range(0, 1e6)),
+        (-3e-7 + 1e-8 * NORMAL, Range(-1, 1)),
+        (1.7e9 + 1e5 * NORMAL, Range(0, 4e9)),
+    ],
+)
+def test_the_bulk_of_the_values_gets_the_bulk_of_the_slots(values, bounds):
+    low, high = np.quantile(slots_of(values, bounds), [0.05, 0.95])
+    assert high - low > 128
+
+
+def test_the_values_beside_a_spike_get_slots_of_their_own():
+    values = np.where(np.arange(4000) % 10, 0, 5000 + 500 * NORMAL)
+    assert len(set(slots_of(values, Range(0, 1e5), mu=4.0)[values > 0])) > 60

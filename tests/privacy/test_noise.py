@@ -1,0 +1,41 @@
+import multiprocessing
+
+import numpy as np
+import pytest
+from scipy.stats import kstest
+
+from hushtab.privacy.noise import add_noise, noise_scale
+
+
+def draw(_=None):
+    return tuple(add_noise(np.zeros(4, np.int64), 2.0**30).tolist())
+
+
+def test_the_noise_is_gaussian_with_the_stated_deviation():
+    scale = noise_scale(2**20, 0.25)
+    assert scale == pytest.approx(2**22, rel=1e-8)
+    noise = (add_noise(np.full(20_000, 7 * 2**22), scale) - 7 * 2**22) / scale
+    assert noise.std() == pytest.approx(1, abs=0.03)  # six standard errors
+    assert kstest(noise, "norm").pvalue > 1e-8
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_processes_share_no_noise():
+    before = draw()
+    with multiprocessing.get_context("fork").Pool(4, maxtasksperchild=1) as pool:
+        forked = pool.map(draw, range(8), chunksize=1)
+    assert len({before, *forked, draw()}) == 10
+
+
+def test_seeding_numpy_does_not_repeat_the_noise():
+    draws = set()
+    for _ in range(2):
+        np.random.seed(0)
+        draws.add(draw())
+    assert len(draws) == 2
+
+
+@pytest.mark.parametrize("scale", [0, 1, float("nan")])
+def test_a_scale_that_would_add_no_noise_is_refused(scale):
+    with pytest.raises(ValueError, match="noise scale"):
+        add_noise(np.zeros(1, np.int64), scale)

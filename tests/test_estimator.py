@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy.special import softmax
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from hushtab import InputError, PrivateClassifier, load
+from support.patients import SCHEMA, patients
+
+TABLE = patients(2000)
+X, Y = TABLE[["age", "ward"]], TABLE.outcome
+
+EXPECTED_FAILURES = {"check_fit_idempotent": "Each fit draws fresh noise: repeated noise would cancel out."}
+
+
+@parametrize_with_checks(
+    [PrivateClassifier(epsilon=1e4, check=False)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
+def test_scikit_learn_accepts_it(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return PrivateClassifier(epsilon=3, schema=SCHEMA).fit(X, Y)
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas, pd.DataFrame.to_numpy])
+def test_every_kind_of_table_is_read_alike(convert, model):
+    assert np.array_equal(model.predict_proba(convert(X)), model.predict_proba(X))
+    assert PrivateClassifier(epsilon=3, schema=SCHEMA).fit(convert(X), Y.to_numpy()).score(X, Y) > 0.6
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize("labels", [["no", "yes"], ["0", "1"], [3, 10], [False, True], [0.0, 2.0]])
+def test_labels_keep_their_type_through_a_save_and_a_load(labels, declared, tmp_path):
+    y = np.array(labels)[(Y == "yes").astype(int)]
+    fitted = PrivateClassifier(epsilon=3, classes=labels if declared else None).fit(X, y)
+    fitted.save(tmp_path / "model.hush")
+    for each in (fitted, load(tmp_path / "model.hush")):
+        assert [(type(label), label) for label in each.classes_.tolist()] == [(type(k), k) for k in labels]
+        assert np.array_equal(each.predict_proba(X), fitted.predict_proba(X))
+        assert (each.predict(X) == y).mean() > 0.6
+
+
+def test_probabilities_follow_classes_whatever_the_schemas_order():
+    backwards = SCHEMA.model_copy(update={"classes": ["yes", "no"]})
+    estimator = PrivateClassifier(epsilon=3, schema=backwards)
+    assert cross_val_score(estimator, X, Y, cv=2, scoring="roc_auc").min() > 0.62
+
+
+def test_explanations_add_up_to_the_logits(model):
+    parts, base, effects = model.explain(X[:50])
+    assert parts[:2] == [("age",), ("ward",)]
+    assert softmax(base + effects.sum(axis=1), axis=1) == pytest.approx(model.predict_proba(X[:50]))
+
+
+def test_a_saved_release_is_never_overwritten(model, tmp_path):
+    (path := tmp_path / "model.hush").write_text("precious")
+    with pytest.raises(InputError, match="never overwritten"):
+        model.save(path)
+    assert path.read_text() == "precious"
+
+
+def test_there_is_no_seed():
+    assert "random_state" not in PrivateClassifier().get_params()

@@ -1,0 +1,80 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import hushtab
+from support.patients import patient_files
+
+SOURCE = Path(hushtab.__file__).parent
+LAYERS = [  # a module may import its own layer and those before it
+    {"__version__", "errors", "files", "progress", "arrays", "cluster"},
+    {"tables"},
+    {"privacy"},
+    {"preprocess"},
+    {"backbones"},
+    {"methods"},
+    {"release"},
+    {"estimator", "inputs"},
+    {"pretrain"},
+    {"audit"},
+    {"bench"},
+    {"reports"},
+    {"cli", "demo", "__init__", "__main__"},
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_follow_the_layers():
+    against = [
+        (str(path.relative_to(SOURCE)), name)
+        for path in SOURCE.rglob("*.py")
+        for name in imports_of(path)
+        if name.startswith("hushtab.")
+        and DEPTH[name.split(".")[1]] > DEPTH[path.relative_to(SOURCE).parts[0].removesuffix(".py")]
+    ]
+    assert against == []
+
+
+def test_methods_and_preprocessing_reach_rows_only_through_the_curator():
+    behind_the_door = tuple(
+        f"hushtab.privacy.{name}" for name in ("blocks", "sources", "curator.exact_totals")
+    )
+    files = [*(SOURCE / "methods/steered").rglob("*.py"), *(SOURCE / "preprocess").rglob("*.py")]
+    assert files
+    assert [name for path in files for name in imports_of(path) if name.startswith(behind_the_door)] == []
+
+
+def packages_loaded_by(*commands):
+    script = (
+        "import sys\nfrom hushtab.cli.main import run\n"
+        f"assert not any(map(run, {[list(map(str, command)) for command in commands]}))\n"
+        "print(*{name.split('.')[0] for name in sys.modules})"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_nothing_heavy():
+    heavy = {"numpy", "scipy", "sklearn", "pyarrow", "pandas", "opendp", "matplotlib", "torch"}
+    loaded = packages_loaded_by(["--help"], ["release", "--help"])
+    assert "typer" in loaded
+    assert not loaded & heavy
+
+
+def test_releasing_and_predicting_import_no_pytorch(tmp_path):
+    (table, schema), model = patient_files(tmp_path), tmp_path / "model.hush"
+    loaded = packages_loaded_by(
+        ["release", table, "--schema", schema, "--epsilon", 1, "-o", model],
+        ["predict", model, table, "-o", tmp_path / "out.csv"],
+    )
+    assert "opendp" in loaded
+    assert not loaded & {"torch", "sklearn", "matplotlib", "dask"}
