@@ -171,3 +171,8 @@ def test_damaged_tensors_are_refused(student, name, damage):
     settings, tensors = student.state()
     with pytest.raises(InputError):
         method.restore(LAYOUT, settings, tensors | {name: damage(tensors[name])}, {})
+
+
+def test_a_useless_teacher_is_refused_even_before_discovery():
+    with pytest.raises(InputError, match="made-up rows"):
+        method.check(None, {"teacher": LinearRegression()})

@@ -17,7 +17,7 @@ from hushtab.errors import InputError
 from hushtab.tables.layout import Layout
 
 MOST_CONTEXT_ROWS = 50_000  # time grows with the square of this
-BLOCK_FLOATS = 2**21  # the size of the largest tensor made for one block of queries
+BLOCK_FLOATS = 2**20  # the size of the largest tensor made for one block of queries
 
 
 class InContext:

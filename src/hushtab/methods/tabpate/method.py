@@ -28,7 +28,7 @@ from hushtab.preprocess.counts import Census, take_census
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.votes import ConfidentGNMax, Panel, Voter
 from hushtab.progress import notice
-from hushtab.tables.layout import Layout
+from hushtab.tables.layout import Layout, Range
 
 __all__ = ["check", "fit", "restore"]
 
@@ -36,9 +36,9 @@ __all__ = ["check", "fit", "restore"]
 def check(layout: Layout | None, options: Options) -> None:
     choices = Choices.of(options)
     backbone = load_backbone(choices.backbone, choices.weights)
-    if layout is None:
-        return
-    if choices.public_queries is not None and len(check_rows(choices.public_queries, layout)) < 2:
+    if layout is None:  # a teacher that cannot work at all is found before discovery spends anything
+        layout = Layout((Range(0, 1),) * 2, classes=2)
+    elif choices.public_queries is not None and len(check_rows(choices.public_queries, layout)) < 2:
         raise InputError("The public queries need at least two rows. A few hundred work best.")
     features = fit_features(range_queries(layout, 50, np.random.default_rng(0)), layout)
     rehearse(backbone_voter(backbone, layout, against_other_queries), layout)  # as the student
