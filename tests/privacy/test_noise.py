@@ -13,7 +13,7 @@ def draw(_=None):
 
 def test_the_noise_is_gaussian_with_the_stated_deviation():
     scale = noise_scale(2**20, 0.25)
-    assert scale == pytest.approx(2**22, rel=1e-8)
+    assert 2**22 < scale <= 2**22 + 1
     noise = (add_noise(np.full(20_000, 7 * 2**22), scale) - 7 * 2**22) / scale
     assert noise.std() == pytest.approx(1, abs=0.03)  # six standard errors
     assert kstest(noise, "norm").pvalue > 1e-8

@@ -1,6 +1,8 @@
 """Secure integer noise: OpenDP's exact discrete Gaussian, from the system's entropy. There is no seed."""
 
 import math
+from functools import cache
+from typing import Any
 
 import numpy as np
 from opendp.domains import atom_domain, vector_domain
@@ -21,7 +23,13 @@ def noise_scale(sensitivity: float, mu: float) -> float:
     """The deviation that makes an integer vector of this L2 sensitivity mu-GDP, rounded up."""
     if not (sensitivity > 0 and 0 < mu < math.inf):
         raise ValueError("Noise needs a positive sensitivity and a positive, finite mu.")
-    return math.hypot(sensitivity / mu, ROUNDING_WIDTH) * (1 + 1e-12)
+    scale = math.hypot(sensitivity / mu, ROUNDING_WIDTH) * (1 + 1e-12)
+    return float(math.ceil(scale))  # OpenDP samples faster at a whole number
+
+
+@cache
+def _space() -> tuple[Any, Any]:
+    return vector_domain(atom_domain(T="i64")), l2_distance(T="f64")
 
 
 def add_noise(totals: Integers, scale: float) -> Integers:
@@ -29,6 +37,6 @@ def add_noise(totals: Integers, scale: float) -> Integers:
     if not scale >= ROUNDING_WIDTH:  # OpenDP would accept zero, and add nothing
         raise ValueError("The noise scale must come from noise_scale.")
     enable_features("contrib")
-    gaussian = make_gaussian(vector_domain(atom_domain(T="i64")), l2_distance(T="f64"), scale=scale)
+    gaussian = make_gaussian(*_space(), scale=scale)
     flat = np.array(totals, dtype=np.int64).ravel()
     return np.array(gaussian(flat) if flat.size else [], dtype=np.int64).reshape(np.shape(totals))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Array, Floats, is_numpy
+from hushtab.arrays import Array, Floats, Integers, is_numpy
 
 FEATURE_UNIT = 2**8
 EMPHASIS_UNIT = 2**10
@@ -57,18 +57,26 @@ class RowVectors:
         if self.exact and (vectors.dtype != np.int16 or vectors.shape[1] > MAX_FEATURES):
             raise ValueError(f"Row vectors come from pack(), and have at most {MAX_FEATURES} entries.")
         self.unit = FEATURE_UNIT if self.exact else 1
+        self._vectors = vectors
         self.scaled = vectors.astype(np.float64) if self.exact else vectors  # the values times `unit`
 
     @cached_property
     def squares(self) -> Array:
         return self.scaled * self.scaled
 
+    def columns(self, chosen: Integers) -> Array:
+        """Some columns of `scaled`."""
+        return self._vectors.take(chosen, axis=1) if self.exact else self._vectors[:, chosen]
+
     def times(self, weights: Array) -> Array:
         """The product with [size, outputs], as [outputs, rows]."""
         if not self.exact:
             return weights.T @ self.scaled.T
         bounded = np.clip(np.nan_to_num(weights), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
-        return (np.rint(bounded * _WEIGHT_UNIT).T @ self.scaled.T) / (_WEIGHT_UNIT * FEATURE_UNIT)
+        whole = np.rint(bounded * _WEIGHT_UNIT).T
+        if len(whole) == 2 and np.array_equal(whole[0], -whole[1]):  # two classes: one product serves both
+            return np.outer([1, -1], self.scaled @ whole[0] / (_WEIGHT_UNIT * FEATURE_UNIT))
+        return (whole @ self.scaled.T) / (_WEIGHT_UNIT * FEATURE_UNIT)
 
     def emphasised(self, emphasis: Array) -> "Emphasised":
         return Emphasised(self, snap_emphasis(emphasis) * (EMPHASIS_UNIT if self.exact else 1))

@@ -11,7 +11,6 @@ from hushtab.methods.steered.terms import strongest
 from hushtab.privacy.queries import Asker
 
 GRAM_SHARE = 0.04
-_MOST_MEASURED = 128
 _DIRECT_SOLVE_WORK, _SOLVER_ROUNDS = 1e8, 40
 
 
@@ -23,10 +22,11 @@ def measure_shape(
     importance: Floats,
     usual_impurity: float,
     rows: float,
+    most: int,
 ) -> Floats:
     """Asks for the Gram matrix of as many terms as the noise allows; the others count as uncorrelated."""
     affordable = (0.5 * rows * curator.mu * GRAM_SHARE**0.5) ** (2 / 3)
-    chosen = np.append(0, strongest(importance, int(min(affordable, _MOST_MEASURED)) - 1))
+    chosen = np.append(0, strongest(importance, int(min(affordable, most)) - 1))
     count, spread = len(chosen), np.sqrt(variance[chosen])
     query = Gram(design, weights, chosen, 1 / (spread * count**0.5), usual_impurity)
     seen, sigma = map(to_numpy, curator.ask(query, GRAM_SHARE * min(1, (count / 18) ** 0.5)))

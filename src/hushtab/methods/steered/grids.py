@@ -8,8 +8,6 @@ from hushtab.preprocess.basis import Basis
 from hushtab.preprocess.marginals import KNOT_OF_SLOT, KNOTS
 from hushtab.preprocess.slots import STEPS
 
-_HASHED_CELLS = 128  # a power of two, so that offsets may wrap round in 16 bits
-
 
 def product_grid(basis: Basis, columns: tuple[int, ...], bins: int) -> Grids:
     """One grid with a cell for each combination of the columns' bins."""
@@ -28,17 +26,22 @@ def _even_bins(basis: Basis, column: int, bins: int) -> Integers:
     return np.minimum(np.argsort(np.argsort(-marginal.shares)), 2 * bins - 1)  # rare levels share the last
 
 
-def random_grids(basis: Basis, chances: Floats, count: int, depth: int, rng: np.random.Generator) -> Grids:
-    """Grids that each halve the rows `depth` times, along columns drawn by chance. Their cells are hashed."""
+def random_grids(
+    basis: Basis, chances: Floats, count: int, depth: int, size: int, rng: np.random.Generator
+) -> Grids:
+    """Grids that each halve the rows `depth` times, along columns drawn by chance.
+
+    Cells are hashed into `size`, a power of two so that offsets may wrap round in 16 bits.
+    """
     halvings = rng.multinomial(depth, chances, count)  # [grids, columns]
     columns = tuple(np.flatnonzero(halvings.any(axis=0)).tolist())
     offsets = []
     for column in columns:
         cut = _shifted_bins if basis.lookup.slots.is_number(column) else _shuffled_bins
         bins = cut(basis, column, 2 ** np.minimum(halvings[:, column], 7), rng)  # [slots, grids]
-        hashes = rng.integers(_HASHED_CELLS, size=(bins.max() + 1, count), dtype=np.uint16)
+        hashes = rng.integers(size, size=(bins.max() + 1, count), dtype=np.uint16)
         offsets.append(np.take_along_axis(hashes, bins, axis=0))
-    return Grids(columns, tuple(offsets), _HASHED_CELLS)
+    return Grids(columns, tuple(offsets), size)
 
 
 def _shifted_bins(basis: Basis, column: int, parts: Integers, rng: np.random.Generator) -> Integers:

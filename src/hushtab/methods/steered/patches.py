@@ -38,7 +38,7 @@ class Grids:
         total = self.offsets[0].take(slots[self.columns[0]], axis=0)
         for column, offsets in zip(self.columns[1:], self.offsets[1:], strict=True):
             total += offsets.take(slots[column], axis=0)
-        return np.asarray(total % np.uint16(self.size) + np.arange(len(self)) * self.size)
+        return np.asarray((total - total // self.size * self.size) + np.arange(len(self)) * self.size)
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,7 @@ class Gram(OuterSum):
         design = rows.derived(self.design)
         p = softmax(design.times(self.weights))
         curvature = (1 - (p * p).sum(0)) / self.usual_impurity
-        z = snap(design.scaled[:, self.chosen] * like(self.scale / design.unit, p), 2**14)
+        z = snap(design.columns(self.chosen) * like(self.scale / design.unit, p), 2**14)
         size = curvature * (z * z).sum(1)
         return z * (curvature * smooth_clip(size * size))[:, None], z
 

@@ -53,7 +53,7 @@ def refine(curator: Asker, basis: Basis, state: State) -> tuple[Patch, ...]:
     if signal > _SIGNAL_FOR_PAIRS:
         paired = sorted(strongest[: int(np.clip(signal**0.5 / 16, 6, 16))])
         refining.add_best_of(list(itertools.combinations(paired, 2)), 8, 16)
-    if signal > _SIGNAL_FOR_TWO_NEIGHBOURHOODS:
+    if signal > _SIGNAL_FOR_TWO_NEIGHBOURHOODS and curator.mu > 0.5:
         refining.add_neighbourhood(strength, rows_in_cell=2, part=0.5)
     refining.add_neighbourhood(strength, rows_in_cell=0.5, part=1.0)
     return refining.patches
@@ -90,10 +90,12 @@ class _Refining:
         chances = is_strong * (strength + 0.03 * strength.max()) ** 0.8
         rows, mu = self.basis.census.rows, self.curator.mu
         depth = int(np.clip(np.round(np.log2(rows * min(mu / 1.5, 1) / rows_in_cell)), 4, 16))
-        count = int(np.clip(rows * mu / 25, 40, 80))
-        grids = random_grids(self.basis, chances / chances.sum(), count, depth, self.rng)
+        # Enough grids and cells that their randomness is small beside the noise, and no more: noise is slow.
+        count = int(np.clip(60 * mu, 32, 80))
+        size = 2 ** int(np.clip(np.ceil(np.log2(rows * mu**2 / (2 * count))), 5, 8))
+        grids = random_grids(self.basis, chances / chances.sum(), count, depth, size, self.rng)
         (patch,) = self._measure([grids], 0.92 * part)
-        by_grid = patch.sums.reshape(len(patch.sums), count, grids.size)
+        by_grid = patch.sums.reshape(len(patch.sums), count, size)
         sums = by_grid - by_grid.mean(axis=2, keepdims=True)  # less what hashing adds to a cell on average
         patch = replace(patch, sums=sums.reshape(patch.sums.shape), breadth=_NEIGHBOURHOOD_BREADTH)
         self._try([patch], 0.08 * part / (1 - 0.92 * part) if part < 1 else 1.0)

@@ -19,6 +19,7 @@ from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import snap_emphasis
 
 _PAIRS_ROUND, _LEAST_SIGNAL_FOR_GRAM = 3, 112
+_MOST_IN_GRAM = (64, 112)  # each entry is a draw of noise, which is slow
 _SCALES_PART, _PROBE_PART = 0.03, 0.04  # of each round's share
 
 
@@ -41,7 +42,7 @@ def run_rounds(
         reading = _read_gradient(curator, state, share * (1 - _PROBE_PART))
         drift = _add_drift(state, reading)
         if number in gram_rounds:
-            _remeasure_shape(curator, state)
+            _remeasure_shape(curator, state, _MOST_IN_GRAM[gram_rounds.index(number)])
         elif number:
             _correct_shape(state, reading, drift)
         advice = _consult(network, state, reading, number)
@@ -108,10 +109,10 @@ def _add_drift(state: State, reading: Reading) -> Array:
     return drift
 
 
-def _remeasure_shape(curator: Asker, state: State) -> None:
+def _remeasure_shape(curator: Asker, state: State, most: int) -> None:
     weights, variance = constant(state.weights), state.terms.variance
     state.shape = measure_shape(
-        curator, state.design, weights, variance, state.importance, state.usual_impurity, state.rows
+        curator, state.design, weights, variance, state.importance, state.usual_impurity, state.rows, most
     )
 
 
