@@ -55,7 +55,7 @@ def fit_slots(curator: Asker, layout: Layout, rows: float) -> Slots:
 
 
 def fit_basis(curator: Asker, layout: Layout) -> Basis:
-    """Spends from 3% of the budget, on a large table, to about a third on a tiny one (55% at the worst)."""
+    """Spends from 3% of the budget, on a large table, to about a quarter on a tiny one (49% at the worst)."""
     census = take_census(curator, layout.classes)
     slots = fit_slots(curator, layout, census.rows)
     marginals = measure_marginals(curator, slots, census)

@@ -66,7 +66,7 @@ def least_clear_count(rows: float, mu: float) -> float:
 
 def smooth_shares(counts: Floats, sigma: float, rows: float, sure_rows: float) -> Floats:
     """Noisy counts as probabilities, pulled towards even as far as the noise and a small sample demand."""
-    even, likely_spread = rows / len(counts), 1.5 * sure_rows / len(counts)
+    even, likely_spread = rows / len(counts), 2.2 * sure_rows / len(counts)
     trust = likely_spread**2 / (likely_spread**2 + sigma**2 + 1)
     smoothed: Floats = np.maximum(even + trust * (counts - even), 0) + 0.1 * min(sigma + 1, even)
     return smoothed / float(smoothed.sum())

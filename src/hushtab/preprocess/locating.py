@@ -63,7 +63,7 @@ def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, F
         return {}
     signal = rows * curator.mu
     axes = {column: _Axis(bounds) for column, bounds in ranges.items()}
-    narrow = _sharpen(curator, axes, rows, float(np.clip(9 * len(axes) ** 0.5 / signal, 0.005, 0.18)))
+    narrow = _sharpen(curator, axes, rows, float(np.clip(6 * len(axes) ** 0.5 / signal, 0.005, 0.13)))
     if narrow:
         query = AtLandmarks({column: ranges[column] for column in narrow})
         counts = curator.ask(query, _share_for(0.15, len(narrow), signal, 0.02)).value

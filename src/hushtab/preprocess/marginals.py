@@ -66,7 +66,7 @@ def measure_marginals(
     curator: Asker, slots: Slots, census: Census, share: float | None = None
 ) -> tuple[Marginal, ...]:
     query = Histograms(slots)
-    share = share or float(np.clip(6 * query.bound / (census.rows * curator.mu), 0.01, 0.1))
+    share = share or float(np.clip(4 * query.bound / (census.rows * curator.mu), 0.01, 0.07))
     flat, sigma = curator.ask(query, share)
     return tuple(
         Marginal(

@@ -18,7 +18,7 @@ from hushtab.preprocess.basis import Basis
 from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import snap_emphasis
 
-_PAIRS_ROUND, _LEAST_SIGNAL_FOR_GRAM = 3, 112
+_PAIRS_ROUND, _LEAST_SIGNAL_FOR_GRAM = 3, 400
 _MOST_IN_GRAM = (64, 112)  # each entry is a draw of noise, which is slow
 _SCALES_PART, _PROBE_PART = 0.03, 0.04  # of each round's share
 
