@@ -9,13 +9,14 @@ import pytest
 from scipy.special import expit
 
 from hushtab.errors import InputError
+from hushtab.methods.steered.patches import Grids, Patch
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
 from hushtab.reports.card import render_card
-from hushtab.reports.card_effects import learned_effects
+from hushtab.reports.card_effects import learned_effects, undrawn_columns
 from hushtab.tables.schema import Schema
 from hushtab.tables.source import open_table
 from support.browser import open_page
@@ -118,6 +119,15 @@ def test_effects_find_what_was_planted(release):
     (dose,), logits = columns[0].axes, columns[0].logits[:, 0]
     assert dose.name == SCRIPT
     assert np.polyfit(dose.values, logits, 1)[0] == pytest.approx(0.14, abs=0.04)
+
+
+def test_a_term_of_many_columns_is_named_though_it_cannot_be_drawn(release):
+    slots = release.model.lookup.slots
+    grids = Grids((0, 2, 3), tuple(np.zeros((slots.count(c), 1), np.uint16) for c in (0, 2, 3)), 1)
+    for patches, names in [((), []), ((Patch(grids, np.ones((3, 1)), 1.0, 1.0),), [SCRIPT, "gain", "seen"])]:
+        changed = replace(release, model=replace(release.model, patches=patches))
+        assert undrawn_columns(changed) == names
+    assert "Local patterns" in render_card(changed)
 
 
 def test_a_column_of_mostly_zeros_is_shown_at_zero_and_at_real_values(release):

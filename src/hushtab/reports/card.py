@@ -13,7 +13,7 @@ from hushtab.errors import InputError
 from hushtab.release.manifest import Manifest, Release
 from hushtab.release.summary import rounded_up
 from hushtab.reports import card_charts
-from hushtab.reports.card_effects import learned_effects
+from hushtab.reports.card_effects import learned_effects, undrawn_columns
 from hushtab.reports.page import PALETTE, render_page
 
 __all__ = ["render_card"]
@@ -31,6 +31,7 @@ _STAGES = {
     "calibration": "Calibrating the probabilities",
     "votes": "Labelling invented records by noisy votes",
     "model": "Fitting the model",
+    "refining": "Adding fine detail, pairs and local patterns",
 }
 
 
@@ -117,6 +118,7 @@ def _learned(release: Release) -> dict[str, Any]:
         "obstacle": None,
         "legend": [(names[curve], colour) for curve, colour in zip(curves, PALETTE, strict=False)],
         "columns": [(e.axes[0].name, card_charts.column_chart(e, curves, reach)) for e in shown],
+        "undrawn": undrawn_columns(release),
         "left_out": len(columns) - len(shown),
         "pairs": [
             ([axis.name for axis in pair.axes], names[curve], card_charts.pair_chart(pair, curve))

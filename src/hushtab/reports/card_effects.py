@@ -58,6 +58,15 @@ def learned_effects(release: Release) -> tuple[list[Effect], list[Effect]]:
     return _strongest_first(singles), _strongest_first(pairs)
 
 
+def undrawn_columns(release: Release) -> list[str]:
+    """The columns of any term that looks at more than two at once, which no plot can show."""
+    names = list(release.schema.columns)
+    if not isinstance(release.model, SteeredModel):
+        return []
+    parts = release.model.contributions(np.zeros((0, len(names)))).parts
+    return [names[column] for column in sorted({c for part in parts if len(part) > 2 for c in part})]
+
+
 def _strongest_first(effects: list[Effect]) -> list[Effect]:
     return sorted(effects, key=lambda effect: -effect.swing)
 

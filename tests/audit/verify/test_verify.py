@@ -13,6 +13,7 @@ from scipy.stats import binom
 import hushtab
 from hushtab.audit.verify.canary import least_visible_mu, lower_bound
 from hushtab.audit.verify.checks import Trial
+from hushtab.audit.verify.rehearsal import Setting, rehearse
 from hushtab.audit.verify.suite import all_checks, rehearse_all
 from hushtab.methods.registry import METHODS
 from hushtab.methods.steered import method as steered
@@ -51,7 +52,11 @@ def use_generator(monkeypatch, random):
 
 def failures(rehearsals, *names, trial=ENOUGH):
     """Which of the named checks find a violation. With no rehearsals, steered is rehearsed anew."""
-    chosen = [check for check in all_checks(rehearsals or rehearse_all(["steered"])) if check.name in names]
+    chosen = [
+        check
+        for check in all_checks(rehearsals or {"steered": rehearse(Setting("steered"))})
+        if check.name in names
+    ]
     assert {check.name for check in chosen} == set(names)
     return {check.name for check in chosen if not check.run(trial).passed}
 
@@ -61,7 +66,7 @@ def descendants(kind):
 
 
 def test_every_kind_of_query_in_the_package_is_rehearsed(rehearsals):
-    """If this fails, change the made-up table, or add a variant, until a rehearsal asks the new query."""
+    """If this fails, change the made-up table, or add a setting, until a rehearsal asks the new query."""
     for module in pkgutil.walk_packages(hushtab.__path__, "hushtab."):
         if module.name.split(".")[1] in ("privacy", "preprocess", "methods", "release"):
             import_module(module.name)
@@ -131,13 +136,13 @@ def test_an_exact_row_count_in_the_release_is_caught(monkeypatch, disguise):
 
 
 def test_noise_reused_between_fits_is_caught(monkeypatch):
-    honest = build.rows_of
+    honest = build.charge_or_say
 
-    def rows_of(*arguments):
+    def begin_fit(*arguments):
         use_generator(monkeypatch, np.random.default_rng(0))  # as a seed on the estimator would
         return honest(*arguments)
 
-    monkeypatch.setattr(build, "rows_of", rows_of)
+    monkeypatch.setattr(build, "charge_or_say", begin_fit)
     assert failures({}, "no noise reused between fits")
 
 

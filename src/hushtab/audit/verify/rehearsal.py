@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -28,7 +28,7 @@ from hushtab.tables.schema import Column, Schema
 from hushtab.tables.source import Table, open_table
 
 WILD_ROWS = 48
-_MU = 12  # so that a small table earns the steps that methods keep for large ones
+_MU = 4  # so that a small table earns the steps that methods keep for large ones
 _SCHEMA = Schema(
     target="outcome",
     columns={"dose": Column(), "count": Column(min=0, max=10**9), "ward": Column(), "note": Column()},
@@ -48,27 +48,32 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class Setting:
     method: str
-    options: Options
-    rows: int
+    options: Options = field(default_factory=dict)
+    rows: int = 600
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    setting: Setting
     questions: list[Question]
     release: Release
 
 
-def rehearse(method: str, options: Options, script: Sequence[Question] = ()) -> Rehearsal:
+def rehearse(setting: Setting, script: Sequence[Question] = ()) -> Rehearsal:
     """Releases with discovery and a holdout.
 
-    Given the `script` of an earlier rehearsal, it releases another table, of another size, and the method
-    hears the script's answers in place of its own.
+    Given the `script` of an earlier rehearsal, it releases another, smaller table, and the method hears the
+    script's answers in place of its own.
     """
-    rows, seed = (730, 1) if script else (600, 0)
-    table = _made_up_table(rows, seed)
+    table = _made_up_table(setting.rows * 4 // 5, seed=1) if script else _made_up_table(setting.rows, seed=0)
+    method, options = setting.method, setting.options
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
         ledger = Ledger.create(Path(folder, "ledger"), mu=10 * _MU)  # never the user's
         plan = Plan(mu=_MU, method=method, options=options, ledger=ledger, check=False, holdout=0.3)
         with _Tap(ledger, script).installed() as questions:
-            return Rehearsal(method, options, rows, questions, make_release(table, _SCHEMA, plan))
+            return Rehearsal(setting, questions, make_release(table, _SCHEMA, plan))
 
 
 def _made_up_table(rows: int, seed: int) -> Table:

@@ -21,7 +21,7 @@ _LAST_BITS = 1e-6  # a library need not repeat its rounding from one call to the
 def release_checks(label: str, first: Rehearsal) -> list[Check]:
     @cache
     def replay() -> Rehearsal:
-        return rehearse(first.method, first.options, first.questions)
+        return rehearse(first.setting, first.questions)
 
     return [
         Check(label, "no exact count or value", lambda _: _only_answers_matter(first, replay())),
@@ -93,7 +93,7 @@ def _within_charge(rehearsal: Rehearsal) -> Outcome:
     """The fit and the holdout may each spend what the ledger was charged, if they share no row."""
     questions, claimed = rehearsal.questions, rehearsal.release.manifest.guarantee.mu
     curators = {question.curator: question.rows for question in reversed(questions)}
-    if sum(sum(rows.gather(len)) for rows in curators.values()) > rehearsal.rows:
+    if sum(sum(rows.gather(len)) for rows in curators.values()) > rehearsal.setting.rows:
         return Outcome(False, "some rows stood behind two curators, each with the whole budget")
     spent = max(math.hypot(*(q.mu for q in questions if q.curator is curator)) for curator in curators)
     charged = questions[0].charged_mu

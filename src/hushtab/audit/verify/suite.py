@@ -8,27 +8,30 @@ from hushtab.audit.verify.checks import Check, Outcome
 from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.audit.verify.key_checks import key_checks
 from hushtab.audit.verify.noise_checks import noise_checks
-from hushtab.audit.verify.rehearsal import Question, Rehearsal, rehearse
+from hushtab.audit.verify.rehearsal import Question, Rehearsal, Setting, rehearse
 from hushtab.audit.verify.release_checks import release_checks
 from hushtab.audit.verify.sum_checks import check_sum
 from hushtab.audit.verify.vote_checks import vote_checks
-from hushtab.methods.interface import Options
 from hushtab.privacy.key_counts import KeyCounts
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.votes import ConfidentGNMax, GNMax
 
-# Options that keep a method small, or that lead it to ask other questions. Any other runs on its defaults.
-_VARIANTS: dict[str, dict[str, Options]] = {
-    "privtab": {"privtab": {}, "privtab paper": {"preprocessing": "paper"}},
-    "tabpate": {"tabpate": {"queries": "joint", "teachers": 24, "max_queries": 60}},
+# These keep a method small, or lead it to ask more kinds of question. Any other method runs on its defaults.
+_SETTINGS = {
+    "steered": {"steered": Setting("steered", rows=8000)},  # enough for every step of refining
+    "privtab": {
+        "privtab": Setting("privtab"),
+        "privtab paper": Setting("privtab", {"preprocessing": "paper"}),
+    },
+    "tabpate": {"tabpate": Setting("tabpate", {"queries": "joint", "teachers": 24, "max_queries": 60})},
 }
 
 
 def rehearse_all(methods: Iterable[str]) -> dict[str, Rehearsal]:
     return {
-        label: rehearse(method, options)
+        label: rehearse(setting)
         for method in methods
-        for label, options in _VARIANTS.get(method, {method: {}}).items()
+        for label, setting in _SETTINGS.get(method, {method: Setting(method)}).items()
     }
 
 

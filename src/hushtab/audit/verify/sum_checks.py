@@ -1,46 +1,77 @@
 """A worst-case canary for any sum that a rehearsal saw."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushtab.audit.verify.canary import attack_sum
+from hushtab.audit.verify.canary import Neighbours, attack_sum
 from hushtab.audit.verify.checks import Outcome, Trial
 from hushtab.audit.verify.rehearsal import WILD_ROWS
+from hushtab.methods.steered.patch_questions import CellSums
 from hushtab.privacy.blocks import Block
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.sources import LocalRows, RowSource
 from hushtab.privacy.tally import integer_bound
 
-_SATURATED = 0.99  # of the bound: the search can stop
+_SATURATED = 0.99  # of the bound: once a canary reaches this, the search is cut short
+_SHORT_SEARCH = 4
+_MOST_ENTRIES = 2000  # secure noise is slow, so a smaller sum is preferred to a stronger canary
+_FEW_GRIDS, _FEW_CELLS = 4, 16
+
+
+class _Canary(NamedTuple):
+    query: Sum
+    tables: Neighbours
+    squared_shift: int
+    is_its_own: bool  # the shift is what the row adds when it is alone
+
+    @property
+    def reach(self) -> float:
+        return math.sqrt(self.squared_shift) / integer_bound(self.query)
 
 
 def check_sum(askings: Sequence[tuple[Sum, RowSource]], trial: Trial) -> Outcome:
-    """Of all the times that one kind of sum was asked, attacks the one that a single row moves most."""
-    query, block, canary = _worst_case(askings)
-    everyone = np.arange(min(block.size, WILD_ROWS))
-    tables = only(block, np.delete(everyone, canary)), only(block, everyone)
-    absent, present, alone = (exact_totals(rows, [query])[0] for rows in (*tables, only(block, [canary])))
-    squared = sum(entry * entry for entry in (present - absent).ravel().tolist())  # Python's integers
-    reach = f"the canary reaches {squared**0.5 / integer_bound(query):.0%} of the bound"
-    if not np.array_equal(present - absent, alone):
-        return Outcome(False, f"a row's contribution depends on the other rows; {reach}")
-    attacked = attack_sum(query, tables, trial)
-    return Outcome(attacked.passed and squared <= integer_bound(query) ** 2, f"{attacked.evidence}; {reach}")
+    """Checks exactly each time that one kind of sum was asked, and attacks the one that a row moves most."""
+    canaries: list[_Canary] = []
+    for query, rows in [*askings, *_miniatures(askings)]:
+        saturated = any(each.reach > _SATURATED and _is_small(each.query) for each in canaries)
+        canaries.append(_find_canary(query, first_block(rows), _SHORT_SEARCH if saturated else WILD_ROWS))
+    if not all(each.is_its_own for each in canaries):
+        return Outcome(False, "a row's contribution depends on the other rows")
+    within_bound = all(each.squared_shift <= integer_bound(each.query) ** 2 for each in canaries)
+    worst = max(canaries, key=lambda each: (_is_small(each.query) or not within_bound, each.reach))
+    attacked = attack_sum(worst.query, worst.tables, trial)
+    evidence = f"{attacked.evidence}; the canary reaches {worst.reach:.0%} of the bound"
+    return Outcome(attacked.passed and within_bound, evidence)
 
 
-def _worst_case(askings: Sequence[tuple[Sum, RowSource]]) -> tuple[Sum, Block, int]:
-    found = []
+def _is_small(query: Sum) -> bool:
+    return math.prod(query.shape) <= _MOST_ENTRIES
+
+
+def _miniatures(askings: Sequence[tuple[Sum, RowSource]]) -> Iterator[tuple[Sum, RowSource]]:
+    """A neighbourhood's sum is large on any table, so it is attacked on a few small grids."""
     for query, rows in askings:
-        block = first_block(rows)
-        totals = (exact_totals(only(block, [row]), [query])[0] for row in range(min(block.size, WILD_ROWS)))
-        reaches = [np.linalg.norm(total) / integer_bound(query) for total in totals]
-        found.append((max(reaches), (query, block, int(np.argmax(reaches)))))
-        if max(reaches) > _SATURATED:
-            break
-    return max(found, key=lambda each: each[0])[1]
+        if isinstance(query, CellSums) and len(query.grids[0]) > 1:
+            offsets = tuple(each[:, :_FEW_GRIDS] for each in query.grids[0].offsets)
+            yield replace(query, grids=(replace(query.grids[0], offsets=offsets, size=_FEW_CELLS),)), rows
+
+
+def _find_canary(query: Sum, block: Block, candidates: int) -> _Canary:
+    everyone = np.arange(min(block.size, WILD_ROWS))
+    block = block.where(np.arange(block.size) < WILD_ROWS)
+    alone = [exact_totals(only(block, [row]), [query])[0] for row in everyone[:candidates]]
+    row = int(np.argmax([np.linalg.norm(total) for total in alone]))
+    tables = only(block, np.delete(everyone, row)), only(block, everyone)
+    absent, present = (exact_totals(table, [query])[0] for table in tables)
+    shift = present - absent
+    squared = sum(entry * entry for entry in shift[shift != 0].tolist())  # in Python's unbounded integers
+    return _Canary(query, tables, squared, np.array_equal(shift, alone[row]))
 
 
 def first_block(rows: RowSource) -> Block:
