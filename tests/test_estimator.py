@@ -67,3 +67,14 @@ def test_a_saved_release_is_never_overwritten(model, tmp_path):
 
 def test_there_is_no_seed():
     assert "random_state" not in PrivateClassifier().get_params()
+
+
+@pytest.mark.parametrize("odd", ["?", None, 0.5, [1, 2]])
+@pytest.mark.parametrize("labels", [[0, 1], [False, True]])
+def test_one_odd_label_changes_neither_the_classes_nor_the_guarantee(labels, odd):
+    y = [labels[answer == "yes"] for answer in Y[:300]]
+    usual, with_odd = (
+        PrivateClassifier(epsilon=3, check=False).fit(X[:300], each) for each in (y, [odd, *y[1:]])
+    )
+    assert repr(with_odd.classes_) == repr(usual.classes_) == repr(np.array(labels))
+    assert with_odd.guarantee_ == usual.guarantee_

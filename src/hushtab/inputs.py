@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from hushtab.privacy.dask_frames import DaskTable, is_dask
 from hushtab.tables.drafting import template
 from hushtab.tables.schema import Label, Schema
 from hushtab.tables.source import ReadOptions, open_table
+from hushtab.tables.spelling import text_of
 from hushtab.tables.table import Table
 
 _LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
@@ -30,7 +32,7 @@ class Labelled(NamedTuple):
 
 
 def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int | None) -> Labelled:
-    """Looks at names and types only, which count as public, and at no value."""
+    """Looks at names and types only, which count as public."""
     declared = _as_schema(schema)
     known = [declared.target, *declared.columns] if declared else [y] if isinstance(y, str) else []
     table = table_of(X, known)
@@ -129,17 +131,29 @@ def _one_column(y: Any) -> Any:
 
 
 def _label_type(y: Any) -> type[Label]:
+    """By y's dtype. If it has none, by most of its labels, so that an odd one changes nothing."""
     if y is None or isinstance(y, str):
         return str
     if is_dask(y, "Series"):
         y = y._meta  # an empty series of the same type
-    try:
-        kind = pa.array(np.ravel(y) if isinstance(y, np.ndarray) else y, from_pandas=True).type
-    except (pa.ArrowException, TypeError, ValueError, OverflowError):
-        return _LABEL_TYPES.get(np.asarray(y).dtype.kind, str)
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    tests = {bool: pa.types.is_boolean, int: pa.types.is_integer, float: pa.types.is_floating}
-    return next((label_type for label_type, test in tests.items() if test(kind)), str)
+    y = y.to_arrow() if hasattr(y, "to_arrow") else y
+    if isinstance(y, pa.Array | pa.ChunkedArray | pa.Table):
+        kind = y.schema[0].type if isinstance(y, pa.Table) else y.type
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        tests = {bool: pa.types.is_boolean, int: pa.types.is_integer, float: pa.types.is_floating}
+        return next((label_type for label_type, test in tests.items() if test(kind)), str)
+    dtype = getattr(y, "dtype", None)
+    dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+    if getattr(dtype, "kind", "O") != "O" or str(dtype).startswith("str"):
+        return _LABEL_TYPES.get(getattr(dtype, "kind", "O"), str)
+    labels = np.asarray(y, dtype=object).ravel().tolist()
+    kinds = Counter(_type_of(label) for label in labels if text_of(label))
+    return kinds.most_common(1)[0][0] if kinds else str
+
+
+def _type_of(label: object) -> type[Label]:
+    label = label.item() if isinstance(label, np.generic) else label
+    return next((kind for kind in (bool, int, float) if isinstance(label, kind)), str)
 
 
 def _with_classes(schema: Schema, classes: Sequence[Label] | None, y: Any) -> Schema:

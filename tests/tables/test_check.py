@@ -6,7 +6,7 @@ import pytest
 from hushtab.errors import InputError
 from hushtab.tables.check import check_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import open_table
+from hushtab.tables.source import ReadOptions, open_table
 from support.exports import CLEAN, SCHEMA, opened, saved
 
 HEADER = "age,ward,outcome\n"
@@ -114,3 +114,15 @@ def test_fifty_classes_and_a_few_typos_pass():
 def test_the_person_column_is_checked(tmp_path):
     assert "'patient'" in checked(tmp_path, GOOD, person="patient").refusals[0]
     assert "1 row (line 4) with no person ID" in checked(tmp_path, GOOD, person="age").notices[0]
+
+
+def test_a_note_with_a_line_break_cannot_make_one_person_into_many(tmp_path):
+    notes = "".join(f'p9,"seen today\nreview in {days} days, stable",rare,yes\n' for days in range(5))
+    (path := tmp_path / "visits.csv").write_text("id,note,dx,y\n" + "p1,well,flu,no\n" * 20 + notes)
+    schema = Schema(target="y", classes=["no", "yes"], columns={"dx": {}})
+    for multiline, persons, refusals in ((False, {"p1"}, 1), (True, {"p1", "p9"}, 0)):
+        table = open_table(path, ReadOptions(multiline=multiline), expect=["y"])
+        assert {
+            p for cells in table.chunks(["id"]) for p in cells.identifiers("id").drop_null().to_pylist()
+        } == persons
+        assert len(check_table(table, schema, "id").refusals) == refusals

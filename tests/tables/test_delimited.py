@@ -247,3 +247,19 @@ def test_a_gzip_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "EXPANSION_ALLOWANCE", 2**16)
     with pytest.raises(InputError, match="decompression ratio"):
         rows_of(opened(saved(tmp_path, gzip.compress(CLEAN.encode() + b"0" * 2**21))))
+
+
+def test_a_nul_before_a_quote_swallows_no_row(tmp_path):
+    line = b"a" * 32 + b"," + b"b" * 35 + b",yes\n"
+    (path := tmp_path / "nul.csv").write_bytes(b"a,b,y\n" + line * 12_000 + b'q,r,"no\0"\n' + line * 5000)
+    keys = Counter(key for cells in open_table(path).chunks(["y"]) for key in cells.keys("y").to_pylist())
+    assert sorted(keys.values()) == [1, 17_000]
+
+
+@pytest.mark.parametrize("top", [",Report\nx,outcome\n", "Export,2024,Q1\nname,dx,outcome\n"])
+def test_a_wide_row_never_displaces_a_header_below_a_title(tmp_path, top):
+    names = []
+    for extra in ("", "Alice,outcome,pending,again\n"):
+        (path := tmp_path / "titled.csv").write_text(top + "1,no\n" + extra)
+        names.append(open_table(path, expect=["outcome"]).names)
+    assert names[0] == names[1]

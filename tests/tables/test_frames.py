@@ -164,3 +164,14 @@ def test_a_cell_reads_alike_wherever_it_lies_in_its_buffer(holder, chunk, monkey
 def test_sparse_and_complex_arrays_are_refused(data, message):
     with pytest.raises(InputError, match=message):
         open_table(data)
+
+
+@pytest.mark.filterwarnings("error")
+def test_exotic_cells_neither_raise_nor_depend_on_their_neighbours():
+    def texts(column):
+        return next(open_table({"a": column}).chunks(["a"])).texts("a").to_pylist()
+
+    odd = [np.timedelta64(1, "as"), np.datetime64(1, "as"), pa.scalar("x")]
+    assert texts(pd.Series([*odd, 1], dtype=object)) == [None, None, "x", "1"]
+    assert texts(pd.Series([odd[2], "y"], dtype=object)) == ["x", "y"]
+    assert texts(np.array([0x7F800001], np.uint32).view(np.float32)) == [None]

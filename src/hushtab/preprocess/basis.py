@@ -95,7 +95,11 @@ def _levels(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[floa
     """Indicators of the most frequent levels; of two, the rarer alone says all."""
     by_frequency = np.argsort(-marginal.given)
     kept = by_frequency[1:] if len(by_frequency) == 2 else np.sort(by_frequency[:most])
-    table, kinds, support = _indicators(marginal, kept), [Kind.LEVEL] * len(kept), list(marginal.given[kept])
+    table, kinds, support = (
+        _indicators(marginal, kept),
+        [int(Kind.LEVEL)] * len(kept),
+        list(marginal.given[kept]),
+    )
     if 3 <= len(kept) == len(by_frequency) <= _MOST_ORDERED:
         return np.column_stack([table, _trend(marginal)]), [*kinds, Kind.TREND], [*support, 1 - max(support)]
     return table, kinds, support

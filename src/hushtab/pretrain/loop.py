@@ -89,8 +89,8 @@ def _take_step(recipe: Recipe, step: int, seed: int) -> list[float]:
             for parameter, gradient in used.items():
                 totals[parameter] = totals.get(parameter, 0) + scale * gradient
             losses.append(float(loss.detach()))
-    for parameter, total in totals.items():
-        parameter.grad = total / len(losses)
+    for summed, total in totals.items():
+        summed.grad = total / len(losses)
     for group in recipe.optimiser.param_groups:
         group["lr"] = recipe.learning_rate(step) * group.get("lr_scale", 1.0)
     recipe.optimiser.step()

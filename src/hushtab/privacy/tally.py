@@ -39,7 +39,7 @@ def tally(query: Sum, rows: Rows, unit_sizes: Integers) -> Integers:
             total = _outer_total(query, rows, unit_sizes)
         else:
             raise TypeError(f"{type(query).__name__} is no kind of sum that the curator knows.")
-    return total.reshape(query.shape)
+    return np.asarray(total).reshape(query.shape)
 
 
 def _scaled(values: Floats, scale: Floats) -> Floats:

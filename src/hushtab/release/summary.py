@@ -66,7 +66,11 @@ def rounded_up(number: float) -> str:
 
 def _conditions(manifest: Manifest) -> str:
     conditions = ["pass the owner's check"] * manifest.checked + ["have sound quoting"] * manifest.multiline
-    return f"between tables that both {' and '.join(conditions)}" if conditions else "unconditionally"
+    return (
+        f"between tables that both {' and '.join(conditions)}"
+        if conditions
+        else "between any two readable tables"
+    )
 
 
 def _some(names: list[str]) -> str:

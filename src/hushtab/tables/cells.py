@@ -38,6 +38,7 @@ class Origin:
     first_lines: NDArray[np.int64]  # [rows], from 1
     last_lines: NDArray[np.int64]  # [rows]
     faults: NDArray[np.uint8]  # [rows]
+    fragments: NDArray[np.bool_] | None = None  # [rows]: lines that may be part of a longer record
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,13 @@ class Cells:
         return keys.take(pa.array(positions, mask=positions < 0))
 
     def identifiers(self, name: str) -> pa.Array:
-        """Return person IDs as trimmed, case-folded text; null only if blank."""
-        return identifiers(self.texts(name))
+        """Return person IDs as trimmed, case-folded text; null if blank.
+
+        Also null in what may be the tail of a quoted note, whose words would pass for another person.
+        """
+        found = identifiers(self.texts(name))
+        fragments = self.origin and self.origin.fragments
+        return found if fragments is None else pc.if_else(pa.array(fragments), None, found)
 
     def texts(self, name: str) -> pa.Array:
         """Return the cells as they were written."""

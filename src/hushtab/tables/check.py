@@ -75,7 +75,7 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     if not survey.rows:
         findings.notices.append("The table has no rows, so a model of it will be noise alone.")
     if survey.faults[Fault.DAMAGED] or survey.faults[Fault.STRAY_QUOTE]:
-        _check_split_records(table, labels, findings)
+        _check_split_records(table, labels, findings, person, bool(survey.faults[Fault.STRAY_QUOTE]))
     if survey.faults[Fault.DAMAGED].is_most_of(survey.rows):
         findings.refusals.append(
             "Most rows do not fit the header. Check --separator and --header-row, or pass "
@@ -177,8 +177,10 @@ class _LabelSurvey:
         )
 
 
-def _check_split_records(table: Table, labels: _LabelSurvey, findings: Findings) -> None:
-    """Find quoted line breaks, and make sure that no such record counts as two labelled rows."""
+def _check_split_records(
+    table: Table, labels: _LabelSurvey, findings: Findings, person: str | None, has_stray: bool
+) -> None:
+    """Find quoted line breaks, and make sure that no such record counts as two rows or two persons."""
     if not isinstance(table, DelimitedTable) or table.multiline is not False:
         return
     target, split, spans = [labels.schema.target], Sightings(), [np.empty((2, 0), np.int64)]
@@ -187,6 +189,11 @@ def _check_split_records(table: Table, labels: _LabelSurvey, findings: Findings)
         is_split = cells.origin.last_lines > cells.origin.first_lines
         split.add(is_split, cells)
         spans.append(np.stack([cells.origin.first_lines, cells.origin.last_lines])[:, is_split])
+    if person is not None and (split or has_stray):
+        findings.refusals.append(
+            "A quote is not closed on its line, so part of a person's record could be read as another "
+            "person's. Pass --multiline, or mend the quotes; hushtab check shows where."
+        )
     if not split:
         return
     findings.notices.append(

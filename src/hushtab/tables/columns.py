@@ -28,7 +28,7 @@ def plain_column(column: Any, notation: Notation) -> pa.Array:
     dtype = getattr(column, "dtype", None)
     kind = getattr(dtype, "kind", "O")
     if kind == "f" and isinstance(dtype, np.dtype):
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return _from_arrow(pa.array(np.asarray(column, dtype=np.float64)), notation)
     if kind == "U" and isinstance(column, np.ndarray):
         return plain_column(column.astype(object), notation)

@@ -99,7 +99,9 @@ class DelimitedTable(Table):
                 mended.append(record)
             array = pc.replace_with_mask(array, pa.array(is_odd), pa.array(mended, array.type)).filter(is_row)
             batch = self._parse_regular(b"".join(array.to_pylist()), positions)
-        return batch, Origin(records.lines[:-1][is_row], records.lines[1:][is_row] - 1, faults[is_row])
+        faults = faults[is_row]
+        fragments = faults == Fault.STRAY_QUOTE if self.multiline is False else None
+        return batch, Origin(records.lines[:-1][is_row], records.lines[1:][is_row] - 1, faults, fragments)
 
     def _is_empty(self, records: Records) -> NDArray[np.bool_]:
         # With one column, "" is how a row with a missing value is told from an empty line.
@@ -138,7 +140,8 @@ class DelimitedTable(Table):
         names = [str(position) for position in range(len(self._fields))]
         wanted = [names[position] for position in positions]
         # Arrow drops a byte-order mark that starts its input, so it starts with a row of ours.
-        text = self._dialect.join([""] * len(names)) + text
+        # Some versions miss a quote that follows a NUL, and then swallow the rows below.
+        text = self._dialect.join([""] * len(names)) + text.replace(b"\0", b"\x1a")  # `tidy` drops both
         table = csv.read_csv(
             pa.BufferReader(text),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),

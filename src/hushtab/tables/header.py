@@ -38,9 +38,10 @@ def find_header(candidates: Sequence[Candidate], expect: Sequence[str]) -> Candi
         for candidate in filled:
             hits = candidate.hits(expect)
             # A row that merely mentions a name must not displace a header as wide as itself.
-            is_trusted = hits > 1 or (hits == 1 and candidate.width > widest_title)
-            if is_trusted and 2 * hits >= len(set(expect)) and candidate.filled >= fewest:
-                return candidate
+            if hits and 2 * hits >= len(set(expect)) and candidate.filled >= fewest:
+                if hits > 1 or candidate.width > widest_title:
+                    return candidate
+                break  # this may be the header all the same, and then the rows below it must have no say
             if not _is_comment(candidate):
                 widest_title = max(widest_title, candidate.width)
     tabular = [candidate for candidate in filled if candidate.filled > 1 and not _is_comment(candidate)]

@@ -64,6 +64,8 @@ def text_of(value: object) -> str | None:
         return None if np.isnat(value) else _duration_text(value)
     if isinstance(value, numbers.Integral):
         return str(value) if int(value).bit_length() < 3 * MAX_CELL_CHARACTERS else None
+    if type(value).__name__ in ("StringScalar", "LargeStringScalar"):  # as Arrow reads them among strings
+        return text_of(value.as_py())  # type: ignore[attr-defined]
     if isinstance(value, Decimal):
         return None if value.is_nan() else str(value)
     if isinstance(value, bytes | bytearray | memoryview):
@@ -78,13 +80,15 @@ def _float_text(value: float) -> str | None:
 
 
 def _duration_text(value: np.timedelta64) -> str | None:
-    if np.datetime_data(value.dtype)[0] in ("Y", "M"):  # no fixed length in seconds
+    if np.datetime_data(value.dtype)[0] in ("Y", "M", "as"):  # NumPy cannot convert these to seconds
         return None
     return str(value.astype("timedelta64[s]").astype(np.int64))
 
 
 def _time_text(value: object) -> str | None:
     if isinstance(value, np.datetime64):
+        if np.datetime_data(value.dtype)[0] == "as":
+            return None
         value = value.astype("datetime64[s]").item()
     if isinstance(value, dt.date) and value != value:  # pandas' NaT
         return None

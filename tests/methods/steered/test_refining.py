@@ -27,7 +27,9 @@ def fit_and_test(logit, rows=5000, mu=2.0):
 
 @pytest.fixture(scope="module")
 def patched():
-    return fit_and_test(lambda a, b, c: 2 * np.sin(60 * a) + 3 * np.sin(13 * b) * np.sin(13 * c), rows=6000, mu=4.0)
+    return fit_and_test(
+        lambda a, b, c: 2 * np.sin(60 * a) + 3 * np.sin(13 * b) * np.sin(13 * c), rows=6000, mu=4.0
+    )
 
 
 def test_fine_effects_and_pairs_are_found(patched):

@@ -156,5 +156,5 @@ class Probe(VectorSum):
 
     def vectors(self, rows: Rows) -> Array:
         changes = rows.derived(self.design).times(self.step)
-        moved = sum(change * change for change in changes)  # class by class, so the order is fixed
+        moved: Array = sum(change * change for change in changes)  # class by class, so the order is fixed
         return (moved / (moved + 4 * self.expected) - 0.5)[:, None]

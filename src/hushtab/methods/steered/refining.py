@@ -5,6 +5,7 @@ it helps rows that are left out of it. Every choice follows from noisy answers.
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -73,7 +74,7 @@ class _Refining:
         self.patches: tuple[Patch, ...] = ()
         self.rng = np.random.default_rng(0)  # grids are public: only the noise must be unpredictable
 
-    def add_best_of(self, candidates: list[tuple[int, ...]], coarse: int, fine: int) -> None:
+    def add_best_of(self, candidates: Sequence[tuple[int, ...]], coarse: int, fine: int) -> None:
         """Screens groups of columns on coarse grids, then measures the few that stand out on fine ones."""
         if not candidates:
             return

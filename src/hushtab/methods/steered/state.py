@@ -76,7 +76,7 @@ class State:
     @property
     def importance(self) -> Floats:
         spread = np.sqrt(self.terms.variance) * np.exp(to_numpy(self.log_focus))
-        return sizes(to_numpy(self.weights)) * spread
+        return np.asarray(sizes(to_numpy(self.weights)) * spread)
 
     def add_pairs(self, network: Weights) -> None:
         xp, old = namespace(self.weights), len(self.terms)

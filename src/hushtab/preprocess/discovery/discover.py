@@ -54,9 +54,13 @@ def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) 
 
 
 def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:
-    if label_type is bool:
-        return sorted(label.lower() in ("true", "1") for label in labels)
-    return sorted(label_type(label) for label in labels)
+    """As text, unless all of them read as the type."""
+    try:
+        if label_type is bool:
+            return sorted(bool(["false", "true"].index(label.lower())) for label in labels)
+        return sorted(map(label_type, labels))
+    except ValueError:
+        return [*sorted(labels)]
 
 
 def _discover_columns(

@@ -83,7 +83,9 @@ class Buckets(SparseSum):
 
     def entries(self, rows: Rows) -> tuple[Integers, Floats]:
         codes = np.array([level_codes(rows.cells, name, (), _TEST_BUCKETS) for name in self.columns]).T
-        return np.maximum(codes, 0) + np.arange(len(self.columns)) * _TEST_BUCKETS, (codes >= 0) * 1.0
+        return np.maximum(codes, 0) + np.arange(len(self.columns)) * _TEST_BUCKETS, np.asarray(
+            codes >= 0, np.float64
+        )
 
 
 def repeating(curator: Curator, columns: list[str], rows: float) -> set[str]:
