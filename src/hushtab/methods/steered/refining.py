@@ -21,7 +21,8 @@ from hushtab.preprocess.slots import STEPS
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.queries import Asker
 
-_LEAST_SIGNAL, _LEAST_SIGNAL_A_COLUMN = 1000, 200
+_MU_FOR_SMALL_CELLS = 0.5  # below this, a cell needs dozens of rows to show through the noise
+_LEAST_SIGNAL, _SIGNAL_A_COLUMN, _SIGNAL_A_COLUMN_FOR_LARGE_CELLS = 500, 90, 400
 _SIGNAL_FOR_TWO_NEIGHBOURHOODS, _SIGNAL_FOR_COLUMNS, _SIGNAL_FOR_PAIRS = 1500, 12_000, 20_000
 _MOST_IN_NEIGHBOURHOOD, _NEIGHBOURHOOD_BREADTH = 12, 0.5
 _MOST_CLASSES = 10
@@ -37,10 +38,11 @@ def share_for_refining(curator: Asker, basis: Basis) -> float:
     """Nothing, unless the smooth terms can spare it."""
     if isinstance(curator, Curator) and curator.guarantee.unit == "person":
         return 0.0  # a row cannot leave out its person's other rows, so a patch could not be tried fairly
-    spare = _signal(curator, basis) / max(_LEAST_SIGNAL, _LEAST_SIGNAL_A_COLUMN * len(basis.marginals))
+    a_column = _SIGNAL_A_COLUMN if curator.mu > _MU_FOR_SMALL_CELLS else _SIGNAL_A_COLUMN_FOR_LARGE_CELLS
+    spare = _signal(curator, basis) / max(_LEAST_SIGNAL, a_column * len(basis.marginals))
     if spare < 1 or len(basis.census.class_shares) > _MOST_CLASSES:
         return 0.0
-    return min(0.3 + 0.1 * float(np.log2(spare)), 0.5) * curator.remaining
+    return min(0.28 + 0.07 * float(np.log2(spare)), 0.5) * curator.remaining
 
 
 def refine(curator: Asker, basis: Basis, state: State) -> tuple[Patch, ...]:
@@ -54,7 +56,7 @@ def refine(curator: Asker, basis: Basis, state: State) -> tuple[Patch, ...]:
     if signal > _SIGNAL_FOR_PAIRS:
         paired = sorted(strongest[: int(np.clip(signal**0.5 / 16, 6, 16))])
         refining.add_best_of(list(itertools.combinations(paired, 2)), 8, 16)
-    if signal > _SIGNAL_FOR_TWO_NEIGHBOURHOODS and curator.mu > 0.5:
+    if signal > _SIGNAL_FOR_TWO_NEIGHBOURHOODS and curator.mu > _MU_FOR_SMALL_CELLS:
         refining.add_neighbourhood(strength, rows_in_cell=2, part=0.5)
     refining.add_neighbourhood(strength, rows_in_cell=0.5, part=1.0)
     return refining.patches
