@@ -81,6 +81,14 @@ def test_the_private_table_cannot_serve_as_its_own_public_queries(files):
     assert "would be published" in outcome.err
 
 
+def test_the_check_refuses_public_queries_that_copy_private_rows(files):
+    table, schema, model = files
+    flags = ["--schema", schema, "--epsilon", 1, "--method", "tabpate", "-o", model, "--public-queries"]
+    patients(1000)[:400].iloc[::-1, :2].to_csv(copied := table.with_name("copied.csv"), index=False)
+    assert "would be published" in hushtab("release", table, *flags, copied).err
+    assert not model.exists()
+
+
 def test_an_existing_release_is_kept_and_nothing_is_spent(files, monkeypatch):
     table, schema, model = files
     model.write_text("precious")

@@ -22,6 +22,7 @@ from hushtab.release.plan import Plan
 from hushtab.tables.check import check_table
 from hushtab.tables.encode import encode_features, layout_of
 from hushtab.tables.layout import Layout
+from hushtab.tables.overlap import refuse_private_queries
 from hushtab.tables.schema import Schema
 from hushtab.tables.source import open_table
 from hushtab.tables.table import Table
@@ -112,6 +113,8 @@ def _refuse_early(table: Table, declared: Schema, plan: Plan) -> None:
         check_counts(len(declared.columns), len(declared.classes or ()), options)
     if plan.check:
         check_table(table, declared, plan.person).report()
+        if (queries := plan.options.get("public_queries")) is not None:
+            refuse_private_queries(table, open_table(queries, expect=list(declared.columns)), declared)
 
 
 def _options_for(schema: Schema, plan: Plan) -> Options:

@@ -1,0 +1,15 @@
+import pytest
+
+from hushtab import InputError
+from hushtab.tables.overlap import refuse_private_queries
+from hushtab.tables.source import open_table
+from support.patients import SCHEMA, patients
+
+
+@pytest.mark.parametrize("rows", [300, 3000, 30_000])
+def test_another_sample_of_the_same_population_passes_and_a_copy_does_not(rows):
+    private = open_table(patients(rows))
+    refuse_private_queries(private, open_table(patients(300, seed=1)), SCHEMA)
+    precise = patients(rows).assign(age=lambda table: table.age + table.index / 1e6)
+    with pytest.raises(InputError, match="would be published"):
+        refuse_private_queries(open_table(precise), open_table(precise.sample(100, random_state=0)), SCHEMA)
