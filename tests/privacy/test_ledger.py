@@ -112,6 +112,15 @@ def test_what_cannot_be_converted_is_refused(path, kept, asked, fix):
     assert ledger.statement()["entries"] == []
 
 
+def test_one_ledger_counts_one_kind_of_person(path):
+    ledger, each = Ledger.create(path, mu=5, unit="person"), request(mu=1, unit="person")
+    for name in ("patient", " Patient"):
+        charge_or_say(ledger, each, "steered", name)
+    with pytest.raises(BudgetError, match="rename the column to 'patient'"):
+        charge_or_say(ledger, each, "steered", "visit")
+    assert [entry["person"] for entry in ledger.statement()["entries"]] == ["patient", " Patient"]
+
+
 @pytest.mark.parametrize(("mu", "extra_delta"), [(-1, 0), (math.nan, 0), (math.inf, 0), (0.1, -1e-6)])
 def test_no_charge_gives_budget_back(path, mu, extra_delta):
     with pytest.raises(InputError):

@@ -1,7 +1,7 @@
 """The ledger as real fits meet it."""
 
 import sqlite3
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pytest
@@ -9,10 +9,11 @@ from joblib import parallel_config
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from hushtab import PrivateClassifier
-from hushtab.errors import BudgetError
+from hushtab.errors import BudgetError, InputError
 from hushtab.privacy import noise
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.ledger import Ledger
+from hushtab.release import build
 from hushtab.tables.schema import Schema
 from support.cli import hushtab
 
@@ -52,6 +53,22 @@ def test_the_charge_precedes_all_noise_and_a_failed_fit_is_not_refunded(ledger, 
     with pytest.raises(MemoryError, match=r"charged \[1.0\]"):
         PrivateClassifier(mu=1, schema=SCHEMA).fit(X, Y)
     assert charges(ledger) == [1]
+
+
+def test_a_fit_by_another_person_column_is_refused(tmp_path):
+    ledger = Ledger.create(tmp_path / "ledger", mu=10, unit="person")
+    table = {"x0": X[:, 0], "patient": np.arange(300) // 3, "visit": np.arange(300)}
+    model = PrivateClassifier(mu=1, schema=SCHEMA, ledger=ledger, person="patient").fit(table, Y)
+    with pytest.raises(BudgetError, match="'visit'"):
+        model.set_params(person="visit").fit(table, Y)
+
+
+@pytest.mark.parametrize(("method", "holdout"), [("privtab", None), ("tabpate", 0.2)])
+def test_pytorch_on_other_machines_is_refused_before_any_charge(ledger, monkeypatch, method, holdout):
+    monkeypatch.setattr(build, "placed_rows", lambda *_: nullcontext("rows on a cluster"))
+    with pytest.raises(InputError, match="one machine only"):
+        PrivateClassifier(mu=1, schema=SCHEMA, ledger=ledger, method=method, holdout=holdout).fit(X, Y)
+    assert charges(ledger) == []
 
 
 def use_up(ledger, monkeypatch):

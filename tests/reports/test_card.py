@@ -86,6 +86,8 @@ def test_the_attackers_limits_are_the_gaussian_ones_rounded_up(release):
     assert "69.2%" in text  # Phi(1/2) = 0.69146
     assert "(1 in 100) 9.24%" in text  # Phi(1 - 2.32635) = 0.09236
     assert "at most 20 more" in text
+    assert "its values, is right at most 84.2%" in text  # a replacement is twice the mu: Phi(1) = 0.84134
+    assert "twice" not in text_with(release, guarantee=Guarantee.request(mu=1, adjacency="replace-one"))
     assert "moderate guarantee" in text
 
 
@@ -106,6 +108,7 @@ def test_the_card_follows_the_manifest(release):
     for phrase in ("person is replaced", "value of nhs", "No check", "quoting", "holds no score", "100.0%"):
         assert phrase in text
     assert "No ledger" not in text
+    assert "may have counted as several" in text_with(release, checked=False)
 
 
 def test_the_card_warns_of_public_queries_that_are_copied_into_the_release(release):

@@ -16,6 +16,7 @@ from hushtab.errors import BudgetError, InputError
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit, epsilon_for
 from hushtab.privacy.ledger_file import FORMAT_VERSION, Cap, Entry, create_books, open_books
 from hushtab.progress import notice
+from hushtab.tables.spelling import fold
 
 # Ten floats nearest to a tenth add up to more than one. The margin in `noise_scale` more than covers this.
 _ROUNDING_ALLOWANCE = 1 + Fraction(1, 10**13)
@@ -61,11 +62,13 @@ class Ledger:
         create_books(ledger.path, Cap(whole.epsilon, whole.delta, whole.mu, extra_delta, adjacency, unit))
         return ledger
 
-    def charge(self, guarantee: Guarantee, method: str) -> None:
+    def charge(self, guarantee: Guarantee, method: str, person: str | None = None) -> None:
         """Records a spend, or raises `BudgetError`. On return it is on disk, and is never refunded."""
         with open_books(self.path, write=True) as books:
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            entry = Entry(time, method, self._mu_under(books.cap, guarantee), float(guarantee.extra_delta))
+            mu = self._mu_under(books.cap, guarantee)
+            entry = Entry(time, method, mu, float(guarantee.extra_delta), person)
+            self._check_person(books.entries, person)
             self._check_room(books.cap, books.entries, entry)
             books.append(entry)
 
@@ -83,7 +86,12 @@ class Ledger:
             "spent": _amount(cap, mu, extra_delta),
             "remaining": _amount(cap, _mu_left(cap, entries), cap.extra_delta - extra_delta),
             "entries": [
-                {"time": entry.time, "method": entry.method, **_amount(cap, entry.mu, entry.extra_delta)}
+                {
+                    "time": entry.time,
+                    "method": entry.method,
+                    "person": entry.person,
+                    **_amount(cap, entry.mu, entry.extra_delta),
+                }
                 for entry in entries
             ],
         }
@@ -104,6 +112,15 @@ class Ledger:
             f"The ledger {self.path} counts under {cap.adjacency}, and cannot convert this "
             f"{guarantee.adjacency} release. Release with --adjacency {cap.adjacency}."
         )
+
+    def _check_person(self, entries: Sequence[Entry], person: str | None) -> None:
+        """Spends for each patient and for each visit do not add up to a guarantee for either."""
+        first = next((entry.person for entry in entries if entry.person is not None), None)
+        if first is not None and person is not None and fold(first) != fold(person):
+            raise BudgetError(
+                f"The ledger {self.path} counts each value of {first!r} as a person, and this release each "
+                f"value of {person!r}. If they are the same people, rename the column to {first!r}."
+            )
 
     def _check_room(self, cap: Cap, entries: Sequence[Entry], entry: Entry) -> None:
         if not (0 < entry.mu < math.inf and 0 <= entry.extra_delta < 1):
@@ -139,13 +156,18 @@ def resolve_ledger(ledger: Ledger | str | os.PathLike[str] | None) -> Ledger | N
     return Ledger(ledger)
 
 
-def charge_or_say(ledger: Ledger | str | os.PathLike[str] | None, guarantee: Guarantee, method: str) -> bool:
+def charge_or_say(
+    ledger: Ledger | str | os.PathLike[str] | None,
+    guarantee: Guarantee,
+    method: str,
+    person: str | None = None,
+) -> bool:
     """Charges the ledger in force and returns true, or says that there is none and returns false."""
     resolved = resolve_ledger(ledger)
     if resolved is None:
         notice("No ledger: this spend is not recorded. To keep count, see `hushtab budget init`.")
         return False
-    resolved.charge(guarantee, method)
+    resolved.charge(guarantee, method, person)
     return True
 
 

@@ -19,7 +19,8 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE cap (epsilon REAL, delta REAL, mu REAL, extra_delta REAL, adjacency TEXT, unit TEXT,
                   checksum TEXT);
-CREATE TABLE entries (id INTEGER PRIMARY KEY, time TEXT, method TEXT, mu REAL, extra_delta REAL);
+CREATE TABLE entries (id INTEGER PRIMARY KEY, time TEXT, method TEXT, mu REAL, extra_delta REAL,
+                      person TEXT);
 """
 
 
@@ -37,6 +38,7 @@ class Entry(NamedTuple):
     method: str
     mu: float  # under the ledger's adjacency
     extra_delta: float
+    person: str | None  # the name of the person column
 
 
 class Books:
@@ -53,7 +55,7 @@ class Books:
 
     def append(self, entry: Entry) -> None:
         self.entries.append(entry)
-        self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", entry)
+        self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", entry)
         self._database.execute("UPDATE cap SET checksum = ?", [_checksum(self.cap, self.entries)])
 
 

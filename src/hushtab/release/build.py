@@ -40,7 +40,8 @@ def make_release(table: Table, declared: Schema, plan: Plan) -> Release:
 def _release_of(rows: RowSource, table: Table, declared: Schema, plan: Plan) -> Release:
     guarantee, method = plan.guarantee(discovers_keys=discovers_keys(declared)), find_method(plan.method)
     _refuse_early(table, declared, plan)
-    recorded = charge_or_say(plan.ledger, guarantee, plan.method)
+    _refuse_inexact_on_cluster(rows, plan)
+    recorded = charge_or_say(plan.ledger, guarantee, plan.method, plan.person)
 
     curator = Curator(rows, guarantee)
     held_out = curator.set_aside(plan.holdout) if plan.holdout else None
@@ -115,6 +116,20 @@ def _refuse_early(table: Table, declared: Schema, plan: Plan) -> None:
         check_table(table, declared, plan.person).report()
         if (queries := plan.options.get("public_queries")) is not None:
             refuse_private_queries(table, open_table(queries, expect=list(declared.columns)), declared)
+
+
+def _refuse_inexact_on_cluster(rows: RowSource, plan: Plan) -> None:
+    """PyTorch's last bits vary between machines, and one more row can move others to another worker."""
+    if isinstance(rows, LocalRows):
+        return
+    if plan.method == "privtab":
+        raise InputError(
+            "PrivTab's guarantee holds on one machine only. Release without Dask, or use steered."
+        )
+    if plan.holdout and plan.method != "steered":
+        raise InputError(
+            f"A holdout for {plan.method} is private on one machine only. Leave out the holdout, or Dask."
+        )
 
 
 def _options_for(schema: Schema, plan: Plan) -> Options:

@@ -53,6 +53,8 @@ def render_card(release: Release, file: Path | None = None) -> str:
         concerns=_concerns(manifest),
         holds_public_rows=_holds_public_rows(manifest),
         best_guess=best_guess,
+        # Other values in a row known to be there are a removal and an addition away.
+        best_guess_of_values=_up(float(ndtr(claim.mu)) + 2 * claim.extra_delta, 3),
         detections=[(r, _up(most_tpr(r, claim.mu) + claim.extra_delta, 4)) for r in _FALSE_ALARM_RATES],
         guesses_chart=card_charts.guesses_chart(round(100 * _up(best_guess, 2))),
         detection_chart=card_charts.detection_chart(claim),

@@ -32,7 +32,7 @@ def release_checks(label: str, first: Rehearsal) -> list[Check]:
 
 
 def _only_answers_matter(first: Rehearsal, replay: Rehearsal) -> Outcome:
-    """The same noisy answers must give the same release. Any function of the rows shows, not just a count."""
+    """The same noisy answers must give the same release. So a disguised count shows too."""
     one, other = (dict(_fields(each.release)) for each in (first, replay))
     differing = [name for name in one | other if not _same(one.get(name), other.get(name))]
     if differing:
