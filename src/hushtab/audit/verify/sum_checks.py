@@ -12,6 +12,7 @@ from hushtab.audit.verify.canary import Neighbours, attack_sum
 from hushtab.audit.verify.checks import Outcome, Trial
 from hushtab.audit.verify.rehearsal import WILD_ROWS
 from hushtab.methods.steered.patch_questions import CellSums
+from hushtab.methods.steered.patch_questions import Trial as PatchTrial
 from hushtab.privacy.blocks import Block
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.queries import Sum
@@ -38,7 +39,7 @@ class _Canary(NamedTuple):
 def check_sum(askings: Sequence[tuple[Sum, RowSource]], trial: Trial) -> Outcome:
     """Checks exactly each time that one kind of sum was asked, and attacks the one that a row moves most."""
     canaries: list[_Canary] = []
-    for query, rows in [*askings, *_miniatures(askings)]:
+    for query, rows in [*askings, *_harder_cases(askings)]:
         saturated = any(each.reach > _SATURATED and _is_small(each.query) for each in canaries)
         canaries.append(_find_canary(query, first_block(rows), _SHORT_SEARCH if saturated else WILD_ROWS))
     if not all(each.is_its_own for each in canaries):
@@ -54,9 +55,11 @@ def _is_small(query: Sum) -> bool:
     return math.prod(query.shape) <= _MOST_ENTRIES
 
 
-def _miniatures(askings: Sequence[tuple[Sum, RowSource]]) -> Iterator[tuple[Sum, RowSource]]:
-    """A neighbourhood's sum is large on any table, so it is attacked on a few small grids."""
+def _harder_cases(askings: Sequence[tuple[Sum, RowSource]]) -> Iterator[tuple[Sum, RowSource]]:
+    """Other public settings of two sums: one is too large to repeat, and the other seldom nears its bound."""
     for query, rows in askings:
+        if isinstance(query, PatchTrial):
+            yield replace(query, patches=tuple(replace(p, weight=20.0) for p in query.patches)), rows
         if isinstance(query, CellSums) and len(query.grids[0]) > 1:
             offsets = tuple(each[:, :_FEW_GRIDS] for each in query.grids[0].offsets)
             yield replace(query, grids=(replace(query.grids[0], offsets=offsets, size=_FEW_CELLS),)), rows
