@@ -29,6 +29,10 @@ def test_the_bulk_of_the_values_gets_the_bulk_of_the_slots(values, bounds):
     assert high - low > 128
 
 
+def test_values_that_run_through_zero_leave_no_gap_in_the_slots():
+    assert np.diff(np.unique(slots_of(NORMAL, Range(-6, 6)))[10:-10]).max() <= 4
+
+
 def test_the_values_beside_a_spike_get_slots_of_their_own():
     values = np.where(np.arange(4000) % 10, 0, 5000 + 500 * NORMAL)
     assert len(set(slots_of(values, Range(0, 1e5), mu=4.0)[values > 0])) > 60

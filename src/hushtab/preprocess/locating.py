@@ -34,7 +34,10 @@ class _Axis:
         anchor, width = min(max(0.0, bounds.low), bounds.high), bounds.high - bounds.low
         below, above = (bounds.low - anchor) / width, (bounds.high - anchor) / width
         offsets = np.unique(np.clip(np.concatenate([-_DISTANCES, _DISTANCES]), below, above))
-        scales = [(0.48, offsets), (0.48, np.arcsinh(offsets * 1e4)), (0.04, np.arcsinh(offsets * 1e12))]
+        # Values that run through zero would leave the tiny magnitudes empty, in the middle of their ranks.
+        stretch, tiny = (60, 0.01) if min(-below, above) > 0.1 else (1e4, 0.04)
+        logarithmic = [(0.52 - tiny, np.arcsinh(offsets * stretch)), (tiny, np.arcsinh(offsets * 1e12))]
+        scales = [(0.48, offsets), *logarithmic]
         self._positions = sum(weight * (v - v[0]) / (v[-1] - v[0]) for weight, v in scales)
         self._values = anchor + offsets * width
         self.bounds, self.window, self.cdf = bounds, _GRID, _GRID
