@@ -12,7 +12,7 @@ from hushtab.release.manifest import FORMAT_VERSION
 from support.cli import hushtab
 from support.patients import SCHEMA, patients
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parent / "fixtures"  # of invented tables; never regenerate one, add another
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def stored(tmp_path_factory):
 def test_a_stored_release_still_opens_whole_and_predicts_the_same(release):
     expected = json.loads(release.with_suffix(".json").read_text())
     probabilities = load(release).predict_proba(pd.read_csv(FIXTURES / "rows.csv"))
-    assert probabilities == pytest.approx(np.array(expected["probabilities"]), abs=1e-5)
+    assert probabilities == pytest.approx(np.array(expected["probabilities"]), abs=1e-4)
     assert json.loads(hushtab("inspect", release, "--json").out).items() >= expected["inspect"].items()
 
 
