@@ -1,6 +1,6 @@
 """TabPATE's query samplers on synthetic tables whose columns grow more correlated.
 
-python benchmarks/tabpate_samplers.py [--repeats 6]
+python benchmarks/tabpate_samplers.py [--repeats 4]
 """
 
 import argparse
@@ -36,7 +36,7 @@ def score(sampler, correlation, epsilon, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=6)
+    parser.add_argument("--repeats", type=int, default=4)
     seeds = range(parser.parse_args().repeats)
     print(f"| Epsilon | Correlation | {' | '.join(SAMPLERS)} | joint less marginal |\n{'|---' * 7}|")
     for epsilon in (1, 10):

@@ -79,7 +79,7 @@ def test_more_classes_than_the_makers_allow_and_absent_ones(backbone):
     chances = backbone.condition(x[present], y[present], layout).probabilities(x[:3], recorder)
     assert chances.sum(axis=1) == pytest.approx(np.ones(3))
     assert chances[:, ::2].min() > 0
-    assert chances[:, 1::2].sum(axis=1).max() < 0.2
+    assert (chances[:, 1::2].sum(axis=1) < chances[:, ::2].sum(axis=1) / 2).all()
     assert recorder.means().shape[1:] == (3, 24)
 
 

@@ -9,7 +9,7 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -176,7 +176,8 @@ def _first(parts: list[_Candidates], seats: int) -> _Candidates:
     every = _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
     order = np.lexsort((every.fingerprint, every.priority, every.teacher))
     order = order[_place_in_line(every.teacher[order]) < seats]
-    return _Candidates(*(np.take(field, order, axis=0) for field in every))
+    fields: tuple[NDArray[Any], ...] = every
+    return _Candidates(*(field[order] for field in fields))
 
 
 def _place_in_line(sorted_teachers: Integers) -> Integers:

@@ -1,7 +1,10 @@
+import random
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+import torch
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
@@ -10,9 +13,8 @@ from hushtab.backbones import load_backbone
 from hushtab.methods.tabpate.features import fit_features
 from hushtab.methods.tabpate.teachers import (
     EstimatorTeachers,
-    against_other_queries,
-    against_own_shares,
     backbone_voter,
+    cast_votes,
 )
 from hushtab.privacy.blocks import encoded_blocks
 from hushtab.privacy.sources import LocalRows
@@ -25,14 +27,26 @@ X, Y, LAYOUT = mixed_rows(90, classes=3)
 QUERIES = mixed_rows(21, seed=1)[0]
 
 
-def voter_of(kind, folder):
+class Guesser(BaseEstimator):
+    """Draws from every shared generator, once for each of its rows."""
+
+    def fit(self, x, y):
+        self.seed_ = int(sum(random.random() + np.random.rand() + torch.rand(1).item() for _ in y) * 1e6)
+        return self
+
+    def predict(self, x):
+        return np.random.default_rng(self.seed_).integers(2, size=len(x))
+
+
+def voter_of(kind, folder, usual="queries"):
     estimators = {"logistic": LogisticRegression(), "svm": LinearSVC(), "neighbours": KNeighborsClassifier(5)}
+    estimators["guesser"] = Guesser()
     if kind in estimators:
         return EstimatorTeachers(estimators[kind], fit_features(QUERIES, LAYOUT), 3)
     if kind != "icl":
         pytest.importorskip(kind)
     backbone = load_backbone(kind, None if kind == "icl" else tiny_checkpoint(kind, folder))
-    return backbone_voter(backbone, LAYOUT, against_other_queries)
+    return backbone_voter(backbone, LAYOUT, usual)
 
 
 @dataclass
@@ -48,9 +62,10 @@ class Overheard:
         return self.heard[-1]
 
 
-@pytest.mark.parametrize("kind", ["icl", "tabdpt", "logistic"])
-def test_removing_a_row_changes_at_most_one_teachers_votes(kind, tmp_path):
-    voter, units = voter_of(kind, tmp_path), row_units(len(Y), b"fixed", "")
+@pytest.mark.parametrize("kind", ["icl", "tabdpt", "logistic", "guesser"])
+@pytest.mark.parametrize("usual", ["queries", "own rows"])
+def test_removing_a_row_changes_at_most_one_teachers_votes(kind, usual, tmp_path):
+    voter, units = voter_of(kind, tmp_path, usual), row_units(len(Y), b"fixed", "")
 
     def votes(keep):
         overheard, rows = Overheard(voter), LocalRows(lambda: encoded_blocks(X[keep], Y[keep], units[keep]))
@@ -94,7 +109,17 @@ def test_a_teacher_that_fails_abstains(tmp_path):
     assert (votes == ABSTAIN).all()
 
 
-@pytest.mark.parametrize("rule", [against_other_queries, against_own_shares])
-def test_a_rare_class_wins_where_it_is_likelier_than_usual(rule):
-    probabilities = np.array([[[0.97, 0.03, 0], [0.7, 0.3, 0], [0.95, 0.04, 0.01]]])
-    assert rule(probabilities, np.array([[0] * 9 + [1]])).tolist() == [[0, 1, 0]]
+def test_a_rare_class_wins_where_it_is_likelier_than_usual():
+    queries, y = [[0.97, 0.03, 0], [0.7, 0.3, 0], [0.95, 0.04, 0.01]], np.array([[0, 0, 1, -1]])
+    assert cast_votes(np.array([queries]), y, "queries").tolist() == [[0, 1, 0]]
+    own = [[0.95, 0.05, 0], [0.95, 0.05, 0], [0.6, 0.4, 0], [np.nan] * 3]
+    assert cast_votes(np.array([own + queries]), y, "own rows").tolist() == [[0, 1, 0]]
+
+
+def test_teachers_leave_the_callers_generators_alone(tmp_path):
+    def states():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+    before = states()
+    assert (voter_of("guesser", tmp_path).votes(X[None], Y[None], QUERIES) != ABSTAIN).all()
+    assert states() == before

@@ -53,6 +53,10 @@ class Adapter(ABC):
     @abstractmethod
     def sites(self) -> list[Site]: ...
 
+    def predict(self, estimator: Any, x: Floats) -> Floats:
+        """Must leave no trace of `x` in the estimator: a released model may be scored on private rows."""
+        return np.asarray(estimator.predict_proba(x))
+
     def condition(self, x: Floats, y: Integers, layout: Layout) -> "Conditioned":
         x, y = check_context(x, y, layout)
         seen, codes = np.unique(y, return_inverse=True)
@@ -100,7 +104,8 @@ class Conditioned(NamedTuple):
             for estimator, of_class in self.digits:
                 sites = self.adapter.sites()
                 with repeatable(), tapping(sites, tap, self.context_rows, rows) if tap else nullcontext():
-                    chances[rows, self.seen] *= estimator.predict_proba(x[rows])[:, of_class] + 1e-30
+                    predicted = self.adapter.predict(estimator, x[rows])
+                chances[rows, self.seen] *= predicted[:, of_class] + 1e-30
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 

@@ -40,6 +40,9 @@ class TabDPTAdapter(Adapter):
         estimator.fit(x, codes)
         return estimator
 
+    def predict(self, estimator: Any, x: Floats) -> Floats:
+        return super().predict(copy.copy(estimator), x)  # it keeps the last rows that it was asked about
+
     def sites(self) -> list[Site]:
         return [Site(layer) for layer in self._unfitted.model.transformer_encoder]
 

@@ -41,6 +41,7 @@ class InContext:
     ) -> NDArray[np.float64]:
         """Many contexts at once: `x` [contexts, rows, columns], and `y` with -1 on padding.
 
+        `queries` is [queries, columns], or [contexts, queries, columns] if each has its own.
         Returns [contexts, queries, classes]. No shape and no branch depends on a value, and every
         reduction stays within a context, so no context changes another's result, even in the last bit.
         """
@@ -68,9 +69,9 @@ def _probabilities(
     network: Network, reading: Reading, x: NDArray[np.float64], tap: Tap | None
 ) -> NDArray[np.float64]:
     batch, _, classes = reading.context.labels.shape
-    result = np.empty((batch, len(x), classes))
-    for rows in _blocks(network, reading, len(x)):
-        queries = torch.tensor(x[rows]).expand(batch, -1, -1)
+    result = np.empty((batch, x.shape[-2], classes))
+    for rows in _blocks(network, reading, x.shape[-2]):
+        queries = torch.tensor(x[..., rows, :]).expand(batch, -1, -1)
         result[:, rows] = network.answer(reading, queries, tap, rows.start)[-1].double().softmax(-1).numpy()
     return result
 

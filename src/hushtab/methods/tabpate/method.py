@@ -20,7 +20,6 @@ from hushtab.methods.tabpate.queries import joint_queries, marginal_queries, ran
 from hushtab.methods.tabpate.student import Student, restore
 from hushtab.methods.tabpate.teachers import (
     EstimatorTeachers,
-    against_other_queries,
     backbone_voter,
     rehearse,
 )
@@ -41,7 +40,7 @@ def check(layout: Layout | None, options: Options) -> None:
     elif choices.public_queries is not None and len(check_rows(choices.public_queries, layout)) < 2:
         raise InputError("The public queries need at least two rows. A few hundred work best.")
     features = fit_features(range_queries(layout, 50, np.random.default_rng(0)), layout)
-    rehearse(backbone_voter(backbone, layout, against_other_queries), layout)  # as the student
+    rehearse(backbone_voter(backbone, layout, "queries"), layout)  # as the student
     if choices.teacher is not None:
         rehearse(_voter(choices, backbone, layout, features), layout)
 
@@ -98,5 +97,5 @@ def _queries(
 
 def _voter(choices: Choices, backbone: Backbone, layout: Layout, features: Features) -> Voter:
     if choices.teacher is None:
-        return backbone_voter(backbone, layout, against_other_queries)
+        return backbone_voter(backbone, layout, "queries")
     return EstimatorTeachers(choices.teacher, features, layout.classes)

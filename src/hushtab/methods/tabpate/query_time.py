@@ -16,7 +16,7 @@ from hushtab.backbones.checks import check_rows
 from hushtab.errors import BudgetError, InputError
 from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices, check_count
 from hushtab.methods.tabpate.plan import size_panel
-from hushtab.methods.tabpate.teachers import against_own_shares, backbone_voter, rehearse
+from hushtab.methods.tabpate.teachers import backbone_voter, rehearse
 from hushtab.preprocess.counts import take_census
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit
@@ -47,9 +47,7 @@ class Answerer:
         record: Callable[[float], None] = lambda share: None,
     ) -> None:
         check_count("max_answers", max_answers or 0, MOST_QUERIES)
-        self._voter = backbone_voter(
-            load_backbone(choices.backbone, choices.weights), layout, against_own_shares
-        )
+        self._voter = backbone_voter(load_backbone(choices.backbone, choices.weights), layout, "own rows")
         rehearse(self._voter, layout)
         self._curator, self._layout, self._teachers, self._record = curator, layout, choices.teachers, record
         self._panel: Panel | None = None
@@ -118,7 +116,7 @@ class QueryTime:
         curator = Curator(rows_of(table, schema, person), self.guarantee)
         encode_rows(curator, schema)
         choices = Choices(backbone=backbone, weights=weights, teachers=teachers)
-        record = partial(_charge, resolve_ledger(ledger), self.guarantee)
+        record = partial(_charge, resolve_ledger(ledger), self.guarantee, person)
         self._answerer = Answerer(curator, layout, choices, max_answers, record)
         for caution in self.guarantee.cautions():
             notice(f"Warning: {caution}")
@@ -150,8 +148,8 @@ def read_queries(rows: object, schema: Schema) -> Floats:
     return np.concatenate(parts)
 
 
-def _charge(ledger: Ledger | None, whole: Guarantee, share: float) -> None:
+def _charge(ledger: Ledger | None, whole: Guarantee, person: str | None, share: float) -> None:
     part = Guarantee.request(
         mu=whole.mu * math.sqrt(share), delta=whole.delta, adjacency=whole.adjacency, unit=whole.unit
     )
-    charge_or_say(ledger, part, "query-time")
+    charge_or_say(ledger, part, "query-time", person)

@@ -1,7 +1,8 @@
 """The released model: a backbone whose context is the labelled queries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -36,6 +37,10 @@ class Student:
     @cached_property
     def _predictor(self) -> Predictor:
         return self.backbone.condition(self.x, self.y, self.layout)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the predictor: it is other people's code, and may have been shown private rows."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def scores(self, x: Floats) -> Floats:
         """The backbone's log probabilities, centred. With no context to tell classes apart, zeros."""

@@ -1,14 +1,15 @@
 """Voters: how each kind of teacher is fitted to its rows, and how it votes."""
 
-import secrets
+import random
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import torch
 
 from hushtab.arrays import Floats, Integers
 from hushtab.backbones import Backbone
@@ -22,32 +23,32 @@ from hushtab.tables.layout import Layout
 
 _CELLS_A_BATCH, _MOST_A_BATCH = 2**16, 32
 
-# From probabilities [teachers, queries, classes] and labels [teachers, seats] to votes [teachers, queries].
-# Plain winners would nearly all be the commonest class, so each rule corrects for the class shares.
-VoteRule = Callable[[Floats, Integers], Integers]
+# Plain winners would nearly all be the commonest class, so a teacher votes for the class that a query raises
+# most above what is usual. Queries may come one at a time, and then its own rows must say what that is.
+Usual = Literal["queries", "own rows"]
 
 
-def against_other_queries(probabilities: Floats, y: Integers) -> Integers:
-    """The class that this query raises most above the teacher's average over the queries."""
+def cast_votes(probabilities: Floats, y: Integers, usual: Usual) -> Integers:
+    """From `probabilities` on the rows of `_asked`, and labels [teachers, seats], to [teachers, queries].
+
+    A teacher votes only for classes that it has seen, and abstains if those are fewer than two.
+    """
     logs = np.log(probabilities + 1e-3)
-    return _winners(logs - logs.mean(axis=1, keepdims=True), _class_counts(y, logs.shape[-1]))
+    counts = (y[..., None] == np.arange(logs.shape[-1])).sum(axis=1, keepdims=True)
+    if usual == "queries":
+        lift = logs - logs.mean(axis=1, keepdims=True)
+    else:
+        own, logs = np.split(logs, [y.shape[1]], axis=1)
+        seated = np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+        lift = logs - np.where(y[..., None] >= 0, own, 0).sum(axis=1, keepdims=True) / seated
+    winners = np.where(counts > 0, lift, -np.inf).argmax(axis=-1)
+    return np.where((counts > 0).sum(axis=-1) > 1, winners, ABSTAIN)
 
 
-def against_own_shares(probabilities: Floats, y: Integers) -> Integers:
-    """The class most above its share of the teacher's rows: for queries that come one at a time."""
-    counts = _class_counts(y, probabilities.shape[-1])
-    return _winners(probabilities / (counts + 0.5), counts)
-
-
-def _class_counts(y: Integers, classes: int) -> Integers:
-    return np.asarray((y[..., None] == np.arange(classes)).sum(axis=1, keepdims=True))
-
-
-def _winners(lift: Floats, counts: Integers) -> Integers:
-    """A teacher votes only for classes that it has seen, and abstains if those are fewer than two."""
-    return np.where(
-        (counts > 0).sum(axis=-1) > 1, np.where(counts > 0, lift, -np.inf).argmax(axis=-1), ABSTAIN
-    )
+def _asked(x: Floats, queries: Floats, usual: Usual) -> Floats:
+    """What each teacher predicts, [teachers, rows, columns]."""
+    each = np.broadcast_to(queries, (len(x), *queries.shape))
+    return each if usual == "queries" else np.concatenate([x, each], axis=1)
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,15 @@ class Together:
 
     backbone: InContext
     layout: Layout
-    rule: VoteRule
+    usual: Usual
 
     def batch(self, seats: int) -> int:
         return int(np.clip(_CELLS_A_BATCH // (seats * len(self.layout.columns)), 1, _MOST_A_BATCH))
 
     def votes(self, x: Floats, y: Integers, queries: Floats) -> Integers:
         x = check_rows(x.reshape(-1, x.shape[-1]), self.layout).reshape(x.shape)
-        return self.rule(self.backbone.probabilities_together(x, y, queries, self.layout), y)
+        asked = _asked(x, queries, self.usual)
+        return cast_votes(self.backbone.probabilities_together(x, y, asked, self.layout), y, self.usual)
 
 
 class OneByOne(ABC):
@@ -76,7 +78,7 @@ class OneByOne(ABC):
         votes = np.full((len(y), len(queries)), ABSTAIN)
         for teacher, seated in enumerate(y >= 0):
             if len(np.unique(y[teacher, seated])) > 1:
-                with suppress(Exception):
+                with suppress(Exception), _own_generators():
                     votes[teacher] = self.vote(x[teacher, seated], y[teacher, seated], queries)
         return votes
 
@@ -85,15 +87,34 @@ class OneByOne(ABC):
         """One teacher's votes. Keeps nothing for the next teacher."""
 
 
+@contextmanager
+def _own_generators() -> Iterator[None]:
+    """On a shared generator, one teacher's rows would shift the next one's draws. So each starts alike.
+
+    The seed can be public: the guarantee holds for any fixed function of a teacher's rows.
+    """
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(range(torch.cuda.device_count())):
+            random.seed(0)
+            np.random.seed(0)
+            torch.manual_seed(0)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
 @dataclass(frozen=True)
 class BackboneTeachers(OneByOne):
     backbone: Backbone
     layout: Layout
-    rule: VoteRule
+    usual: Usual
 
     def vote(self, x: Floats, y: Integers, queries: Floats) -> Integers:
-        probabilities = self.backbone.condition(x, y, self.layout).probabilities(queries)
-        return self.rule(probabilities[None], y[None])[0, :]
+        asked = _asked(x[None], queries, self.usual)[0]
+        probabilities = self.backbone.condition(x, y, self.layout).probabilities(asked)
+        return cast_votes(probabilities[None], y[None], self.usual)[0, :]
 
 
 @dataclass(frozen=True)
@@ -108,22 +129,21 @@ class EstimatorTeachers(OneByOne):
         from sklearn.base import clone
 
         teacher = clone(self.estimator)
-        # On NumPy's shared generator, one teacher's rows would shift the next one's draws.
         seeds = [name for name in teacher.get_params() if name.rpartition("__")[2] == "random_state"]
-        teacher.set_params(**{name: secrets.randbits(31) for name in seeds})
+        teacher.set_params(**dict.fromkeys(seeds, 0))
         seen, codes = np.unique(y, return_inverse=True)
         teacher.fit(self.features.of(x), codes)
         if not hasattr(teacher, "predict_proba"):
             return np.asarray(seen[teacher.predict(self.features.of(queries))])
         probabilities = np.zeros((1, len(queries), self.classes))
         probabilities[0][:, seen] = teacher.predict_proba(self.features.of(queries))
-        return against_other_queries(probabilities, y[None])[0, :]
+        return cast_votes(probabilities, y[None], "queries")[0, :]
 
 
-def backbone_voter(backbone: Backbone, layout: Layout, rule: VoteRule) -> Voter:
+def backbone_voter(backbone: Backbone, layout: Layout, usual: Usual) -> Voter:
     if isinstance(backbone, InContext):
-        return Together(backbone, layout, rule)
-    return BackboneTeachers(backbone, layout, rule)
+        return Together(backbone, layout, usual)
+    return BackboneTeachers(backbone, layout, usual)
 
 
 def rehearse(voter: Voter, layout: Layout) -> None:
