@@ -45,9 +45,9 @@ def invented_rows(seed: int) -> pa.Table:
     values = [
         *(50 * np.exp(0.3 * z[:8])).round(3),
         *np.rint(60 + 10 * z[8:]).astype(np.int64),
-        *np.array(WARDS)[wards],
     ]
-    columns = [pa.array(column, mask=random.random(GROUP_ROWS) < 0.02) for column in values]
+    columns = [pa.array(column, mask=random.random(GROUP_ROWS) < 0.02) for column in [*values, *wards]]
+    columns[14:] = [pa.array(WARDS).take(codes) for codes in columns[14:]]
     outcome = np.where(logits + random.logistic(size=GROUP_ROWS) > 0, "yes", "no")
     return pa.table([*columns, pa.array(outcome)], [*COLUMNS, "outcome"])
 

@@ -62,9 +62,10 @@ def fit_logistic(x: Floats, y: Integers, layout: Layout, _: Guarantee) -> Predic
 
 
 def fit_forest(x: Floats, y: Integers, layout: Layout, _: Guarantee) -> Predict:
+    """Leaves of a single row, the default, would give needlessly poor probabilities."""
     from sklearn.ensemble import RandomForestClassifier
 
-    return _on_features(RandomForestClassifier(200, random_state=0), x, y, layout)
+    return _on_features(RandomForestClassifier(200, min_samples_leaf=3, random_state=0), x, y, layout)
 
 
 def fit_lightgbm(x: Floats, y: Integers, layout: Layout, _: Guarantee) -> Predict:
