@@ -89,6 +89,18 @@ def test_the_check_refuses_public_queries_that_copy_private_rows(files):
     assert not model.exists()
 
 
+@pytest.mark.parametrize(
+    ("rows", "more", "message"), [(1, [], "two rows"), (50, ["--alpha", 0.2], "--alpha")]
+)
+def test_unusable_public_queries_are_refused_before_discovery(rows, more, message, files):
+    table, _, model = files
+    patients(rows, seed=1).to_csv(public := table.with_name("public.csv"), index=False)
+    flags = ["--target", "outcome", "--epsilon", 1, "--method", "tabpate", "--public-queries", public]
+    outcome = hushtab("release", table, *flags, *more, "-o", model)
+    assert message in outcome.err
+    assert "not recorded" not in outcome.err
+
+
 def test_an_existing_release_is_kept_and_nothing_is_spent(files, monkeypatch):
     table, schema, model = files
     model.write_text("precious")

@@ -133,13 +133,15 @@ def _refuse_inexact_on_cluster(rows: RowSource, plan: Plan) -> None:
 
 
 def _options_for(schema: Schema, plan: Plan) -> Options:
-    """Methods know no schema, so a table of public queries is encoded for them, once the schema is known."""
+    """Methods know no schema, so public queries are encoded for them: as zeros, until it is complete."""
     options = dict(plan.options)
     if (queries := options.pop("public_queries", None)) is not None:
         table = open_table(queries, expect=list(schema.columns))
-        if schema.is_complete:
-            parts = [encode_features(cells, schema) for cells in table.chunks(list(schema.columns))]
-            options["public_queries"] = np.concatenate([np.empty((0, len(schema.columns))), *parts])
+        chunks, width = table.chunks(list(schema.columns)), len(schema.columns)
+        parts = [
+            encode_features(c, schema) if schema.is_complete else np.zeros((len(c), width)) for c in chunks
+        ]
+        options["public_queries"] = np.concatenate([np.empty((0, width)), *parts])
     return options
 
 

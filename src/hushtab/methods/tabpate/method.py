@@ -35,10 +35,12 @@ __all__ = ["check", "fit", "restore"]
 def check(layout: Layout | None, options: Options) -> None:
     choices = Choices.of(options)
     backbone = load_backbone(choices.backbone, choices.weights)
+    if choices.public_queries is not None and len(choices.public_queries) < 2:
+        raise InputError("The public queries need at least two rows. A few hundred work best.")
     if layout is None:  # a teacher that cannot work at all is found before discovery spends anything
         layout = Layout((Range(0, 1),) * 2, classes=2)
-    elif choices.public_queries is not None and len(check_rows(choices.public_queries, layout)) < 2:
-        raise InputError("The public queries need at least two rows. A few hundred work best.")
+    elif choices.public_queries is not None:
+        check_rows(choices.public_queries, layout)
     features = fit_features(range_queries(layout, 50, np.random.default_rng(0)), layout)
     rehearse(backbone_voter(backbone, layout, "queries"), layout)  # as the student
     if choices.teacher is not None:
