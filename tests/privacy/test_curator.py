@@ -51,7 +51,7 @@ def test_recoding_hands_on_only_what_is_left():
     first = curator.ask(RowCount(), 0.36)
     curator.recode(lambda block: [block])
     second = curator.ask(RowCount(), 1.0)
-    assert first.sigma**-2 + second.sigma**-2 == pytest.approx(1)
+    assert 0.9999 < first.sigma**-2 + second.sigma**-2 <= 1
     assert sum(curator.spending.values()) == pytest.approx(1)
 
 
