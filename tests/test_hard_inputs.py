@@ -139,7 +139,7 @@ def test_a_climbing_risk_gets_graded_probabilities(model):
 
 
 def test_a_pickle_holds_no_row_and_a_clone_is_charged_for_fresh_noise(tmp_path):
-    table, ledger = patients(3000), tmp_path / "ledger"
+    table, ledger = patients(2000), tmp_path / "ledger"
     table["age"] += 0.012345678
     hushtab("budget", "init", ledger, "--epsilon", 5)
     first = fit(table, ledger=ledger)
