@@ -21,7 +21,9 @@ EXPORTS = {
         name: CLEAN.encode(name)
         for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
     },
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(
+        CLEAN.encode(), mtime=0
+    ),  # test IDs show these bytes, and workers must agree on them
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "cr cr lf": CLEAN.replace("\n", "\r\r\n"),
