@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any  # a NumPy array or a PyTorch tensor
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
 
 
 def is_numpy(array: Array) -> bool:

@@ -61,7 +61,8 @@ def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int 
     elif declared and y is not None and table.resolve(y) != table.resolve(target):
         raise InputError(f"y names the column {y!r}, but the schema's target is {target!r}. Leave y out.")
     declared = declared or template(table, target, exclude=[] if person is None else [person])
-    return Labelled(table, _with_classes(declared, classes, y), person, _label_type(y), inputs)
+    label_type = _label_type(y)
+    return Labelled(table, _with_classes(declared, classes, label_type), person, label_type, inputs)
 
 
 def table_of(X: Any, expect: Sequence[str], options: ReadOptions | None = None) -> Table:
@@ -156,9 +157,8 @@ def _type_of(label: object) -> type[Label]:
     return next((kind for kind in (bool, int, float) if isinstance(label, kind)), str)
 
 
-def _with_classes(schema: Schema, classes: Sequence[Label] | None, y: Any) -> Schema:
+def _with_classes(schema: Schema, classes: Sequence[Label] | None, label_type: type[Label]) -> Schema:
     """Declares the classes. A boolean y has two by its type. Declared labels take y's type where they can."""
-    label_type = _label_type(y)
     given = Schema(target=schema.target, classes=classes, columns=schema.columns).classes
     if given and schema.classes and set(map(str, given)) != set(map(str, schema.classes)):
         raise InputError("classes and the schema's classes differ. Give them once.")

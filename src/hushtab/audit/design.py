@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Ints
+from hushtab.arrays import Bools, Integers
 from hushtab.audit.plan import AuditPlan
 from hushtab.errors import InputError
 
@@ -12,7 +12,7 @@ LEAST_ROWS = 40
 LEAST_PER_SIDE = 10
 
 
-def _no_rows() -> Ints:
+def _no_rows() -> Integers:
     return np.empty(0, dtype=np.int64)
 
 
@@ -20,20 +20,20 @@ def _no_rows() -> Ints:
 class Design:
     """Row numbers refer to the dataset, and each mask to `pool`."""
 
-    pool: Ints  # rows that some models are fitted to
-    population: Ints  # rows that no model sees
+    pool: Integers  # rows that some models are fitted to
+    population: Integers  # rows that no model sees
     targets: list[Bools]  # the members of each repeat
     references: list[Bools]  # 2i and 2i + 1 are complements, drawn without regard to the targets
-    attacked: Ints  # positions in the pool whose membership is to be guessed
-    planted: Ints = field(default_factory=_no_rows)  # rows that every model also gets, mislabelled
-    planted_labels: Ints = field(default_factory=_no_rows)
+    attacked: Integers  # positions in the pool whose membership is to be guessed
+    planted: Integers = field(default_factory=_no_rows)  # rows that every model also gets, mislabelled
+    planted_labels: Integers = field(default_factory=_no_rows)
 
     @property
-    def candidates(self) -> Ints:
+    def candidates(self) -> Integers:
         return self.pool[self.attacked]
 
 
-def draw_design(y: Ints, plan: AuditPlan, *, coin_flips: bool = False) -> Design:
+def draw_design(y: Integers, plan: AuditPlan, *, coin_flips: bool = False) -> Design:
     """Keeps a stratified quarter as the population, and halves the rest afresh for each model.
 
     With `coin_flips`, each row joins a model independently of the others. A member's world and
@@ -51,7 +51,7 @@ def draw_design(y: Ints, plan: AuditPlan, *, coin_flips: bool = False) -> Design
     return Design(pool, np.flatnonzero(kept_out), targets, _pairs(y[pool], plan), np.arange(len(pool)))
 
 
-def given_design(y: Ints, member: Bools, plan: AuditPlan) -> Design:
+def given_design(y: Integers, member: Bools, plan: AuditPlan) -> Design:
     """The design for a model that someone else has fitted to the rows `member`."""
     if min(member.sum(), (~member).sum()) < LEAST_PER_SIDE:
         raise InputError(
@@ -62,7 +62,7 @@ def given_design(y: Ints, member: Bools, plan: AuditPlan) -> Design:
     return Design(rows, _no_rows(), [member], _pairs(y, plan), rows)
 
 
-def with_planted_rows(design: Design, y: Ints, classes: int, seed: int) -> Design:
+def with_planted_rows(design: Design, y: Integers, classes: int, seed: int) -> Design:
     """The active attacker's design: it plants a mislabelled copy of each row that it asks about.
 
     A planted row takes over the model's answer unless the true row is there to contradict it.
@@ -75,18 +75,18 @@ def with_planted_rows(design: Design, y: Ints, classes: int, seed: int) -> Desig
     return replace(design, attacked=attacked, planted=planted, planted_labels=wrong)
 
 
-def random_half(y: Ints, seed: int) -> Bools:
+def random_half(y: Integers, seed: int) -> Bools:
     """A stratified half that has nothing to do with any model's members."""
     return _every(2, y, np.random.default_rng([seed, 4]))
 
 
-def _pairs(y: Ints, plan: AuditPlan) -> list[Bools]:
+def _pairs(y: Integers, plan: AuditPlan) -> list[Bools]:
     random = np.random.default_rng([plan.seed, 2])
     halves = [_every(2, y, random) for _ in range(plan.references)]
     return [side for half in halves for side in (half, ~half)]
 
 
-def _every(step: int, y: Ints, random: np.random.Generator) -> Bools:
+def _every(step: int, y: Integers, random: np.random.Generator) -> Bools:
     """One row in `step` from each class. Even a class of one row is chosen with that chance."""
     class_order = random.permutation(int(y.max()) + 1)
     order = np.lexsort((random.random(len(y)), class_order[y]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.arrays import Bools, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Observation:
     population_confidence: Floats  # [population]
     correct: Bools
     peaks: Floats | None = None  # as in `Answers`
-    layers: Ints | None = None
+    layers: Integers | None = None
     flagged: Bools | None = None
     steadiness: Floats | None = None
     signals: Floats | None = None  # [the row, then each nudge; candidates; signals]

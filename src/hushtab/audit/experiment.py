@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Floats
+from hushtab.arrays import Bools, Floats
 from hushtab.audit.attacks.registry import ATTACKS, Access
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.design import Design, draw_design, with_planted_rows

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.errors import InputError
 from hushtab.tables.layout import Layout, Levels, Range
@@ -39,7 +39,7 @@ class Decoder:
             {name: self.table[name].take(found).reset_index(drop=True) for name, found in columns}
         )
 
-    def _sources(self, values: Floats, column: int) -> Ints:
+    def _sources(self, values: Floats, column: int) -> Integers:
         codes, first_rows = np.unique(self.x[:, column], return_index=True)  # NaN comes last, once
         return np.asarray(first_rows[np.searchsorted(codes, values)])
 

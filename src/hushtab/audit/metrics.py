@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.design import LEAST_PER_SIDE
 from hushtab.audit.roc import Roc
 
@@ -61,7 +61,7 @@ def attack_figures(rocs: Sequence[Roc]) -> Json:
 
 
 def class_figures(
-    scores: Sequence[Floats], members: Sequence[Bools], y: Ints, classes: Sequence[str]
+    scores: Sequence[Floats], members: Sequence[Bools], y: Integers, classes: Sequence[str]
 ) -> Json:
     """Figures within each class, or None for a class with too few rows to say anything."""
     figures: Json = dict.fromkeys(classes)

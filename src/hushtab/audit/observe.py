@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.attacks.confidence import logit
 from hushtab.audit.attacks.nudges import nudge, swap_cells
 from hushtab.audit.dataset import Dataset
@@ -22,15 +22,15 @@ NUDGES = (0.02, 0.1, 0.3)
 class Probes:
     """The queries. They follow from `seed`, so every model that gets these probes gets the same ones."""
 
-    candidates: Ints
-    population: Ints
+    candidates: Integers
+    population: Integers
     seed: int
     label_only: bool = False
     nudged: bool = False
 
 
 def fit_and_observe(
-    fit: Fit, dataset: Dataset, rows: Ints, labels: Ints, seed: int, probes: Probes
+    fit: Fit, dataset: Dataset, rows: Integers, labels: Integers, seed: int, probes: Probes
 ) -> Arrays:
     start = time.perf_counter()
     # In a random order, so that a row's place in a context says nothing about it.
@@ -79,7 +79,7 @@ def _ask(model: Fitted, x: Floats) -> Answers:
     return answers
 
 
-def _steadiness(model: Fitted, x: Floats, y: Ints, correct: Bools, donors: Floats, seed: int) -> Floats:
+def _steadiness(model: Fitted, x: Floats, y: Integers, correct: Bools, donors: Floats, seed: int) -> Floats:
     """The label-only score: half for the right label on the row, half for keeping it on altered copies."""
     random = np.random.default_rng([seed, 5])
     kept = np.zeros(len(y))
@@ -88,7 +88,7 @@ def _steadiness(model: Fitted, x: Floats, y: Ints, correct: Bools, donors: Float
     return (correct + kept / LABEL_ONLY_COPIES) / 2
 
 
-def _signals(answers: Answers, y: Ints) -> Floats:
+def _signals(answers: Answers, y: Integers) -> Floats:
     """[rows, signals] for the first `len(y)` queries: flagged, two confidences, AMIA, each head's peak."""
     assert answers.peaks is not None, "only backbones are defended"
     probabilities, peaks = answers.probabilities[: len(y)], answers.peaks[: len(y)]

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools
+from hushtab.arrays import Bools
 from hushtab.audit.assemble import base_report, describe_model, finish
 from hushtab.audit.attacks.registry import Access, choose_attacks
 from hushtab.audit.dataset import Dataset

@@ -9,7 +9,7 @@ from hushtab.errors import InputError
 from hushtab.progress import notice
 from hushtab.tables.check import check_table
 from hushtab.tables.drafting import filled_from_public, template
-from hushtab.tables.encode import NO_LEVEL, encode_features, encode_labels, layout_of
+from hushtab.tables.encode import NO_LEVEL, layout_of, read_every_row
 from hushtab.tables.schema import Schema
 from hushtab.tables.source import ReadOptions, Table, open_table
 
@@ -24,11 +24,7 @@ def read_dataset(data: object, schema: SchemaSource, target: str | None) -> tupl
         schema, notices = filled_from_public(table, schema)
         for text in notices:
             notice(text)
-    xs, ys = [np.empty((0, len(schema.columns)))], [np.empty(0, dtype=np.int64)]
-    for cells in table.chunks([*schema.columns, schema.target]):
-        xs.append(encode_features(cells, schema))
-        ys.append(encode_labels(cells, schema))
-    x, y = np.concatenate(xs), np.concatenate(ys)
+    x, y = read_every_row(table, schema)
     labelled = np.flatnonzero(y != NO_LEVEL)
     classes = tuple(map(str, schema.classes or ()))
     whole = Dataset(

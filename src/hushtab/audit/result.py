@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.experiment import Experiment, Outcome
 from hushtab.audit.metrics import Json, curves, mean_auc
@@ -18,7 +18,7 @@ class Audit:
     """`report` is the content of report.json, and holds only aggregates. The risks are about single rows."""
 
     report: Json
-    _positions: Ints = field(repr=False)
+    _positions: Integers = field(repr=False)
     _risks: dict[str, Floats] = field(repr=False)
 
     def save_row_risks(self, path: str | os.PathLike[str]) -> None:

@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.arrays import Bools, Floats, Integers
 
 
 @dataclass(frozen=True)
 class Roc:
     """The rows accused as the threshold falls, from none to all. Tied rows are accused together."""
 
-    false: Ints
-    true: Ints
+    false: Integers
+    true: Integers
 
     @classmethod
     def of(cls, scores: Floats, member: Bools) -> Self:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hushtab.arrays import Floats
 from hushtab.audit import metrics
-from hushtab.audit.arrays import Floats
 from hushtab.audit.attacks.adaptive import escapes
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.design import Design

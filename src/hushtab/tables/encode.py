@@ -40,14 +40,19 @@ def encode_labels(cells: Cells, schema: Schema) -> NDArray[np.int64]:
     return level_codes(cells, schema.target, _classes_of(schema))
 
 
-def read_encoded(table: Table, schema: Schema) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Return all labelled rows as (x, y). For audits and benchmarks, never for a release."""
+def read_every_row(table: Table, schema: Schema) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Return (x, y), unlabelled rows included. For audits and benchmarks, never for a release."""
     xs, ys = [np.empty((0, len(schema.columns)))], [np.empty(0, np.int64)]
     for cells in table.chunks([*schema.columns, schema.target]):
-        y = encode_labels(cells, schema)
-        xs.append(encode_features(cells, schema)[y != NO_LEVEL])
-        ys.append(y[y != NO_LEVEL])
+        xs.append(encode_features(cells, schema))
+        ys.append(encode_labels(cells, schema))
     return np.concatenate(xs), np.concatenate(ys)
+
+
+def read_encoded(table: Table, schema: Schema) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Return the labelled rows of `read_every_row`."""
+    x, y = read_every_row(table, schema)
+    return x[y != NO_LEVEL], y[y != NO_LEVEL]
 
 
 def read_values(cells: Cells, name: str, kind: str | None) -> NDArray[np.float64]:

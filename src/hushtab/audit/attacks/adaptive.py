@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Floats
+from hushtab.arrays import Bools, Floats
 from hushtab.audit.attacks.confidence import mean_where
 from hushtab.audit.evidence import Evidence, Observation
 

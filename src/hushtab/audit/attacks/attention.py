@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hushtab.audit.arrays import Floats
+from hushtab.arrays import Floats
 from hushtab.audit.targets.interface import Answers
 from hushtab.backbones.interface import Predictor, Tap
 

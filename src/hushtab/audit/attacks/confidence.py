@@ -6,7 +6,7 @@ Carlini and others (2022), each as Carvalho and Cordy (2026) apply it.
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Floats
+from hushtab.arrays import Bools, Floats
 from hushtab.audit.evidence import Evidence
 from hushtab.audit.roc import Roc
 

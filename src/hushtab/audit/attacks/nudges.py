@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushtab.audit.arrays import Floats
+from hushtab.arrays import Floats
 from hushtab.tables.layout import Layout, Range
 
 

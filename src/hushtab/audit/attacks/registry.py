@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 
-from hushtab.audit.arrays import Floats
+from hushtab.arrays import Floats
 from hushtab.audit.attacks import adaptive, confidence
 from hushtab.audit.evidence import Evidence
 from hushtab.errors import InputError

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.attacks.attention import watch
 from hushtab.audit.defences.edits import DropWeights, EqualNeighbours, GroupKeys
 from hushtab.audit.defences.settings import AttentionDropout, Defence, NeighbourKAnonymity, TargetedKAnonymity
@@ -16,7 +16,7 @@ from hushtab.errors import InputError
 _THRESHOLD_SLACK = 1e-4
 
 
-def defend(predictor: Predictor, x: Floats, y: Ints, defence: Defence, seed: int | None) -> Fitted:
+def defend(predictor: Predictor, x: Floats, y: Integers, defence: Defence, seed: int | None) -> Fitted:
     """`x` and `y` are the predictor's context."""
     if isinstance(defence, NeighbourKAnonymity):
         if defence.k >= len(y):

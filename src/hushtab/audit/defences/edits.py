@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hushtab.audit.arrays import Ints
+from hushtab.arrays import Integers
 from hushtab.backbones.interface import Tap
 
 
@@ -15,7 +15,7 @@ class GroupKeys(Tap):
     runs of k. Leftovers join the last run. A class of fewer than k rows is left as it is.
     """
 
-    def __init__(self, labels: Ints, k: int, alpha: float) -> None:
+    def __init__(self, labels: Integers, k: int, alpha: float) -> None:
         classes = (np.flatnonzero(labels == label) for label in np.unique(labels))
         self._classes = [torch.from_numpy(rows) for rows in classes if len(rows) >= k]
         self._context, self._k, self._alpha = len(labels), k, alpha

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.audit.arrays import Floats
+from hushtab.arrays import Floats
 from hushtab.audit.defences.settings import Defence, check_defence
 from hushtab.audit.reading import SchemaSource, open_for_audit, read_dataset
 from hushtab.audit.targets.backbones import NamedBackbone, condition

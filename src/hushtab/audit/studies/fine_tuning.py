@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.attacks.confidence import rmia
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.design import LEAST_ROWS, draw_design
@@ -97,7 +97,7 @@ def fine_tune(backbone: Trainable, rows: Dataset, schedule: Schedule, seed: int)
     return tuned
 
 
-def _episode_loss(backbone: Trainable, rows: Dataset, episode: Ints) -> torch.Tensor:
+def _episode_loss(backbone: Trainable, rows: Dataset, episode: Integers) -> torch.Tensor:
     context, queries = np.split(episode, [2 * len(episode) // 3])
     known = queries[np.isin(rows.y[queries], rows.y[context])]  # an absent class cannot be predicted
     queries = known if len(known) else context

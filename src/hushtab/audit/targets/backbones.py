@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.defences.settings import Defence
 from hushtab.audit.targets.interface import Fitted, Target
 from hushtab.backbones.interface import Backbone, Predictor
@@ -51,7 +51,7 @@ class NamedBackbone:
         backbone: Backbone = _latest.backbone
         return backbone
 
-    def condition(self, x: Floats, y: Ints, layout: Layout) -> Predictor:
+    def condition(self, x: Floats, y: Integers, layout: Layout) -> Predictor:
         return self.load().condition(x, y, layout)
 
 
@@ -75,7 +75,7 @@ def backbone_target(backbone: Backbone, defence: Defence | None = None) -> Targe
 
 
 def condition(
-    backbone: Backbone, defence: Defence | None, x: Floats, y: Ints, layout: Layout, seed: int | None
+    backbone: Backbone, defence: Defence | None, x: Floats, y: Integers, layout: Layout, seed: int | None
 ) -> Fitted:
     predictor = backbone.condition(x, y, layout)  # first, since it names the extra if PyTorch is absent
     from hushtab.audit.attacks.attention import watch

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.targets.estimators import fit_estimator
 from hushtab.audit.targets.features import standardiser
 from hushtab.audit.targets.interface import Answers, Fitted
@@ -24,12 +24,12 @@ _PATIENCE = 15
 
 @dataclass(frozen=True)
 class Family:
-    fit: Callable[[Settings, Floats, Ints, Layout, int], Fitted]
+    fit: Callable[[Settings, Floats, Integers, Layout, int], Fitted]
     defaults: Settings
     suggest: Callable[[Any, int, int], Settings]  # an Optuna trial, rows, columns
 
 
-def _fit_forest(settings: Settings, x: Floats, y: Ints, layout: Layout, seed: int) -> Fitted:
+def _fit_forest(settings: Settings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     from sklearn.ensemble import RandomForestClassifier
 
     return fit_estimator(RandomForestClassifier(**settings), x, y, layout, seed, decode=_within_float32)
@@ -48,7 +48,7 @@ def _suggest_forest(trial: Any, rows: int, columns: int) -> Settings:
     }
 
 
-def _fit_lightgbm(settings: Settings, x: Floats, y: Ints, layout: Layout, seed: int) -> Fitted:
+def _fit_lightgbm(settings: Settings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     model = require("lightgbm", "lightgbm").LGBMClassifier(**settings, n_jobs=1, verbose=-1)
     return fit_estimator(model, x, y, layout, seed)
 
@@ -66,7 +66,7 @@ def _suggest_lightgbm(trial: Any, rows: int, columns: int) -> Settings:
     }
 
 
-def _fit_mlp(settings: Settings, x: Floats, y: Ints, layout: Layout, seed: int) -> Fitted:
+def _fit_mlp(settings: Settings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     from sklearn.neural_network import MLPClassifier
 
     counts = np.bincount(y)
@@ -92,7 +92,7 @@ def _suggest_mlp(trial: Any, rows: int, columns: int) -> Settings:
     }
 
 
-def _fit_tabnet(settings: Settings, x: Floats, y: Ints, layout: Layout, seed: int) -> Fitted:
+def _fit_tabnet(settings: Settings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     model = require("pytorch_tabnet.tab_model", "tabnet").TabNetClassifier(
         n_d=settings["width"],
         n_a=settings["width"],

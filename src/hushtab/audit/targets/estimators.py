@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.targets.interface import Answers, Fitted
 from hushtab.errors import InputError
 from hushtab.tables.layout import Layout
@@ -20,7 +20,7 @@ Decode = Callable[[Floats], Any]
 def fit_estimator(
     estimator: Any,
     x: Floats,
-    y: Ints,
+    y: Integers,
     layout: Layout,
     seed: int,
     *,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.audit.arrays import Floats
+from hushtab.arrays import Floats
 from hushtab.tables.layout import Layout, Range
 
 _MOST_LEVELS = 64  # per column: the commonest get an indicator each

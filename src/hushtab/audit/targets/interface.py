@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from hushtab.audit.arrays import Bools, Floats, Ints
+from hushtab.arrays import Bools, Floats, Integers
 from hushtab.tables.layout import Layout
 
 
@@ -13,12 +13,12 @@ class Answers:
 
     probabilities: Floats  # [queries, classes]
     peaks: Floats | None = None  # [queries, heads of all layers]: the largest weight on one context row
-    layers: Ints | None = None  # [heads of all layers]: the layer of each
+    layers: Integers | None = None  # [heads of all layers]: the layer of each
     flagged: Bools | None = None  # [queries]: those that a targeted defence answered
 
 
 Fitted = Callable[[Floats], Answers]
-Fit = Callable[[Floats, Ints, Layout, int], Fitted]  # x, y, layout, seed
+Fit = Callable[[Floats, Integers, Layout, int], Fitted]  # x, y, layout, seed
 
 
 @dataclass(frozen=True)

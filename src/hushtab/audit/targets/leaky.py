@@ -8,7 +8,7 @@ import math
 
 import torch
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.targets.features import standardiser
 from hushtab.backbones.attention import tapped_attention
 from hushtab.backbones.interface import Tap
@@ -23,12 +23,12 @@ _SAME_ROW = 1e-5
 class LeakyControl:
     name = "leaky-control"
 
-    def condition(self, x: Floats, y: Ints, layout: Layout) -> "_KernelVote":
+    def condition(self, x: Floats, y: Integers, layout: Layout) -> "_KernelVote":
         return _KernelVote(x, y, layout)
 
 
 class _KernelVote:
-    def __init__(self, x: Floats, y: Ints, layout: Layout) -> None:
+    def __init__(self, x: Floats, y: Integers, layout: Layout) -> None:
         self._features = standardiser(x, layout)
         self._centre = self._features(x).mean(axis=0)
         self._keys = self._directions(x)

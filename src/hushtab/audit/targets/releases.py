@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hushtab.audit.arrays import Floats, Ints
+from hushtab.arrays import Floats, Integers
 from hushtab.audit.plan import AuditPlan
 from hushtab.audit.targets.interface import Answers, Fitted, Target
 from hushtab.methods.interface import Options
@@ -24,7 +24,7 @@ def release_target(method: str, layout: Layout, plan: AuditPlan, options: Option
 
 
 def _fit(
-    method: str, guarantee: Guarantee, options: Options, x: Floats, y: Ints, layout: Layout, seed: int
+    method: str, guarantee: Guarantee, options: Options, x: Floats, y: Integers, layout: Layout, seed: int
 ) -> Fitted:
     """The seed is not used: a release's noise has none."""
     from hushtab.release.build import fit_encoded

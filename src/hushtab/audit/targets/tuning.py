@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hushtab.audit.arrays import Bools, Ints
+from hushtab.arrays import Bools, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.design import random_half
 from hushtab.audit.plan import AuditPlan
@@ -46,7 +46,7 @@ def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> Settings:
     return tried[int(study.best_trial.number)]
 
 
-def _folds(y: Ints, seed: int) -> Iterator[Bools]:
+def _folds(y: Integers, seed: int) -> Iterator[Bools]:
     order = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
     for fold in range(FOLDS):
         yield np.isin(np.arange(len(y)), order[fold::FOLDS])

@@ -53,6 +53,10 @@ class Patch:
     def _exact_sums(self) -> Floats:
         return np.asarray(snap(np.clip(self.sums, -_LARGEST_SUM, _LARGEST_SUM), _UNIT))
 
+    def floored(self, curvature: Floats) -> Floats:
+        """Noisy sums of curvature, kept above zero."""
+        return np.asarray(np.maximum(curvature, 0) + 0.15 * np.sqrt(self.noise))
+
     def shifts(self, slots: SlotArray, own: Floats | float = 0.0) -> Floats:
         """The correction's posterior mean, [classes, rows]. No row's depends on another, to the last bit.
 
@@ -60,7 +64,7 @@ class Patch:
         """
         cells = self.grids.cells(slots)
         local = np.array([sums.take(cells).sum(axis=1) for sums in self._exact_sums]) / len(self.grids) - own
-        curvature = np.maximum(local[-1], 0) + 0.15 * np.sqrt(self.noise)
+        curvature = self.floored(local[-1])
         gain = self.breadth * curvature / (curvature + self.noise + self.breadth * curvature * curvature)
         return np.asarray(
             snap(np.clip(self.weight * gain * local[:-1], -_LARGEST_SHIFT, _LARGEST_SHIFT), _UNIT)

@@ -128,7 +128,7 @@ class _Refining:
 
 def _with_likeliest_breadth(patch: Patch) -> tuple[float, Patch]:
     """Empirical Bayes for one grid. Also gives the log likelihood ratio against there being no effect."""
-    curvature = np.maximum(patch.sums[-1], 0) + 0.15 * patch.noise**0.5
+    curvature = patch.floored(patch.sums[-1])
     variances = curvature + patch.noise + np.append(0, _BREADTHS)[:, None] * curvature**2
     energy, freedom = (patch.sums[:-1] ** 2).sum(axis=0), len(patch.sums) - 2
     likelihoods = -0.5 * (energy / variances + freedom * np.log(variances)).sum(axis=1)
