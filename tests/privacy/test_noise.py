@@ -19,6 +19,13 @@ def test_the_noise_is_gaussian_with_the_stated_deviation():
     assert kstest(noise, "norm").pvalue > 1e-8
 
 
+def test_the_halves_of_a_long_vector_keep_their_places_and_share_no_noise():
+    totals = np.arange(2001).reshape(3, 667) * 2**30
+    noise = (add_noise(totals, 2.0**22) - totals).ravel() / 2**22
+    assert [noise[:1000].std(), noise[1001:].std()] == pytest.approx([1, 1], abs=0.14)
+    assert abs(np.corrcoef(noise[:1000], noise[1001:])[0, 1]) < 0.2
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_forked_processes_share_no_noise():
     before = draw()

@@ -1,6 +1,7 @@
 """Secure integer noise: OpenDP's exact discrete Gaussian, from the system's entropy. There is no seed."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ from hushtab.arrays import Integers
 # error near 4 exp(-2 pi^2 r^2) a coordinate (Peikert 2010). At r = 256 that is exp(-1,290,000), which
 # stays negligible even times exp(MAX_EPSILON). Bounds are at least 2^20, so r costs no accuracy.
 ROUNDING_WIDTH = 256
+_WORTH_A_THREAD = 128  # draws
 
 
 def noise_scale(sensitivity: float, mu: float) -> float:
@@ -37,6 +39,16 @@ def add_noise(totals: Integers, scale: float) -> Integers:
     if not scale >= ROUNDING_WIDTH:  # OpenDP would accept zero, and add nothing
         raise ValueError("The noise scale must come from noise_scale.")
     enable_features("contrib")
-    gaussian = make_gaussian(*_space(), scale=scale)
     flat = np.array(totals, dtype=np.int64).ravel()
-    return np.array(gaussian(flat) if flat.size else [], dtype=np.int64).reshape(np.shape(totals))
+    if flat.size < _WORTH_A_THREAD:
+        return _noised(flat, scale).reshape(np.shape(totals))
+    # Every entry's noise is independent, so the halves may be drawn apart. OpenDP lets go of the GIL.
+    first, second = np.array_split(flat, 2)
+    with ThreadPoolExecutor(1) as beside:
+        later = beside.submit(_noised, second, scale)
+        return np.concatenate([_noised(first, scale), later.result()]).reshape(np.shape(totals))
+
+
+def _noised(flat: Integers, scale: float) -> Integers:
+    gaussian = make_gaussian(*_space(), scale=scale)
+    return np.array(gaussian(flat) if flat.size else [], dtype=np.int64)
