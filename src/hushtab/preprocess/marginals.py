@@ -6,26 +6,37 @@ from functools import cached_property
 import numpy as np
 
 from hushtab.arrays import Floats, Integers
-from hushtab.preprocess.counts import Census, smooth_shares
+from hushtab.preprocess.counts import Census
+from hushtab.preprocess.shares import balanced, beta_prior, mostly_zero_prior, pooled_prior, posterior
 from hushtab.preprocess.slots import STEPS, Slots
 from hushtab.privacy.queries import Asker, Rows, SparseSum
 
 KNOTS = 12
 KNOT_OF_SLOT = (np.arange(STEPS) + 0.5) / STEPS * (KNOTS - 1)  # fractional
+_MOST_LEVELS_AT_ONCE = 50_000  # keeps the memory small
 
 
 @dataclass(frozen=True)
 class Histograms(SparseSum):
-    """Bound: in each column a row spreads a weight of 1 over two bins at most. So sqrt(columns)."""
+    """A flag's two levels share a bin, as -1 and 1, which halves the noise's variance on their shares.
+
+    Bound: in each column a row spreads a weight of 1 over two bins at most. So sqrt(columns).
+    """
 
     slots: Slots
     stage = "histograms"
 
+    def is_flag(self, column: int) -> bool:
+        return not self.slots.is_number(column) and self.slots.count(column) == 3
+
+    def is_list(self, column: int) -> bool:
+        return not self.slots.is_number(column) and not self.is_flag(column)
+
     @cached_property
     def sizes(self) -> list[int]:
         """Each column's bins; the last counts the missing values."""
-        columns = range(len(self.slots.columns))
-        return [KNOTS + 1 if self.slots.is_number(j) else self.slots.count(j) for j in columns]
+        slots, columns = self.slots, range(len(self.slots.columns))
+        return [KNOTS + 1 if slots.is_number(j) else slots.count(j) - self.is_flag(j) for j in columns]
 
     @property
     def bound(self) -> float:
@@ -45,6 +56,9 @@ class Histograms(SparseSum):
                 lower, weight = starts[column] + lower_knot[slot], upper_weight[slot]
                 positions += [lower, lower + 1]
                 values += [1 - weight, weight]
+            elif self.is_flag(column):
+                positions.append(starts[column] + slot // 2)
+                values.append(np.where(slot == 0, -1.0, 1.0))
             else:
                 positions.append(starts[column] + slot)
                 values.append(ones)
@@ -66,12 +80,46 @@ def measure_marginals(
     curator: Asker, slots: Slots, census: Census, share: float | None = None
 ) -> tuple[Marginal, ...]:
     query = Histograms(slots)
-    share = share or float(np.clip(4 * query.bound / (census.rows * curator.mu), 0.01, 0.07))
-    flat, sigma = curator.ask(query, share)
-    return tuple(
-        Marginal(
-            smooth_shares(counts[:-1], sigma, census.rows, census.rows),
-            min(counts[-1] / census.rows, 0.95) if counts[-1] > 2.5 * sigma + 1 else 0.0,
-        )
-        for counts in np.split(flat, np.cumsum(query.sizes)[:-1])
-    )
+    share = share or float(np.clip(4 * query.bound / (census.rows * curator.mu), 0.01, 0.08))
+    counts, sigma = curator.ask(query, share)
+    seen, error = np.split(counts / census.rows, np.cumsum(query.sizes)[:-1]), float(sigma) / census.rows
+    missing = _missing_shares(np.array([each[-1] for each in seen]), error, census.rows)
+    errors = np.hypot(error, 0.5 / census.rows) / (1 - missing)
+    given: dict[int, Floats] = {}
+    kinds = (slots.is_number, _knots), (query.is_flag, _flags), (query.is_list, _levels)
+    for is_of_kind, estimate in kinds:
+        if columns := list(filter(is_of_kind, range(len(seen)))):
+            present = [seen[j][:-1] / (1 - missing[j]) for j in columns]
+            given.update(zip(columns, estimate(present, errors[columns]), strict=True))
+    return tuple(Marginal(given[j], float(gone)) for j, gone in enumerate(missing))
+
+
+def _missing_shares(seen: Floats, error: float, rows: float) -> Floats:
+    mean, variance = posterior(seen, error, pooled_prior(seen, error, mostly_zero_prior(), 6))
+    return np.where(mean > 1.2 * np.sqrt(variance) + 1 / rows, np.minimum(mean, 0.95), 0.0)
+
+
+def _flags(differences: list[Floats], errors: Floats) -> list[Floats]:
+    seen = (1 + np.concatenate(differences)) / 2
+    second, _ = posterior(seen, errors / 2, pooled_prior(seen, errors / 2, beta_prior(0.7, 2), 4))
+    least = np.minimum(0.1 * errors, 0.01)
+    return [np.array([1 - share, share]) for share in np.clip(second, least, 1 - least)]
+
+
+def _knots(seen: list[Floats], errors: Floats) -> list[Floats]:
+    """Most columns are spread about evenly over their ranks. A few sit in a spike."""
+    prior = 0.8 * beta_prior(3, KNOTS) + 0.2 * beta_prior(0.25, KNOTS)
+    return _histograms(seen, errors, pooled_prior(np.concatenate(seen), errors.repeat(KNOTS), prior, 40))
+
+
+def _levels(seen: list[Floats], errors: Floats) -> list[Floats]:
+    sizes = np.array([len(each) for each in seen])
+    if sizes.sum() > _MOST_LEVELS_AT_ONCE and (half := len(seen) // 2):
+        return _levels(seen[:half], errors[:half]) + _levels(seen[half:], errors[half:])
+    return _histograms(seen, errors, beta_prior(0.9, np.maximum(sizes, 2)).repeat(sizes, axis=0))
+
+
+def _histograms(seen: list[Floats], errors: Floats, prior: Floats) -> list[Floats]:
+    sizes = [len(each) for each in seen]
+    column = np.arange(len(seen)).repeat(sizes)
+    return np.split(balanced(np.concatenate(seen), errors[column], prior, column), np.cumsum(sizes)[:-1])
