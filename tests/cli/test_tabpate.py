@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import pickle
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,6 +86,12 @@ def test_promptpate_labels_the_public_rows():
     context = read_release("b.hush").model.x
     assert len(context) > 10
     assert np.isin(context[:, 0], public[:, 0]).all()
+
+
+def test_public_rows_may_come_from_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("public.csv").read_bytes())))
+    release("piped.hush", "--method=tabpate", "--public-queries=-")
+    assert len(read_release("piped.hush").model.x) > 10
 
 
 def test_other_releases_have_no_rows_to_export():

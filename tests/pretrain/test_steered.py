@@ -43,7 +43,8 @@ def test_an_unusable_device_is_refused(tmp_path):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_synthetic_tables_follow_their_layout(seed):
-    x, y, layout, _ = draw_task(np.random.default_rng(seed))
+    x, y, layout, chances, _ = draw_task(np.random.default_rng(seed))
+    assert np.bincount(y, minlength=layout.classes) / len(y) == pytest.approx(chances.mean(axis=0), abs=0.06)
     assert 0 <= y.min() < y.max() < layout.classes
     for values, column in zip(x.T, layout.columns, strict=True):
         low, high = (0, column.count - 1) if isinstance(column, Levels) else (column.low, column.high)

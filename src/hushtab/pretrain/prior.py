@@ -14,6 +14,7 @@ class Task(NamedTuple):
     x: Floats
     y: Integers
     layout: Layout
+    chances: Floats  # [rows, classes]: what the labels were drawn from
     mu: float
 
 
@@ -24,19 +25,26 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 def draw_task(rng: Generator, extra_rows: int = 0) -> Task:
     """A table of random size, and a budget. The extra rows are for scoring."""
     rows = int(log_uniform(rng, 250, 3000 if rng.random() < 0.8 else 10_000))
-    width = int(log_uniform(rng, 3, 40 if rng.random() < 0.85 else 120))
-    classes = 2 if rng.random() < 0.72 else int(log_uniform(rng, 3, 6 if rng.random() < 0.6 else 13))
-    mu = log_uniform(rng, 0.07, 2.5 if rng.random() < 0.85 else 20)
-    return Task(*draw_table(rng, rows + extra_rows, width, classes), mu)
+    width = int(log_uniform(rng, 3, 40) if rng.random() < 0.91 else log_uniform(rng, 40, 120))
+    most_classes = 6 if width > 40 or rng.random() < 0.8 else 13
+    classes = 2 if rng.random() < 0.72 else int(log_uniform(rng, 3, most_classes))
+    if width > 40:
+        rows = int(np.clip(rows, 600, 3000))  # with fewer there is nothing to learn, and more are slow
+    mu = log_uniform(rng, 0.06, 2 if rng.random() < 0.88 else 20)
+    return Task(*_draw(rng, rows + extra_rows, width, classes), mu)
 
 
 def draw_table(rng: Generator, rows: int, width: int, classes: int) -> tuple[Floats, Integers, Layout]:
     """Encoded rows, their labels and their layout."""
+    return _draw(rng, rows, width, classes)[:3]
+
+
+def _draw(rng: Generator, rows: int, width: int, classes: int) -> tuple[Floats, Integers, Layout, Floats]:
     # In many tables, unusual values (symptoms, arrears, faults) tend to go together, and with the rare class.
     accord = rng.uniform(0.3, 1) if rng.random() < 0.5 else 0.0
     latents, causes = _latents(rng, rows, width, accord)
     is_level = rng.random(width) < rng.choice([0, 0.3, 0.6, 0.9])
-    flags = rng.random() < 0.25  # a checklist, as of symptoms: mostly yes or no, and mostly no
+    flags = rng.random() < (0.5 if width > 40 else 0.25)  # a checklist, as of symptoms: mostly "no"
     made = [
         _category(rng, z, flags) if level else _number(rng, z)
         for z, level in zip(latents.T, is_level, strict=True)
@@ -44,12 +52,12 @@ def draw_table(rng: Generator, rows: int, width: int, classes: int) -> tuple[Flo
     x = np.column_stack([values for values, _ in made])
     if rng.random() < 0.2:  # some columns apply to the same few rows only, as with a past admission
         x[np.ix_(latents[:, 0] < rng.uniform(0, 1.7), rng.random(width) < rng.uniform(0.1, 0.4))] = 0
-    y = _labels(rng, _scores(rng, x, is_level, causes, classes, accord))
+    y, chances = _labels(rng, _scores(rng, x, is_level, causes, classes, accord))
     for column in np.flatnonzero(is_level & (rng.random(width) < rng.uniform(0.1, 1.1))):
         x[:, column] = _in_no_order(rng, x[:, column])
     if rng.random() < 0.3:
         _make_gaps(rng, x, latents)
-    return x, y, Layout(tuple(column for _, column in made), classes)
+    return x, y, Layout(tuple(column for _, column in made), classes), chances
 
 
 def _standard(values: Floats) -> Floats:
@@ -71,6 +79,9 @@ def _latents(rng: Generator, rows: int, width: int, accord: float) -> tuple[Floa
     loadings *= log_uniform(rng, 0.2, 2.5) * rng.lognormal(0, 0.7, width)
     loadings *= np.arange(1, count + 1)[:, None] ** -rng.uniform(0, 0.8)
     causes = rng.standard_normal((rows, count))
+    if rng.random() < 0.2:  # the rows fall into a few kinds
+        centres = log_uniform(rng, 1, 3) * rng.standard_normal((int(rng.integers(2, 9)), count))
+        causes = _standard(causes + centres[rng.integers(len(centres), size=rows)])
     return _standard(causes @ loadings + rng.standard_normal((rows, width))), causes
 
 
@@ -100,6 +111,9 @@ def _number(rng: Generator, z: Floats) -> tuple[Floats, Range | Levels]:
         values = np.expm1(np.maximum(z - rng.uniform(-0.5, 1.7), 0) * rng.uniform(0.5, 1.5))
     else:  # a small count
         values = np.round(np.maximum(z + rng.uniform(-1, 3), 0) * rng.uniform(0.6, 3))
+    if shape < 0.7 and rng.random() < 0.2:  # recorded coarsely
+        grain = values.std() * rng.uniform(0.2, 1) + 1e-6
+        values = np.round(values / grain) * grain
     high = float(values.max() + 1e-3) * log_uniform(rng, 1, 3 if rng.random() < 0.6 else 30)
     return values, Range(-high if rng.random() < 0.1 else 0.0, high)
 
@@ -112,7 +126,9 @@ def _scores(
     as_given = is_level.astype(bool) | (rng.random(width) < 0.5)
     views = _standard(np.where(as_given, x, np.log1p(3 * x / (x.mean(0) + 1e-6)))).clip(-5, 5)
     importance = rng.permutation(np.arange(1, width + 1) ** -rng.uniform(0.2, 1.8))
-    style = [log_uniform(rng, 0.1, top) * (rng.random() < on) for top, on in ((1.5, 0.8), (2, 0.5), (2, 0.4))]
+    importance *= np.where(is_level, rng.uniform(0.3, 1), 1)  # measurements tend to say more than categories
+    largest_and_chance = (1.5, 0.8), (2, 0.5), (2, 0.4)  # of bends, hidden units and rules
+    style = [log_uniform(rng, 0.15, top) * (rng.random() < chance) for top, chance in largest_and_chance]
     count = 1 if classes == 2 else classes
     scores = np.column_stack([_score(rng, views, is_level, importance, accord, style) for _ in range(count)])
     if rng.random() < 0.45:  # the columns are symptoms of what decides the label, rather than its causes
@@ -149,19 +165,21 @@ def _score(
     return _standard(score)
 
 
-def _labels(rng: Generator, scores: Floats) -> Integers:
+def _labels(rng: Generator, scores: Floats) -> tuple[Integers, Floats]:
+    """The labels, and their chances."""
     rows, classes = scores.shape
-    strength = log_uniform(rng, 0.9, 4 if rng.random() < 0.75 else 15)
-    logits = strength * scores + rng.gumbel(size=scores.shape)
+    strength = log_uniform(rng, 0.9, 4 if rng.random() < 0.68 else 15)
+    logits, luck = strength * scores, rng.gumbel(size=scores.shape)
     wanted = rng.dirichlet(np.full(classes, log_uniform(rng, 0.7, 6))) * 0.94 + 0.06 / classes
     if classes == 2 and rng.random() < 0.3:
         wanted = rng.permutation([rare := log_uniform(rng, 0.03, 0.2), 1 - rare])
     if classes == 2 and rng.random() < 0.7:
         wanted = -np.sort(-wanted)  # high scores make the rare class
     for _ in range(8):  # shifts the logits until the classes have about the wanted shares
-        found = (np.bincount(logits.argmax(1), minlength=classes) + 1) / rows
+        found = (np.bincount((logits + luck).argmax(1), minlength=classes) + 1) / rows
         logits += np.log(wanted / found) * (0.5 + 0.15 * strength)
-    return np.asarray(logits.argmax(1), np.int64)
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray((logits + luck).argmax(1), np.int64), odds / odds.sum(axis=1, keepdims=True)
 
 
 def _make_gaps(rng: Generator, x: Floats, latents: Floats) -> None:
@@ -169,5 +187,5 @@ def _make_gaps(rng: Generator, x: Floats, latents: Floats) -> None:
     width = x.shape[1]
     chance = rng.beta(0.6, 4, width) * (rng.random(width) < 0.4) * np.ones(x.shape)
     if rng.random() < 0.5:
-        chance *= 1 + np.tanh(latents[:, rng.integers(width, size=width)] * rng.standard_normal(width))
+        chance *= 1 + np.tanh(latents[:, rng.integers(width, size=width)] * rng.normal(0, 1.5, width))
     x[rng.random(x.shape) < chance] = np.nan

@@ -9,21 +9,20 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from hushtab.errors import InputError
-from hushtab.methods.steered.network import LAYERS, SCHEDULE_POINTS, Weights
+from hushtab.methods.steered.network import LAYERS, Weights
 from hushtab.methods.steered.rounds import run_rounds
 from hushtab.preprocess.basis import fit_basis
 from hushtab.pretrain.loop import Recipe, warm_cosine
 from hushtab.pretrain.prior import Task, draw_task
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
 
-_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 2400, 4, 500
-_PEAK_RATE, _PEAK_RATE_WHEN_CONTINUING = 4e-3, 2.5e-3
+_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 2000, 8, 400
+_PEAK_RATE, _PEAK_RATE_WHEN_CONTINUING = 4e-3, 1.2e-3
 
 
 def untrained_steerer() -> torch.nn.ParameterDict:
     """Its outputs are all zero, which leaves a sound optimiser with default settings."""
     weights = {
-        "schedule": torch.zeros(SCHEDULE_POINTS),
         "first_focus": torch.tensor([0, 0, -0.7, -1, -1.2, -0.3, -0.5, -1, -0.5]),  # by kind of term
     }
     for name, (outputs, inputs) in LAYERS.items():
@@ -34,12 +33,15 @@ def untrained_steerer() -> torch.nn.ParameterDict:
 
 
 def task_loss(network: Weights, task: Task, rng: np.random.Generator) -> torch.Tensor:
-    """The log of the test rows' log loss, relative to that of guessing the class shares."""
+    """The log of the test rows' log loss, relative to that of guessing the class shares.
+
+    They are scored on their labels' chances, which gives the same mean as labels do, and a steadier gradient.
+    """
     curator = SimulatedCurator(task.x[_TEST_ROWS:], task.y[_TEST_ROWS:], task.mu, rng.standard_normal)
     state = run_rounds(curator, fit_basis(curator, task.layout), network)
     test = PlainRows(task.x[:_TEST_ROWS], task.y[:_TEST_ROWS])
-    logits = test.derived(state.design).times(state.average).T
-    loss = torch.nn.functional.cross_entropy(logits, torch.as_tensor(test.y, device=logits.device))
+    logits = test.derived(state.design).times(state.model).T
+    loss = torch.nn.functional.cross_entropy(logits, logits.new_tensor(task.chances[:_TEST_ROWS]))
     shares = np.bincount(task.y) / len(task.y) + 1e-9
     return (loss / max(float(-shares @ np.log(shares)), 0.05) + 0.2).log()
 
@@ -60,7 +62,7 @@ class SteeredRecipe(Recipe):
         return warm_cosine(step, self.steps, self._peak)
 
     def gradient_limit(self, step: int) -> float:
-        return 0.5
+        return 0.3
 
     def losses(self, step: int, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         network = dict(self.module.named_parameters())

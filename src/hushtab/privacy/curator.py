@@ -60,6 +60,10 @@ class Curator:
         return self.guarantee.mu / self.guarantee.steps * math.sqrt(self._portion)
 
     @property
+    def unit(self) -> str:
+        return self.guarantee.unit
+
+    @property
     def remaining(self) -> float:
         return self._budget.remaining
 

@@ -114,6 +114,10 @@ class Asker(Protocol):
     def remaining(self) -> float:
         """The share of mu squared that is left."""
 
+    @property
+    def unit(self) -> str:
+        """What is protected: "row" or "person"."""
+
     def ask(self, query: Sum, share: Array) -> Answer:
         """Spends a share of mu squared. The noise has deviation bound / (mu sqrt(share))."""
 

@@ -40,6 +40,8 @@ class PlainRows:
 
 
 class SimulatedCurator:
+    unit = "row"
+
     def __init__(self, x: Array, y: Array, mu: float, normal: Normal | None = None) -> None:
         self.mu, self.remaining = mu, 1.0
         self._rows = PlainRows(x, y)

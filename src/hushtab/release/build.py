@@ -1,5 +1,7 @@
 """From a table to a release: refuse what can be refused, charge the ledger, and only then ask the curator."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hushtab import __version__
@@ -33,6 +35,9 @@ _LEAST_RELIABLE_SIGNAL, _LEAST_RELIABLE_ROWS = 35, 50
 def make_release(table: Table, declared: Schema, plan: Plan) -> Release:
     """The only way to a `Release`, and it builds the real curator itself: a simulated fit cannot be saved."""
     declared = _without_person(table, declared, plan.person)
+    if (queries := plan.options.get("public_queries")) is not None:  # opened once, since it may be a pipe
+        opened = open_table(queries, expect=list(declared.columns))
+        plan = replace(plan, options={**plan.options, "public_queries": opened})
     with placed_rows(table, declared, plan.person, plan.scheduler) as rows:
         return _release_of(rows, table, declared, plan)
 
@@ -60,6 +65,7 @@ def _release_of(rows: RowSource, table: Table, declared: Schema, plan: Plan) -> 
         encode_rows(held_out, schema)
 
     manifest = Manifest(
+        format_version=getattr(model, "format_version", 1),
         made_with=__version__,
         method=plan.method,
         guarantee=guarantee,
@@ -115,7 +121,7 @@ def _refuse_early(table: Table, declared: Schema, plan: Plan) -> None:
     if plan.check:
         check_table(table, declared, plan.person).report()
         if (queries := plan.options.get("public_queries")) is not None:
-            refuse_private_queries(table, open_table(queries, expect=list(declared.columns)), declared)
+            refuse_private_queries(table, queries, declared)
 
 
 def _refuse_inexact_on_cluster(rows: RowSource, plan: Plan) -> None:
@@ -136,8 +142,7 @@ def _options_for(schema: Schema, plan: Plan) -> Options:
     """Methods know no schema, so public queries are encoded for them: as zeros, until it is complete."""
     options = dict(plan.options)
     if (queries := options.pop("public_queries", None)) is not None:
-        table = open_table(queries, expect=list(schema.columns))
-        chunks, width = table.chunks(list(schema.columns)), len(schema.columns)
+        chunks, width = queries.chunks(list(schema.columns)), len(schema.columns)
         parts = [
             encode_features(c, schema) if schema.is_complete else np.zeros((len(c), width)) for c in chunks
         ]

@@ -10,13 +10,13 @@ from hushtab.privacy.guarantee import Guarantee, delta_for
 from hushtab.release.score import Score
 from hushtab.tables.schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the latest; a release takes the earliest that holds its model
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     made_with: str  # hushtab's version
     method: str
     guarantee: Guarantee

@@ -22,9 +22,10 @@ def simulated(x, y, mu, seed=0):
 def test_given_the_same_noise_numpy_and_pytorch_agree(classes):
     x, y, layout = draw_table(np.random.default_rng(classes), 1500, 6, classes)
     fitted = []
-    for network in (shipped_weights(), {name: torch.tensor(w) for name, w in shipped_weights().items()}):
+    on_torch = {name: torch.tensor(w, dtype=torch.float64) for name, w in shipped_weights().items()}
+    for network in (shipped_weights(), on_torch):
         curator = simulated(x, y, 0.5)
-        fitted.append(np.asarray(run_rounds(curator, fit_basis(curator, layout), network).average))
+        fitted.append(np.asarray(run_rounds(curator, fit_basis(curator, layout), network).model))
     assert np.abs(fitted[0]).max() > 0.3
     assert fitted[1] == pytest.approx(fitted[0], abs=0.02)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ def fit_and_test(logit, rows=5000, mu=2.0):
     x = rng.random((2 * rows, 3))
     y = (rng.random(2 * rows) < expit(logit(*x.T))) * 1
     model = method.fit(SimulatedCurator(x[:rows], y[:rows], mu, rng.standard_normal), LAYOUT, {})
-    smooth = replace(model, patches=())
+    smooth = replace(model, patches=(), waves=None)
     return model, log_loss(y[rows:], smooth.probabilities(x[rows:])) - log_loss(
         y[rows:], model.probabilities(x[rows:])
     )
@@ -44,12 +45,41 @@ def test_neighbourhoods_catch_a_pattern_in_three_columns():
     )
 
 
-def test_patches_do_no_harm_where_the_smooth_terms_suffice():
+@pytest.fixture(scope="module")
+def waved():
+    return fit_and_test(lambda a, b, c: 3 * np.sin(14 * (a - b)) + 6 * a + 25 * (b - 0.6) ** 2 - 5, mu=0.4)
+
+
+def test_waves_catch_a_slanting_ridge_at_a_small_budget(waved):
+    model, gain = waved
+    assert model.waves
+    assert not model.patches
+    assert gain > 0.06
+
+
+def test_what_refining_cannot_use_goes_back_to_the_rounds():
+    rng, stages = np.random.default_rng(0), []
+    x = rng.random((900, 3))
+
+    class Recording(SimulatedCurator):
+        def ask(self, query, share):
+            stages.append(query.stage)
+            return super().ask(query, share)
+
+    curator = Recording(x, (rng.random(900) < 0.2 + 0.6 * x[:, 0]) * 1, 0.8, rng.standard_normal)
+    model = method.fit(curator, LAYOUT, {})
+    assert [stage for stage, _ in groupby(stages)][-3:] == ["model", "refining", "model"]
+    assert (model.patches, model.waves, model.format_version) == ((), None, 1)
+    assert curator.remaining < 1e-6
+
+
+def test_refining_does_no_harm_where_the_smooth_terms_suffice():
     assert fit_and_test(lambda a, b, c: 3 * a - 2 * b)[1] > -0.002
 
 
-def test_patches_are_explained_and_restored(patched):
-    model, x = patched[0], np.random.default_rng(1).random((40, 3))
+@pytest.mark.parametrize("fitted", ["patched", "waved"])
+def test_corrections_are_explained_and_restored(fitted, request):
+    model, x = request.getfixturevalue(fitted)[0], np.random.default_rng(1).random((40, 3))
     x[0] = np.nan
     _, base, effects = model.contributions(x)
     assert base + effects.sum(axis=1) == pytest.approx(model.logits(x))
@@ -73,7 +103,23 @@ def test_a_malformed_patch_is_refused(patched, name, tensor):
         method.restore(LAYOUT, settings, tensors | {f"patch/0/{name}": tensor}, {})
 
 
-def test_a_release_by_person_spends_nothing_on_patches():
+@pytest.mark.parametrize(
+    ("name", "tensor"),
+    [
+        ("columns", np.array([0, 3])),
+        ("weights", np.zeros((3, 2))),
+        ("weights", np.zeros((4000, 2))),
+        ("weights", np.full((192, 2), np.nan)),
+        ("phases/1", np.zeros((5, 96), np.uint8)),
+    ],
+)
+def test_malformed_waves_are_refused(waved, name, tensor):
+    settings, tensors = waved[0].state()
+    with pytest.raises(InputError, match="waves"):
+        method.restore(LAYOUT, settings, tensors | {f"waves/{name}": tensor}, {})
+
+
+def test_a_release_by_person_spends_nothing_on_refining():
     x = np.random.default_rng(0).random((3000, 3))
     curator = curator_of(x, (x[:, 0] > 0.5) * 1, np.arange(3000) // 2, mu=2.0, unit="person")
     method.fit(curator, LAYOUT, {})

@@ -1,6 +1,6 @@
 """The Hessian's shape, [terms, terms]: measured among the top terms, and learned from each step.
 
-The Hessian of class k is taken to be this shape times that class's stiffness.
+The Hessian along axis k is taken to be this shape times that axis's stiffness.
 """
 
 import numpy as np
@@ -67,13 +67,11 @@ def probe_step(
 
 
 def newton_step(shape: Array, stiffness: Array, ridge: Array, force: Array) -> Array:
-    """Solves (stiffness[k] shape + diag(ridge[:, k])) step[:, k] = force[:, k] for each class k."""
-    xp, (terms, classes) = namespace(force), force.shape
-    if classes * terms**3 > _DIRECT_SOLVE_WORK:
+    """Solves (stiffness[k] shape + diag(ridge[:, k])) step[:, k] = force[:, k] for each axis k."""
+    xp, (terms, axes) = namespace(force), force.shape
+    if axes * terms**3 > _DIRECT_SOLVE_WORK:
         return _conjugate_gradients(shape, stiffness, ridge, force)
     identity = xp.eye(terms, dtype=force.dtype, device=force.device)
-    if classes == 2:  # both have the same system
-        return xp.linalg.solve(stiffness[0] * shape + identity * ridge[:, 0], force)
     systems = stiffness[:, None, None] * shape + identity * ridge.T[:, None, :]
     return xp.linalg.solve(systems, force.T[:, :, None])[:, :, 0].T
 

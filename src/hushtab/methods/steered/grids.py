@@ -26,6 +26,14 @@ def _even_bins(basis: Basis, column: int, bins: int) -> Integers:
     return np.minimum(np.argsort(np.argsort(-marginal.shares)), 2 * bins - 1)  # rare levels share the last
 
 
+def column_chances(strength: Floats, most: int, power: float) -> Floats:
+    """For drawing among the `most` strongest columns."""
+    chances = np.zeros(len(strength))
+    strongest = np.argsort(-strength)[:most]
+    chances[strongest] = (strength[strongest] + 0.045 * strength.max() + 1e-9) ** power
+    return np.asarray(chances / chances.sum())
+
+
 def random_grids(
     basis: Basis, chances: Floats, count: int, depth: int, size: int, rng: np.random.Generator
 ) -> Grids:
@@ -44,11 +52,16 @@ def random_grids(
     return Grids(columns, tuple(offsets), size)
 
 
+def ranks(basis: Basis, column: int) -> Floats:
+    """Each slot's rank in its numeric column, from 0 to 1, by the noisy histogram."""
+    density = basis.marginals[column].given * np.r_[2, np.ones(KNOTS - 2), 2]
+    below = np.cumsum(np.interp(KNOT_OF_SLOT, np.arange(KNOTS), density + 0.25 / KNOTS))
+    return np.asarray(below / below[-1])
+
+
 def _shifted_bins(basis: Basis, column: int, parts: Integers, rng: np.random.Generator) -> Integers:
     """Bins of about equal rank, from a random start. Missing values have their own."""
-    density = basis.marginals[column].given * np.r_[2, np.ones(KNOTS - 2), 2]
-    ranks = np.cumsum(np.interp(KNOT_OF_SLOT, np.arange(KNOTS), density + 0.25 / KNOTS))
-    bins = (ranks[:, None] / ranks[-1] * (parts - 1) * 0.85 + rng.random(len(parts))).astype(np.int64)
+    bins = (ranks(basis, column)[:, None] * (parts - 1) * 0.85 + rng.random(len(parts))).astype(np.int64)
     return np.vstack([bins, (parts > 1) * (parts + 1)])
 
 

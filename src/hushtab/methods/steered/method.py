@@ -4,12 +4,14 @@ from hushtab.errors import InputError
 from hushtab.methods.interface import Options, Settings, Tensors
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.methods.steered.network import Weights, shipped_weights
-from hushtab.methods.steered.refining import refine, share_for_refining
-from hushtab.methods.steered.rounds import run_rounds
+from hushtab.methods.steered.refining import Refining
+from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
 from hushtab.preprocess.basis import fit_basis
 from hushtab.privacy.queries import Asker
 from hushtab.progress import progress
 from hushtab.tables.layout import Layout
+
+_NEXT_TO_NOTHING = 1e-6  # of the budget
 
 
 def check(layout: Layout | None, options: Options) -> None:
@@ -20,15 +22,19 @@ def check(layout: Layout | None, options: Options) -> None:
 
 
 def fit(curator: Asker, layout: Layout, options: Options, network: Weights | None = None) -> SteeredModel:
+    network = network or shipped_weights()
     with progress("Fitting", 1.2) as advance:
         basis = fit_basis(curator, layout)
         advance(0.2)
-        kept = share_for_refining(curator, basis)
-        state = run_rounds(curator, basis, network or shipped_weights(), kept, advance)
-        patches = refine(curator, basis, state) if kept else ()
-    census = basis.census
+        refining = Refining(curator, basis)
+        state = run_rounds(curator, basis, network, refining.share, advance)
+        if curator.remaining > _NEXT_TO_NOTHING:
+            refining.run(state)
+        if curator.remaining > _NEXT_TO_NOTHING:
+            repeat_last_rounds(curator, state, network)
+    census, pairs = basis.census, state.terms.pairs
     return SteeredModel(
-        census.rows, census.class_shares, basis.lookup, state.terms.pairs, state.average, patches
+        census.rows, census.class_shares, basis.lookup, pairs, state.model, refining.patches, refining.waves
     )
 
 

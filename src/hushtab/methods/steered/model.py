@@ -1,4 +1,4 @@
-"""The released model: lookup tables, products of pairs of features, and a weight for each, and patches."""
+"""The released model: lookup tables, products of pairs of features and their weights; patches and waves."""
 
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -11,6 +11,7 @@ from hushtab.errors import InputError
 from hushtab.methods.interface import Settings, Tensors
 from hushtab.methods.steered.patches import MOST_GRIDS, Patch
 from hushtab.methods.steered.terms import with_products
+from hushtab.methods.steered.waves import MOST_WAVES, Waves
 from hushtab.preprocess.lookup import Lookup, stored
 from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, RowVectors, snap, softmax
 from hushtab.tables.layout import Layout
@@ -34,10 +35,16 @@ class SteeredModel:
     pairs: Integers  # [2, pairs]
     weights: Floats  # [features + pairs, classes]
     patches: tuple[Patch, ...] = ()
+    waves: Waves | None = None
+
+    @property
+    def format_version(self) -> int:
+        """The earliest that holds this model. A reader of version 1 would leave the waves out unawares."""
+        return 2 if self.waves else 1
 
     def logits(self, x: Floats) -> Floats:
         """[rows, classes]. Exact, so a row's do not depend on the other rows."""
-        batch = max(_VALUES_PER_BATCH // max(len(self.weights), MOST_GRIDS), 1)
+        batch = max(_VALUES_PER_BATCH // max(len(self.weights), MOST_GRIDS, MOST_WAVES), 1)
         parts = [self._logits(x[start : start + batch]) for start in range(0, max(len(x), 1), batch)]
         return np.concatenate(parts, axis=1).T
 
@@ -55,7 +62,7 @@ class SteeredModel:
         column_of = np.repeat(np.arange(-1, len(widths)), [1, *widths]).tolist()
         looks_at = [(column,) for column in column_of[1:]]
         looks_at += [tuple(sorted({column_of[a], column_of[b]})) for a, b in self.pairs.T]
-        patched = [patch.grids.columns for patch in self.patches]
+        patched = [correction.columns for correction in self._corrections]
         parts = list(dict.fromkeys([*((column,) for column in range(len(widths))), *looks_at, *patched]))
         place = {part: index for index, part in enumerate(parts)}
         slots = self.lookup.slots.of(x)
@@ -64,14 +71,16 @@ class SteeredModel:
         effects = np.zeros((len(x), len(parts), weights.shape[1]))
         for term, part in enumerate(looks_at, 1):
             effects[:, place[part]] += terms[:, term, None] * weights[term]
-        for patch in self.patches:
-            effects[:, place[patch.grids.columns]] += patch.shifts(slots).T
+        for correction in self._corrections:
+            effects[:, place[correction.columns]] += correction.shifts(slots).T
         return Contributions(parts, weights[0], effects)
 
     def state(self) -> tuple[Settings, Tensors]:
         own = {"rows": np.array([self.rows]), "class_shares": self.class_shares, "pairs": self.pairs}
         for number, patch in enumerate(self.patches):
             own |= patch.tensors(f"patch/{number}")
+        if self.waves:
+            own |= self.waves.tensors()
         return {}, self.lookup.tensors() | own | {"weights": self.weights}
 
     @classmethod
@@ -88,9 +97,14 @@ class SteeredModel:
             pairs,
             stored(tensors, "weights", "f8", (terms, layout.classes)),
             tuple(Patch.restore(name, tensors, lookup.slots, layout.classes) for name in patches),
+            Waves.restore(tensors, lookup.slots, layout.classes) if "waves/weights" in tensors else None,
         )
 
     def _logits(self, x: Floats) -> Floats:
         slots = self.lookup.slots.of(x)
         logits = RowVectors(with_products(self.lookup.packed(slots), self.pairs)).times(self.weights)
-        return np.asarray(sum((patch.shifts(slots) for patch in self.patches), logits))
+        return np.asarray(sum((part.shifts(slots) for part in self._corrections), logits))
+
+    @property
+    def _corrections(self) -> list[Patch | Waves]:
+        return [*self.patches, *([self.waves] if self.waves else [])]

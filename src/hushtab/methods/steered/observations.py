@@ -10,29 +10,31 @@ def observe_terms(state: State, reading: Reading) -> Floats:
     """[terms, FEATURE_INPUTS]"""
     gradient, noise, focus = map(to_numpy, reading)
     weights, belief, doubt, step = map(to_numpy, (state.weights, state.belief, state.doubt, state.step))
-    variance, usual = state.terms.variance, state.base_stiffness.mean()
+    terms, usual, classes = state.terms, state.base_stiffness, state.classes
     surprise, gain, spread = gradient - belief, doubt / (doubt + noise), np.sqrt(doubt + noise)
-    error = np.sqrt(gain * noise + variance * usual / min(state.rows, 1e4))  # of noise and of sampling
-    pull = variance[:, None] * weights * to_numpy(state.stiffness) + belief + gain[:, None] * surprise
-    evidence = sizes(pull)  # the gradient that the term would have at a weight of zero
-    towards_rare, skew = pull @ state.rarity / state.classes / error, state.terms.skew
+    of_sampling = terms.variance[:, None] * state.axes.curvatures * usual / min(state.rows, 1e4)
+    error = np.sqrt(gain * noise + of_sampling)
+    # The gradient that the term would have at a weight of zero.
+    pull = terms.variance[:, None] * weights * to_numpy(state.stiffness) + belief + gain * surprise
+    towards_rare, skew = pull / error @ state.rarity / classes, np.tanh(terms.skew)
     observed = [
         3 * sizes(weights),
-        evidence / error,
-        10 * evidence / np.sqrt(usual),
-        sizes(surprise) / spread,
-        (surprise * step).mean(1) / sizes(step) / spread,
-        (gradient * weights).mean(1) / sizes(weights) / spread,
-        np.log(30 * error),
+        sizes(surprise / spread),
+        (surprise / spread * step).sum(1) / classes / sizes(step),
+        (gradient / spread * weights).sum(1) / classes / sizes(weights),
         np.log(focus) + 2,
-        2 * gain,
-        np.log(np.maximum(state.shape.diagonal() / variance, 1e-3)),
-        skew,
+        2 * gain.mean(1),
+        np.log(np.maximum(state.shape.diagonal() / terms.variance, 1e-3)),
+        terms.skew,
+        _common_lean(terms.kind, towards_rare, np.ones(len(terms))),
+        _common_lean(0 * terms.kind, towards_rare, skew) * skew,
+        sizes(pull / error),
+        10 * sizes(pull) / np.sqrt(usual),
+        np.log(30 * error).mean(1),
         towards_rare,
-        _common_lean(state.terms.kind, towards_rare, np.ones(len(skew))),
-        _common_lean(np.zeros(len(skew), np.int64), towards_rare, np.tanh(skew)) * np.tanh(skew),
+        np.abs(pull / error)[:, 0],
     ]
-    return np.column_stack([state.terms.description, np.arcsinh(observed).T])
+    return np.column_stack([terms.description, np.arcsinh(observed).T])
 
 
 def _common_lean(groups: Integers, scores: Floats, weights: Floats) -> Floats:
@@ -42,18 +44,11 @@ def _common_lean(groups: Integers, scores: Floats, weights: Floats) -> Floats:
 
 
 def observe_table(state: State, reading: Reading, number: int) -> Floats:
-    """[TABLE_INPUTS]. Sizes are capped near the largest seen in pretraining."""
+    """[TABLE_INPUTS]"""
     step, slopes = to_numpy(state.step), to_numpy(state.weights) * (state.terms.kind > 0)[:, None]
     surprise = to_numpy(reading.gradient) - to_numpy(state.belief)
     length = (state.shape @ step * to_numpy(state.stiffness) * step).sum()
-    error = np.sqrt((to_numpy(reading.noise)[:, None] * step**2).sum() + 1e-12)
-    fixed = [
-        min(state.rows, 10_000) / 1000,
-        min(state.signal, 6e4) / 500,
-        min(state.terms.column.max() + 1, 200) / 15,
-        min(state.classes, 16) / 2,
-        state.base_stiffness.mean(),
-    ]
+    error = np.sqrt((to_numpy(reading.noise) * step**2).sum() + 1e-12)
     moving = [
         (surprise * step).sum() / (length + error),
         length / error,
@@ -63,5 +58,6 @@ def observe_table(state: State, reading: Reading, number: int) -> Floats:
         state.classes == 2,
         np.log2(state.rounds / 12),
         2 / (number + 1),
+        np.log(state.axes.spreads).std(),
     ]
-    return np.concatenate([np.log(fixed) / 2, np.arcsinh(moving)])
+    return np.concatenate([state.outline, np.arcsinh(moving)])

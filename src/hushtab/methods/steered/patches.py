@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
+from hushtab.methods.steered.waves import bounded_shifts, stored_columns
 from hushtab.preprocess.lookup import stored
 from hushtab.preprocess.slots import SlotArray, Slots
 from hushtab.privacy.rowwise import snap
 
 MOST_GRIDS = 256
-_UNIT, _LARGEST_SUM, _LARGEST_SHIFT = 2**10, 2.0**32, 8.0  # keep the sums over grids and classes exact
+_UNIT, _LARGEST_SUM = 2**10, 2.0**32  # keep the sums over grids exact
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Patch:
     breadth: float  # the prior variance of the correction
     weight: float = 1.0
 
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.grids.columns
+
     @cached_property
     def _exact_sums(self) -> Floats:
         return np.asarray(snap(np.clip(self.sums, -_LARGEST_SUM, _LARGEST_SUM), _UNIT))
@@ -66,13 +71,11 @@ class Patch:
         local = np.array([sums.take(cells).sum(axis=1) for sums in self._exact_sums]) / len(self.grids) - own
         curvature = self.floored(local[-1])
         gain = self.breadth * curvature / (curvature + self.noise + self.breadth * curvature * curvature)
-        return np.asarray(
-            snap(np.clip(self.weight * gain * local[:-1], -_LARGEST_SHIFT, _LARGEST_SHIFT), _UNIT)
-        )
+        return bounded_shifts(self.weight * gain * local[:-1])
 
     def tensors(self, name: str) -> dict[str, NDArray[Any]]:
         return {
-            f"{name}/columns": np.array(self.grids.columns, np.int64),
+            f"{name}/columns": np.array(self.columns, np.int64),
             f"{name}/sums": self.sums.reshape(len(self.sums), len(self.grids), self.grids.size),
             f"{name}/scales": np.array([self.noise, self.breadth, self.weight]),
             **{f"{name}/offsets/{place}": table for place, table in enumerate(self.grids.offsets)},
@@ -80,22 +83,14 @@ class Patch:
 
     @classmethod
     def restore(cls, name: str, tensors: Tensors, slots: Slots, classes: int) -> "Patch":
-        columns = stored(tensors, f"{name}/columns", "i8", (None,)).tolist()
+        columns = stored_columns(tensors, name, slots)
         sums = stored(tensors, f"{name}/sums", "f8", (classes + 1, None, None))
         scales = stored(tensors, f"{name}/scales", "f8", (3,))
         _, count, size = sums.shape
-        if not (
-            columns == sorted(set(columns))
-            and columns
-            and columns[0] >= 0
-            and columns[-1] < len(slots.columns)
-            and 0 < count <= MOST_GRIDS
-            and 0 < size < 2**16
-            and ((scales > 1e-30) & (scales < 1e30)).all()
-        ):
+        if not (0 < count <= MOST_GRIDS and 0 < size < 2**16 and ((scales > 1e-30) & (scales < 1e30)).all()):
             raise InputError(f"its {name} is out of range")
         offsets = tuple(
             stored(tensors, f"{name}/offsets/{place}", "u2", (slots.count(column), count))
             for place, column in enumerate(columns)
         )
-        return cls(Grids(tuple(columns), offsets, size), sums.reshape(classes + 1, -1), *scales.tolist())
+        return cls(Grids(columns, offsets, size), sums.reshape(classes + 1, -1), *scales.tolist())

@@ -1,29 +1,21 @@
 """The four sums that a round asks for. These are the only lines of the rounds that see a row."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
-from hushtab.arrays import Array, Floats, Integers, constant, is_numpy, like, namespace
+from hushtab.arrays import Array, Floats, Integers, clamp, constant, is_numpy, like, namespace
 from hushtab.methods.steered.terms import with_products
 from hushtab.preprocess.lookup import Lookup, Packed
 from hushtab.privacy.queries import OuterSum, Rows, VectorSum, View
 from hushtab.privacy.rowwise import FEATURE_UNIT, Emphasised, RowVectors, snap, softmax
+
+_CORNER_UNIT, _FARTHEST_CORNER = 2**16, 16
 
 
 def smooth_clip(squared_norm: Array) -> Array:
     """A factor f with f^2 * squared_norm < 1, which leaves short vectors nearly alone."""
     xp = namespace(squared_norm)
     return 1 / xp.sqrt(xp.sqrt(1 + squared_norm * squared_norm))
-
-
-def contrasts(classes: int) -> Floats:
-    """An orthonormal basis, [classes - 1, classes], of vectors that sum to 0, as every residual does."""
-    size = np.arange(1, classes)[:, None]
-    helmert = np.tri(classes - 1, classes) - size * np.eye(classes - 1, classes, 1)
-    return np.asarray(snap(helmert / np.sqrt(size * (size + 1))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +43,7 @@ class Design(View[RowVectors]):
 class Fit(NamedTuple):
     """How the present weights fit each row."""
 
-    residual: Array  # [classes, rows]
+    residual: Array  # [axes, rows]
     impurity: Array  # [rows]: one minus the sum of the squared probabilities
     terms: Emphasised
     kept: Array  # [rows]: the clip factor, from 0 to 1
@@ -59,28 +51,34 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fitting(View[Fit]):
-    design: Design
+    design: View[RowVectors]
     weights: Array  # [terms, classes]
     focus: Array  # [terms]
+    corners: Array  # [axes, classes]: where each label lies along the focused axes
     clip: Array
     boldness: Array  # from 0 to 1
+    earlier: View[Floats] | None = None  # logits, [classes, rows], that the terms are added to
 
     def compute(self, rows: Rows) -> Fit:
         xp, design = namespace(self.weights), rows.derived(self.design)
-        p = softmax(design.times(self.weights))  # [classes, rows], on a lattice: the sums below are exact
-        residual = like(np.arange(len(p))[:, None] == rows.y, p) - p
-        purity = constant((p * p).sum(0))
-        # |residual|^2 = 1 - 2 p[label] + purity, so `worst` is its largest value for any label.
-        own, worst = (residual * residual).sum(0), 1 - 2 * xp.min(constant(p), axis=0) + purity
+        logits = design.times(self.weights)  # [classes, rows]
+        # All three are on lattices, and so the sums below are exact.
+        p = softmax(logits if self.earlier is None else logits + rows.derived(self.earlier))
+        corners = snap(clamp(self.corners, -_FARTHEST_CORNER, _FARTHEST_CORNER), _CORNER_UNIT)
+        centre = snap(corners @ p, _CORNER_UNIT)  # [axes, rows]
+        residual, fixed = corners[:, rows.y] - centre, constant(centre)
+        # |residual|^2 = |corner|^2 - 2 corner . centre + |centre|^2. `worst` is its largest for any label.
+        by_label = (corners * corners).sum(0)[:, None] - 2 * corners.T @ fixed
+        own, worst = (residual * residual).sum(0), xp.max(by_label, axis=0) + (fixed * fixed).sum(0)
         at_least_own = worst + self.boldness * (own - worst)
         terms = design.emphasised(self.focus)
         kept = smooth_clip(at_least_own * terms.squared_norms / (self.clip * self.clip))
-        return Fit(residual, 1 - purity, terms, kept)
+        return Fit(residual, 1 - (constant(p) ** 2).sum(0), terms, kept)
 
 
 @dataclass(frozen=True)
 class Gradient(OuterSum):
-    """Bound: `kept` brings |residual| |focused terms| below the clip, and the contrasts keep norms."""
+    """Bound: `kept` brings |residual| |focused terms| below the clip."""
 
     fitting: Fitting
 
@@ -90,16 +88,11 @@ class Gradient(OuterSum):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        terms, classes = self.fitting.weights.shape
-        return (classes - 1, terms)
-
-    @cached_property
-    def contrasts(self) -> Array:
-        return like(contrasts(self.shape[0] + 1), self.fitting.weights)
+        return (len(self.fitting.corners), len(self.fitting.weights))
 
     def factors(self, rows: Rows) -> tuple[Array, Emphasised]:
         fit = rows.derived(self.fitting)
-        return (self.contrasts @ fit.residual * fit.kept).T, fit.terms
+        return (fit.residual * fit.kept).T, fit.terms
 
 
 @dataclass(frozen=True)
@@ -112,7 +105,7 @@ class Scales(VectorSum):
 
     def vectors(self, rows: Rows) -> Array:
         fit = rows.derived(self.fitting)
-        classes = len(fit.residual)  # impurity is at most 1 - 1 / classes
+        classes = len(fit.residual) + 1  # impurity is at most 1 - 1 / classes
         return namespace(fit.kept).stack([fit.kept, fit.kept * fit.impurity * classes / (classes - 1)]).T
 
 

@@ -75,6 +75,10 @@ class _Portion:
     def remaining(self) -> float:
         return min(1.0, self.curator.remaining / self.size)
 
+    @property
+    def unit(self) -> str:
+        return self.curator.unit
+
     def ask(self, query: Sum, share: float) -> Answer:
         return self.curator.ask(query, share * self.size)
 

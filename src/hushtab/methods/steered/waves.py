@@ -1,0 +1,93 @@
+"""Waves: a hidden layer of sines and cosines across a few columns each, for smooth interactions.
+
+A wave's phase is a sum of small integers, one looked up from each column, so no row can affect another.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushtab.arrays import Floats
+from hushtab.errors import InputError
+from hushtab.methods.interface import Tensors
+from hushtab.preprocess.lookup import stored
+from hushtab.preprocess.slots import SlotArray, Slots
+from hushtab.privacy.queries import Rows, View
+from hushtab.privacy.rowwise import RowVectors, pack, snap, snap_emphasis
+
+MOST_WAVES = 512
+TURN = 256  # phases wrap round in 8 bits
+_SHIFT_UNIT, _LARGEST_SHIFT = 2**10, 8.0  # of any correction to the logits, so that sums of them are exact
+_ANGLES = np.arange(TURN) * (2 * np.pi / TURN)
+_CIRCLE = pack(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])).view(np.int32).ravel()
+
+
+def bounded_shifts(shifts: Floats) -> Floats:
+    return np.asarray(snap(np.clip(shifts, -_LARGEST_SHIFT, _LARGEST_SHIFT), _SHIFT_UNIT))
+
+
+@dataclass(frozen=True, eq=False)
+class Phases(View[RowVectors]):
+    """Gives each row the cosine and sine of each wave, [rows, 2 waves]."""
+
+    slots: Slots
+    columns: tuple[int, ...]
+    tables: tuple[NDArray[np.uint8], ...]  # for each column, [slots, waves]
+
+    def __len__(self) -> int:
+        return int(self.tables[0].shape[1])
+
+    @property
+    def focus(self) -> Floats:
+        """Brings each row's waves to a length near 1."""
+        return np.asarray(snap_emphasis(np.full(2 * len(self), len(self) ** -0.5)))
+
+    def of(self, slots: SlotArray) -> RowVectors:
+        total = self.tables[0].take(slots[self.columns[0]], axis=0)
+        for column, table in zip(self.columns[1:], self.tables[1:], strict=True):
+            total += table.take(slots[column], axis=0)
+        return RowVectors(_CIRCLE.take(total).view(np.int16))
+
+    def compute(self, rows: Rows) -> RowVectors:
+        return self.of(rows.derived(self.slots))
+
+
+@dataclass(frozen=True)
+class Waves:
+    phases: Phases
+    weights: Floats  # [2 waves, classes]
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.phases.columns
+
+    def shifts(self, slots: SlotArray) -> Floats:
+        """The correction to the logits, [classes, rows]."""
+        return bounded_shifts(self.phases.of(slots).times(self.weights))
+
+    def tensors(self) -> dict[str, NDArray[Any]]:
+        tables = {f"waves/phases/{place}": table for place, table in enumerate(self.phases.tables)}
+        return {"waves/columns": np.array(self.columns, np.int64), "waves/weights": self.weights} | tables
+
+    @classmethod
+    def restore(cls, tensors: Tensors, slots: Slots, classes: int) -> "Waves":
+        columns = stored_columns(tensors, "waves", slots)
+        weights = stored(tensors, "waves/weights", "f8", (None, classes))
+        count, odd = divmod(len(weights), 2)
+        if odd or not 0 < count <= MOST_WAVES:
+            raise InputError("its waves are out of range")
+        tables = tuple(
+            stored(tensors, f"waves/phases/{place}", "u1", (slots.count(column), count))
+            for place, column in enumerate(columns)
+        )
+        return cls(Phases(slots, columns, tables), weights)
+
+
+def stored_columns(tensors: Tensors, name: str, slots: Slots) -> tuple[int, ...]:
+    """The columns that a part of an untrusted file looks at."""
+    columns = stored(tensors, f"{name}/columns", "i8", (None,)).tolist()
+    if not columns or columns != sorted(set(columns)) or columns[0] < 0 or columns[-1] >= len(slots.columns):
+        raise InputError(f"the columns of its {name} are out of range")
+    return tuple(columns)
