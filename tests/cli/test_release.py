@@ -81,6 +81,17 @@ def test_the_private_table_cannot_serve_as_its_own_public_queries(files):
     assert "would be published" in outcome.err
 
 
+@pytest.mark.parametrize("piped", ["table", "queries"])
+def test_nor_can_it_by_way_of_standard_input(piped, files, monkeypatch):
+    table, schema, model = files
+    data, queries = ("-", table) if piped == "table" else (table, "-")
+    flags = ["--method", "tabpate", "--public-queries", queries, "--no-check"]
+    with table.open() as redirected:
+        monkeypatch.setattr(sys, "stdin", redirected)
+        outcome = hushtab("release", data, "--schema", schema, "--epsilon", 1, *flags, "-o", model)
+    assert "would be published" in outcome.err
+
+
 def test_the_check_refuses_public_queries_that_copy_private_rows(files):
     table, schema, model = files
     flags = ["--schema", schema, "--epsilon", 1, "--method", "tabpate", "-o", model, "--public-queries"]

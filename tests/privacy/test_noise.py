@@ -1,4 +1,5 @@
 import multiprocessing
+import threading
 
 import numpy as np
 import pytest
@@ -24,6 +25,15 @@ def test_the_halves_of_a_long_vector_keep_their_places_and_share_no_noise():
     noise = (add_noise(totals, 2.0**22) - totals).ravel() / 2**22
     assert [noise[:1000].std(), noise[1001:].std()] == pytest.approx([1, 1], abs=0.14)
     assert abs(np.corrcoef(noise[:1000], noise[1001:])[0, 1]) < 0.2
+
+
+def test_noise_is_still_drawn_when_no_thread_can_start(monkeypatch):
+    def refuse(self):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    noise = add_noise(np.zeros(2000, np.int64), 2.0**22) / 2**22
+    assert [noise[:1000].std(), noise[1000:].std()] == pytest.approx([1, 1], abs=0.14)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -1,8 +1,9 @@
 """Secure integer noise: OpenDP's exact discrete Gaussian, from the system's entropy. There is no seed."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,12 @@ def add_noise(totals: Integers, scale: float) -> Integers:
     # Every entry's noise is independent, so the halves may be drawn apart. OpenDP lets go of the GIL.
     first, second = np.array_split(flat, 2)
     with ThreadPoolExecutor(1) as beside:
-        later = beside.submit(_noised, second, scale)
-        return np.concatenate([_noised(first, scale), later.result()]).reshape(np.shape(totals))
+        draw_second: Callable[[], Integers]
+        try:
+            draw_second = beside.submit(_noised, second, scale).result
+        except RuntimeError:  # no thread can be started, as once the interpreter is shutting down
+            draw_second = partial(_noised, second, scale)
+        return np.concatenate([_noised(first, scale), draw_second()]).reshape(np.shape(totals))
 
 
 def _noised(flat: Integers, scale: float) -> Integers:

@@ -8,6 +8,9 @@ from sklearn.metrics import log_loss
 
 from hushtab import InputError
 from hushtab.methods.steered import method
+from hushtab.methods.steered.questions import Design, PackedTerms
+from hushtab.methods.steered.refining_questions import Trial
+from hushtab.methods.steered.steps import Logits, WaveStep
 from hushtab.privacy.simulated import SimulatedCurator
 from hushtab.tables.layout import Layout, Range
 from support.queries import curator_of
@@ -117,6 +120,13 @@ def test_malformed_waves_are_refused(waved, name, tensor):
     settings, tensors = waved[0].state()
     with pytest.raises(InputError, match="waves"):
         method.restore(LAYOUT, settings, tensors | {f"waves/{name}": tensor}, {})
+
+
+def test_a_leverage_that_is_not_a_number_makes_no_row_raise(waved):
+    model, x = waved[0], np.random.default_rng(0).random((50, 3))
+    logits = Logits(Design(PackedTerms(model.lookup, model.pairs), model.weights), model.weights)
+    trial = Trial(logits, WaveStep(model.waves, np.full((2, 2), np.nan)))
+    assert np.isfinite(curator_of(x, np.arange(50) % 2, mu=1.0).ask(trial, 1.0).value).all()
 
 
 def test_a_release_by_person_spends_nothing_on_refining():

@@ -10,7 +10,7 @@ from hushtab.methods.steered.axes import contrasts
 from hushtab.methods.steered.patches import Grids
 from hushtab.methods.steered.questions import Gradient, smooth_clip
 from hushtab.methods.steered.steps import Logits, Step, clip_for
-from hushtab.methods.steered.waves import Phases
+from hushtab.methods.steered.waves import Phases, bounded_shifts
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum
 from hushtab.privacy.rowwise import Emphasised, softmax
 
@@ -114,7 +114,7 @@ class Trial(VectorSum):
     shape = (2,)
 
     def vectors(self, rows: Rows) -> Floats:
-        shifts = self.step.shifts(self.logits, rows)  # on a lattice, like p: the sums below are exact
+        shifts = bounded_shifts(self.step.shifts(self.logits, rows))  # so that the sums below are exact
         p = softmax(rows.derived(self.logits) + TRIAL_WEIGHT * shifts)
         mean = (p * shifts).sum(0)
         slope, curvature = shifts[rows.y, np.arange(len(rows))] - mean, (p * shifts**2).sum(0) - mean * mean

@@ -19,7 +19,7 @@ from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import snap_emphasis
 
 _PAIRS_ROUND = 3
-_LEAST_SIGNAL_FOR_GRAM, _SIGNAL_A_TERM_FOR_GRAM = 400, 18
+_LEAST_SIGNAL_FOR_GRAM, _SIGNAL_A_TERM_FOR_GRAM = 250, 15
 _ROUNDS_AFTER_DECIDING = 4  # what to keep back
 _SCALES_PART, _PROBE_PART = 0.03, 0.04  # of each round's share
 

@@ -152,7 +152,9 @@ def count_rounds(rows: float, mu: float, classes: int) -> int:
     """More rounds converge further, but each is noisier. Several classes converge more slowly than two."""
     doublings = np.log2(rows * mu / 200)
     if classes > 2:
-        return int(np.clip(9 + 1.2 * doublings, 8, 16))
+        return int(np.clip(9 + 1.2 * doublings, 8, 18 if mu > 1 else 16))
+    if mu > 1:
+        return int(np.clip(10 + doublings, 8, 15))
     return int(np.clip(8 + doublings * (1 if mu > 0.5 else 0.5), 8, 12))
 
 

@@ -25,7 +25,8 @@ _CIRCLE = pack(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])).view(np.int3
 
 
 def bounded_shifts(shifts: Floats) -> Floats:
-    return np.asarray(snap(np.clip(shifts, -_LARGEST_SHIFT, _LARGEST_SHIFT), _SHIFT_UNIT))
+    """Finite and on a lattice, even if given NaN."""
+    return np.asarray(snap(np.fmin(np.fmax(shifts, -_LARGEST_SHIFT), _LARGEST_SHIFT), _SHIFT_UNIT))
 
 
 @dataclass(frozen=True, eq=False)
