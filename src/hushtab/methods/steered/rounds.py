@@ -8,20 +8,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hushtab.arrays import Array, Floats, blend, clamp, constant, like, namespace, sigmoid, to_numpy
-from hushtab.methods.steered.curvature import GRAM_SHARE, learn_shape, measure_shape, newton_step, probe_step
+from hushtab.arrays import Array, blend, constant, like, namespace, sigmoid, to_numpy
+from hushtab.methods.steered.beliefs import add_drift, correct_shape, read_gradient, update_belief
+from hushtab.methods.steered.curvature import GRAM_SHARE, measure_shape
+from hushtab.methods.steered.moves import move
 from hushtab.methods.steered.network import Advice, Weights, advise
 from hushtab.methods.steered.observations import observe_table, observe_terms
-from hushtab.methods.steered.questions import Fitting, Gradient, Scales, smooth_clip
 from hushtab.methods.steered.state import FIRST_CLIP, Reading, State
 from hushtab.preprocess.basis import Basis
 from hushtab.privacy.queries import Asker
-from hushtab.privacy.rowwise import snap_emphasis
 
 _PAIRS_ROUND = 3
 _LEAST_SIGNAL_FOR_GRAM, _SIGNAL_A_TERM_FOR_GRAM = 250, 15
 _ROUNDS_AFTER_DECIDING = 4  # what to keep back
-_SCALES_PART, _PROBE_PART = 0.03, 0.04  # of each round's share
+_PROBE_PART = 0.04  # of each round's share
 
 
 def run_rounds(
@@ -55,19 +55,15 @@ def repeat_last_rounds(curator: Asker, state: State, network: Weights) -> None:
 def _run_round(
     curator: Asker, state: State, network: Weights, number: int, share: Array, in_gram: int = 0
 ) -> None:
-    reading = _read_gradient(curator, state, share * (1 - _PROBE_PART))
-    drift = _add_drift(state, reading)
+    reading = read_gradient(curator, state, share * (1 - _PROBE_PART))
+    drift = add_drift(state, reading)
     if in_gram:
         _remeasure_shape(curator, state, in_gram)
     elif number:
-        _correct_shape(state, reading, drift)
+        correct_shape(state, reading, drift)
     advice = _consult(network, state, reading, number)
-    _update_belief(state, reading, advice)
-    breadth, ridge = _shrinkage(state, advice, network)
-    step = _propose_step(state, advice, ridge)
-    _take_step(curator, state, step, advice, _PROBE_PART * float(to_numpy(share)))
-    if state.classes > 2:
-        _refit_axes(state, to_numpy(breadth), to_numpy(ridge))
+    update_belief(state, reading, advice)
+    move(curator, state, advice, network, _PROBE_PART * float(to_numpy(share)))
     _follow_advice(state, advice, network)
 
 
@@ -87,52 +83,6 @@ def _plan_shares(state: State) -> Array:
     return shares / shares.sum()
 
 
-def _read_gradient(curator: Asker, state: State, share: Array) -> Reading:
-    """Asks for the clipped gradient, and undoes the focus and the clipping. Updates the mean curvature."""
-    focus = snap_emphasis(_normalised(state.log_focus, state.terms.variance))
-    axis_focus = _normalised(state.log_axis_focus, state.axes.curvatures / (state.classes - 1))
-    corners = axis_focus[:, None] * like(state.axes.directions.T, focus)
-    fitting = Fitting(state.design, state.by_class(state.weights), focus, corners, state.clip, state.boldness)
-    gradient, scales = curator.ask_together(
-        (Gradient(fitting), share * (1 - _SCALES_PART)), (Scales(fitting), share * _SCALES_PART)
-    )
-    (seen_kept, seen_curvature), blur = scales.value / state.rows, scales.sigma / state.rows
-    guess = smooth_clip(blend(0.9, state.usual_impurity, 0.5 * state.boldness) / state.clip**2)
-    kept = _towards(guess, seen_kept, blur)
-    per_curve = to_numpy(kept) * state.base_stiffness * state.classes
-    state.curve = float(
-        _towards(state.curve, to_numpy(seen_curvature) / per_curve, to_numpy(blur) / per_curve)
-    )
-    unit = (state.rows * kept * axis_focus) * focus[:, None]
-    return Reading(gradient.value.T / unit, (gradient.sigma / unit) ** 2, focus)
-
-
-def _normalised(log_focus: Array, variances: Floats) -> Array:
-    """A focus under which the variances sum to 1."""
-    focus = namespace(log_focus).exp(log_focus)
-    return focus * ((focus * focus) @ like(variances, focus)) ** -0.5
-
-
-def _towards(guess: Array, seen: Array, sigma: Array) -> Array:
-    """Moves a positive guess to a noisy reading of it, as far as the noise allows."""
-    moved = blend(guess, seen, 1 / (1 + (sigma / (0.4 * constant(guess))) ** 2))
-    return namespace(moved).maximum(moved, 0.3 * guess)
-
-
-def _add_drift(state: State, reading: Reading) -> Array:
-    """Raises the doubt by how far the last step may have moved the gradient unforeseen: [terms, axes]."""
-    bent = like(state.shape, state.step) @ state.step
-    moved = bent * state.stiffness
-    length = (moved * state.step).sum()
-    by_term = 0.1 * (moved * bent).sum(1) + like(0.03 * state.terms.variance, moved) * length
-    drift = by_term[:, None] * (state.stiffness / state.classes)
-    expected = constant(state.doubt + drift + reading.noise)
-    unexplained = (constant(reading.gradient - state.belief) ** 2 / expected).sum(1).mean() / state.classes
-    drift = drift + clamp(unexplained - 2, low=0.0) * expected
-    state.doubt = state.doubt + drift
-    return drift
-
-
 def _remeasure_shape(curator: Asker, state: State, most: int) -> None:
     weights, variance = constant(state.by_class(state.weights)), state.terms.variance
     state.shape = measure_shape(
@@ -140,64 +90,10 @@ def _remeasure_shape(curator: Asker, state: State, most: int) -> None:
     )
 
 
-def _correct_shape(state: State, reading: Reading, drift: Array) -> None:
-    due_to_drift = to_numpy(drift) / (to_numpy(state.doubt) + to_numpy(reading.noise))
-    surprise = to_numpy(reading.gradient) - to_numpy(state.belief)
-    correction, weight = -due_to_drift * surprise / to_numpy(state.stiffness), state.axes.curvatures**0.5
-    state.shape = learn_shape(state.shape, to_numpy(state.step) * weight, correction * weight)
-
-
 def _consult(network: Weights, state: State, reading: Reading, number: int) -> Advice:
     observed = observe_terms(state, reading), observe_table(state, reading, number), state.terms.same_column
     advice, state.memory = advise(network, *observed, state.memory)
     return advice
-
-
-def _update_belief(state: State, reading: Reading, advice: Advice) -> None:
-    xp = namespace(state.doubt)
-    gain = sigmoid(xp.log(state.doubt / reading.noise) + 2 * advice.trust[:, None])
-    state.belief = blend(state.belief, reading.gradient, gain)
-    state.doubt = (1 - gain) ** 2 * state.doubt + gain**2 * reading.noise
-    state.firmness = state.base_stiffness * state.curve * xp.exp(0.7 * xp.tanh(advice.stiffness))
-
-
-def _shrinkage(state: State, advice: Advice, network: Weights) -> tuple[Array, Array]:
-    """The prior variances, [terms], and a ridge as strong as the gradient is in doubt, [terms, axes]."""
-    xp, terms, doubt = namespace(state.doubt), state.terms, state.doubt
-    breadth = xp.exp(clamp(3 * advice.breadth + 2 * network["first_focus"][terms.kind] - 2.5, -12, 5))
-    error = doubt / like(terms.variance[:, None], doubt) / state.stiffness + 1 / state.rows
-    if state.classes > 2:
-        spreads = like(state.axes.spreads, doubt) ** (2 * sigmoid(2 * advice.contrast - 0.5))
-        error = error * (spreads.mean() / spreads)
-    return breadth, error * (like(terms.kind > 0, doubt) / breadth)[:, None]  # the constant is never shrunk
-
-
-def _propose_step(state: State, advice: Advice, ridge: Array) -> Array:
-    expected = advice.lean[:, None] * like(0.1 * state.rarity, ridge)
-    force = state.belief - ridge * (state.weights - expected)
-    step = newton_step(like(state.shape, ridge), state.stiffness, ridge + 1e-6, force)
-    return step * (1.2 * sigmoid(advice.pace + advice.overall_pace + 0.3))[:, None]
-
-
-def _take_step(curator: Asker, state: State, step: Array, advice: Advice, probe_share: float) -> None:
-    xp = namespace(step)
-    overshoot, state.shape = probe_step(
-        curator, state.design, state.shape, state.by_class(constant(step)), state.rows, probe_share
-    )
-    step = step / overshoot
-    bent = like(state.shape, step) @ step
-    length = clamp(((bent * step) @ like(state.axes.curvatures, step)).sum(), low=0.0)
-    damping = xp.sqrt(1 + length / (2 * state.classes) * xp.exp(-1.5 * xp.tanh(advice.reach)))
-    state.step = step / damping
-    state.weights = state.weights + state.step
-    state.belief = state.belief - bent * (state.stiffness / damping)
-
-
-def _refit_axes(state: State, breadth: Floats, ridge: Floats) -> None:
-    curvature = state.terms.variance[:, None] * to_numpy(state.stiffness)
-    measured = (curvature / (curvature + ridge))[1:].sum(axis=0)
-    weights = to_numpy(state.weights)
-    state.turn_to(state.axes.refitted(state.base_logits, weights, state.shape, breadth, measured))
 
 
 def _follow_advice(state: State, advice: Advice, network: Weights) -> None:
