@@ -8,12 +8,16 @@ from sklearn.metrics import log_loss
 
 from hushtab import InputError
 from hushtab.methods.steered import method
-from hushtab.methods.steered.questions import Design, PackedTerms
-from hushtab.methods.steered.refining_questions import Trial
+from hushtab.methods.steered.questions import Design, Fitting, PackedTerms
+from hushtab.methods.steered.refining_questions import ResidualGradient, Trial
+from hushtab.methods.steered.screening import Products
 from hushtab.methods.steered.steps import Logits, WaveStep
+from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.simulated import SimulatedCurator
+from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.tally import integer_bound
 from hushtab.tables.layout import Layout, Range
-from support.queries import curator_of
+from support.queries import curator_of, squared_norm
 
 LAYOUT = Layout((Range(0, 1),) * 3, 2)
 
@@ -46,6 +50,32 @@ def test_neighbourhoods_catch_a_pattern_in_three_columns():
     assert (
         fit_and_test(lambda a, b, c: 8 * np.sin(7 * a) * np.sin(7 * b) * np.sin(7 * c) + a + b + c)[1] > 0.05
     )
+
+
+def test_two_columns_that_matter_only_together_are_found_among_many():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (6000, 20))
+    y = (rng.random(6000) < expit(x[:, :16].sum(axis=1) / 2 + 3 * x[:, 17] * x[:, 19])) * 1
+    model = method.fit(SimulatedCurator(x, y, 4.0, rng.standard_normal), Layout((Range(-1, 1),) * 20, 2), {})
+    assert (17, 19) in {patch.columns for patch in model.patches}
+
+
+def test_a_row_adds_its_own_part_to_the_screening_of_products(patched):
+    model, rng = patched[0], np.random.default_rng(0)
+    packed = PackedTerms(model.lookup, model.pairs)
+    products, logits = (
+        Products(packed, np.array([[1, 1, 5], [5, 9, 9]])),
+        Logits(Design(packed, 0.0), model.weights),
+    )
+    corners = np.array([[1, -1]]) / 2**0.5
+    query = ResidualGradient(Fitting(products, np.zeros((3, 2)), np.full(3, 0.6), corners, 0.9, 0.5, logits))
+    x, y = rng.choice([-1e300, 0, 0.3, 0.7, 1, np.nan], (200, 3)), rng.integers(2, size=200)
+    everyone, alone = (
+        [exact_totals(LocalRows.of_arrays(x[rows], y[rows]), [query])[0] for rows in groups]
+        for groups in ([np.arange(200)], np.arange(200)[:, None])
+    )
+    assert np.array_equal(everyone[0], sum(alone))
+    assert 0 < max(map(squared_norm, alone)) <= integer_bound(query) ** 2
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ from hushtab.methods.steered.patch_fitting import (
 )
 from hushtab.methods.steered.patches import Patch
 from hushtab.methods.steered.refining_questions import TRIAL_WEIGHT, Trial
+from hushtab.methods.steered.screening import interacting_columns
 from hushtab.methods.steered.state import State, sizes
 from hushtab.methods.steered.steps import Logits, PatchStep, Step, WaveStep
 from hushtab.methods.steered.wave_fitting import draw_phases, fit_waves
@@ -31,6 +32,8 @@ _MOST_CLASSES = 10
 _MU_FOR_SMALL_CELLS = 0.5  # below this, a cell needs dozens of rows to show through the noise
 _SIGNAL_FOR_PATCHES, _SIGNAL_FOR_WAVES = (500, 90), (190, 30)  # in all, and for each column
 _SIGNAL_FOR_TWO_NEIGHBOURHOODS, _SIGNAL_FOR_COLUMNS, _SIGNAL_FOR_PAIRS = 1500, 12_000, 20_000
+_FEW_WAVES, _MANY_WAVES, _SLOW_ROWS = (96, 8), (192, 10), 200_000  # waves, and steps to fit them
+_MOST_SCREENED = 32
 _LEAST_EVIDENCE, _PLENTY_TO_SPARE = 1.5, 4
 _BENT, _CLEARLY_BENT = (Kind.QUADRATIC, Kind.CUBIC, Kind.QUARTIC, Kind.PAIR), 0.055
 
@@ -61,11 +64,12 @@ class Refining:
         """Spends what is left, unless it finds nothing early on and the terms have more use for it."""
         self._logits, strength = Logits(state.design, state.model), _column_strengths(self._basis, state)
         if not self._affords_patches:
-            self._add_waves(state, strength, count=96, steps=8, part=1.0)
+            self._add_waves(state, strength, *_FEW_WAVES, part=1.0)
             return
-        self._add_columns_and_pairs(np.argsort(-strength).tolist())
+        self._add_columns_and_pairs(state, np.argsort(-strength).tolist())
         part = float(np.clip(0.32 / self._curator.mu**0.5, 0.15, 0.5))
-        evidence = self._add_waves(state, strength, count=192, steps=10, part=part)
+        count, steps = _MANY_WAVES if state.rows < _SLOW_ROWS else _FEW_WAVES
+        evidence = self._add_waves(state, strength, count, steps, part)
         if evidence < _LEAST_EVIDENCE and self._spare < _PLENTY_TO_SPARE and not self.patches:
             self.waves = None
             return
@@ -76,13 +80,17 @@ class Refining:
     def _signal_over(self, in_all: float, for_each_column: float) -> float:
         return self._signal / max(in_all, for_each_column * len(self._basis.marginals))
 
-    def _add_columns_and_pairs(self, strongest: list[int]) -> None:
+    def _add_columns_and_pairs(self, state: State, strongest: list[int]) -> None:
         if self._signal > _SIGNAL_FOR_COLUMNS:
             numbers = [(column,) for column in strongest if self._basis.lookup.slots.is_number(column)]
             self._add_best_of(numbers[:24], FOR_COLUMNS)
         if self._signal > _SIGNAL_FOR_PAIRS:
-            patched = [patch.columns[0] for patch in self.patches]
-            paired = [*dict.fromkeys(patched + strongest)][: int(np.clip(self._signal**0.5 / 16, 6, 16))]
+            first = [patch.columns[0] for patch in self.patches]
+            most = int(np.clip(self._signal**0.5 / 16, 6, 15))
+            if len(strongest) > most:
+                screened, share = strongest[:_MOST_SCREENED], 0.08 * self._curator.remaining
+                first = interacting_columns(self._curator, state, self._logits, screened, share) + first
+            paired = [*dict.fromkeys(first + strongest)][:most]
             self._add_best_of(list(itertools.combinations(sorted(paired), 2)), FOR_PAIRS)
 
     def _add_best_of(self, candidates: Sequence[tuple[int, ...]], search: Search) -> None:

@@ -18,8 +18,8 @@ _CURVATURE_PART = 0.1  # of the squared bound
 TRIAL_WEIGHT = 0.75
 
 
-class WaveGradient(Gradient):
-    """The rounds' gradient, with the same bound, asked of waves."""
+class ResidualGradient(Gradient):
+    """The rounds' gradient, with the same bound, asked of waves or products on top of the fitted logits."""
 
     stage = "refining"
 

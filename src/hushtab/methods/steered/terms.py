@@ -69,9 +69,13 @@ def strongest(importance: Floats, count: int) -> Integers:
 
 
 def with_products(features: Packed, pairs: Integers) -> Packed:
-    """[rows, features] to [rows, features + pairs], in integer arithmetic."""
+    """[rows, features] to [rows, features + pairs]."""
+    return np.concatenate([features, products(features, pairs)], axis=1)
+
+
+def products(features: Packed, pairs: Integers) -> Packed:
+    """[rows, features] to [rows, pairs], in integer arithmetic."""
     used, places = np.unique(pairs, return_inverse=True)
     first, second = places.reshape(pairs.shape)
     tame = np.ascontiguousarray(np.clip(features[:, used], -_TAME, _TAME).T, np.int32)
-    products = (tame[first] * tame[second] + FEATURE_UNIT // 2) // FEATURE_UNIT
-    return np.concatenate([features, products.astype(np.int16).T], axis=1)
+    return np.asarray((tame[first] * tame[second] + FEATURE_UNIT // 2) // FEATURE_UNIT, np.int16).T

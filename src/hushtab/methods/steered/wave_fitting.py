@@ -5,7 +5,7 @@ import numpy as np
 from hushtab.arrays import Floats, blend
 from hushtab.methods.steered.grids import column_chances, ranks
 from hushtab.methods.steered.questions import Fitting, smooth_clip
-from hushtab.methods.steered.refining_questions import MeanWave, WaveGradient
+from hushtab.methods.steered.refining_questions import MeanWave, ResidualGradient
 from hushtab.methods.steered.state import State
 from hushtab.methods.steered.steps import Logits, WaveStep
 from hushtab.methods.steered.waves import TURN, Phases, Waves
@@ -63,7 +63,7 @@ def fit_waves(
     weights = ahead = average = np.zeros((size, state.classes - 1))  # of the focused waves
     for step in range(steps):
         fitting = Fitting(phases, state.by_class(ahead) * focus[0], focus, corners, clip, _BOLDNESS, logits)
-        seen, _ = curator.ask(WaveGradient(fitting), (1 - _CROWDING_PART) * share / steps)
+        seen, _ = curator.ask(ResidualGradient(fitting), (1 - _CROWDING_PART) * share / steps)
         moved = ahead + (seen.T / unit - ridge * ahead) / steepest
         weights, ahead = moved, moved + momentum * (moved - weights)
         average = blend(average, weights, 3 / (step + 3))
