@@ -81,15 +81,23 @@ def test_the_private_table_cannot_serve_as_its_own_public_queries(files):
     assert "would be published" in outcome.err
 
 
-@pytest.mark.parametrize("piped", ["table", "queries"])
-def test_nor_can_it_by_way_of_standard_input(piped, files, monkeypatch):
+@pytest.mark.parametrize("as_input", ["table", "queries"])
+def test_nor_can_it_when_redirected_to_standard_input(as_input, files, monkeypatch):
     table, schema, model = files
-    data, queries = ("-", table) if piped == "table" else (table, "-")
+    data, queries = ("-", table) if as_input == "table" else (table, "-")
     flags = ["--method", "tabpate", "--public-queries", queries, "--no-check"]
     with table.open() as redirected:
         monkeypatch.setattr(sys, "stdin", redirected)
         outcome = hushtab("release", data, "--schema", schema, "--epsilon", 1, *flags, "-o", model)
     assert "would be published" in outcome.err
+
+
+def test_a_closed_standard_input_gets_a_clear_error(files, monkeypatch):
+    table, schema, model = files
+    monkeypatch.setattr(sys, "stdin", None)
+    flags = ["--method", "tabpate", "--public-queries", table]
+    outcome = hushtab("release", "-", "--schema", schema, "--epsilon", 1, *flags, "-o", model)
+    assert (outcome.code, "input is closed" in outcome.err) == (2, True)
 
 
 def test_the_check_refuses_public_queries_that_copy_private_rows(files):

@@ -55,11 +55,11 @@ class Plan:
 
 def _is_same_file(one: object, other: object) -> bool:
     """By another path too, or redirected to standard input."""
-    paths = [os.fspath(each) for each in (one, other) if isinstance(each, str | os.PathLike)]
+    paths = [os.fsdecode(each) for each in (one, other) if isinstance(each, str | os.PathLike)]
     if len(paths) < 2 or paths == ["-", "-"]:
         return len(paths) == 2
     try:
         found = [os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat() for path in paths]
-    except (OSError, ValueError):  # reading it will say what is wrong
+    except (OSError, ValueError, AttributeError):  # reading it will say what is wrong
         return False
     return os.path.samestat(*found)

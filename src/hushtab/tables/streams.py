@@ -27,6 +27,8 @@ class ByteSource:
         self._copy: IO[bytes] | None = None
         self._lock = threading.Lock()
         if path == "-":
+            if sys.stdin is None:
+                raise InputError("Standard input is closed. Pipe the table in, or give its path.")
             self._keep_copy(sys.stdin.buffer)
         elif not self._path.is_file():  # a pipe can be read only once
             with self.open() as pipe:

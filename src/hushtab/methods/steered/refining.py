@@ -90,7 +90,7 @@ class Refining:
             if len(strongest) > most:
                 screened, share = strongest[:_MOST_SCREENED], 0.08 * self._curator.remaining
                 first = interacting_columns(self._curator, state, self._logits, screened, share) + first
-            paired = [*dict.fromkeys(first + strongest)][:most]
+            paired = [*dict.fromkeys(strongest[:3] + first + strongest)][:most]
             self._add_best_of(list(itertools.combinations(sorted(paired), 2)), FOR_PAIRS)
 
     def _add_best_of(self, candidates: Sequence[tuple[int, ...]], search: Search) -> None:
