@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
-from hushtab.methods.steered.waves import bounded_shifts, stored_columns
+from hushtab.methods.steered.corrections import bounded_shifts, stored_columns, summed_lookups
 from hushtab.preprocess.lookup import stored
 from hushtab.preprocess.slots import SlotArray, Slots
 from hushtab.privacy.rowwise import snap
@@ -36,9 +36,7 @@ class Grids:
 
     def cells(self, slots: SlotArray) -> Integers:
         """[rows, grids], numbered through all the grids."""
-        total = self.offsets[0].take(slots[self.columns[0]], axis=0)
-        for column, offsets in zip(self.columns[1:], self.offsets[1:], strict=True):
-            total += offsets.take(slots[column], axis=0)
+        total = summed_lookups(self.columns, self.offsets, slots)
         return np.asarray((total - total // self.size * self.size) + np.arange(len(self)) * self.size)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.steered.axes import contrasts
+from hushtab.methods.steered.corrections import bounded_shifts
 from hushtab.methods.steered.patches import Grids
 from hushtab.methods.steered.questions import Gradient, smooth_clip
 from hushtab.methods.steered.steps import Logits, Step, clip_for
-from hushtab.methods.steered.waves import Phases, bounded_shifts
+from hushtab.methods.steered.waves import Phases
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum
 from hushtab.privacy.rowwise import Emphasised, softmax
 

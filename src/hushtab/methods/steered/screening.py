@@ -34,7 +34,7 @@ def interacting_columns(
     curator: Asker, state: State, logits: Logits, columns: list[int], share: float
 ) -> list[int]:
     """Those in the few pairs whose product clearly goes with the residuals."""
-    terms, impurity = state.terms, max(state.usual_impurity, 0.02)
+    terms, (impurity, curvature) = state.terms, state.impurity_to_refine
     preference = np.where(terms.kind == Kind.LINEAR, np.inf, state.importance + terms.variance)
     leading = [int(np.where(terms.column == column, preference, -1).argmax()) for column in columns]
     pairs = np.array(list(itertools.combinations(leading, 2))).T
@@ -50,7 +50,7 @@ def interacting_columns(
         earlier=logits,
     )
     seen, sigma = curator.ask(ResidualGradient(fitting), share)
-    curvatures = impurity * state.axes.curvatures[:, None] / (state.classes - 1)
-    scores = (np.abs(seen) / np.sqrt(sigma**2 + state.rows * curvatures * variances * focus**2)).max(axis=0)
+    of_sampling = state.rows * curvature[:, None] * variances * focus**2
+    scores = (np.abs(seen) / np.sqrt(sigma**2 + of_sampling)).max(axis=0)
     found = [pair for pair in np.argsort(-scores)[:_MOST_PAIRS] if scores[pair] > _CONVINCING]
     return [int(column) for pair in found for column in terms.column[pairs[:, pair]]]

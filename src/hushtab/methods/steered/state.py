@@ -102,6 +102,12 @@ class State:
         return self.base_stiffness * (self.classes - 1) * self.curve
 
     @property
+    def impurity_to_refine(self) -> tuple[float, Floats]:
+        """The usual impurity, kept above zero, and its part along each axis, [axes]."""
+        impurity = max(self.usual_impurity, 0.02)
+        return impurity, impurity * self.axes.curvatures / (self.classes - 1)
+
+    @property
     def importance(self) -> Floats:
         spread = np.sqrt(self.terms.variance) * np.exp(to_numpy(self.log_focus))
         return np.asarray(sizes(to_numpy(self.weights) * self.axes.curvatures**0.5) * spread)

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hushtab.arrays import Floats
+from hushtab.methods.steered.corrections import bounded_shifts
 from hushtab.methods.steered.patches import Grids, Patch
 from hushtab.methods.steered.questions import Design, smooth_clip
-from hushtab.methods.steered.waves import Waves, bounded_shifts
+from hushtab.methods.steered.waves import Waves
 from hushtab.preprocess.slots import Slots
 from hushtab.privacy.queries import Rows, View
 from hushtab.privacy.rowwise import snap, softmax

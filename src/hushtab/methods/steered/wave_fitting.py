@@ -48,8 +48,8 @@ def fit_waves(
     curator: Asker, state: State, logits: Logits, phases: Phases, steps: int, share: float
 ) -> WaveStep:
     """A ridge fit on top of the logits, shrunk as far as the noise and the sample call for."""
-    axes, rows, size, impurity = state.axes, state.rows, 2 * len(phases), max(state.usual_impurity, 0.02)
-    curvature = impurity * axes.curvatures / (state.classes - 1)  # [axes], summed over the waves
+    axes, rows, size = state.axes, state.rows, 2 * len(phases)
+    impurity, curvature = state.impurity_to_refine  # the curvature is that of all the waves together
     axis_focus = axes.spreads**0.25 / np.sqrt(axes.spreads**0.5 @ curvature / impurity)
     corners, breadth = axis_focus[:, None] * axes.directions.T, _BREADTH * axes.spreads**0.25
     clip = 1.15 * impurity**0.5 * min(rows * curator.mu / 1000, 100) ** 0.1

@@ -12,21 +12,16 @@ from numpy.typing import NDArray
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
+from hushtab.methods.steered.corrections import bounded_shifts, stored_columns, summed_lookups
 from hushtab.preprocess.lookup import stored
 from hushtab.preprocess.slots import SlotArray, Slots
 from hushtab.privacy.queries import Rows, View
-from hushtab.privacy.rowwise import RowVectors, pack, snap, snap_emphasis
+from hushtab.privacy.rowwise import RowVectors, pack, snap_emphasis
 
 MOST_WAVES = 512
 TURN = 256  # phases wrap round in 8 bits
-_SHIFT_UNIT, _LARGEST_SHIFT = 2**10, 8.0  # of any correction to the logits, so that sums of them are exact
 _ANGLES = np.arange(TURN) * (2 * np.pi / TURN)
 _CIRCLE = pack(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])).view(np.int32).ravel()
-
-
-def bounded_shifts(shifts: Floats) -> Floats:
-    """Finite and on a lattice, even if given NaN."""
-    return np.asarray(snap(np.fmin(np.fmax(shifts, -_LARGEST_SHIFT), _LARGEST_SHIFT), _SHIFT_UNIT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +41,7 @@ class Phases(View[RowVectors]):
         return np.asarray(snap_emphasis(np.full(2 * len(self), len(self) ** -0.5)))
 
     def of(self, slots: SlotArray) -> RowVectors:
-        total = self.tables[0].take(slots[self.columns[0]], axis=0)
-        for column, table in zip(self.columns[1:], self.tables[1:], strict=True):
-            total += table.take(slots[column], axis=0)
-        return RowVectors(_CIRCLE.take(total).view(np.int16))
+        return RowVectors(_CIRCLE.take(summed_lookups(self.columns, self.tables, slots)).view(np.int16))
 
     def compute(self, rows: Rows) -> RowVectors:
         return self.of(rows.derived(self.slots))
@@ -84,11 +76,3 @@ class Waves:
             for place, column in enumerate(columns)
         )
         return cls(Phases(slots, columns, tables), weights)
-
-
-def stored_columns(tensors: Tensors, name: str, slots: Slots) -> tuple[int, ...]:
-    """The columns that a part of an untrusted file looks at."""
-    columns = stored(tensors, f"{name}/columns", "i8", (None,)).tolist()
-    if not columns or columns != sorted(set(columns)) or columns[0] < 0 or columns[-1] >= len(slots.columns):
-        raise InputError(f"the columns of its {name} are out of range")
-    return tuple(columns)
