@@ -21,8 +21,8 @@ from hushtab.backbones import load_backbone
 from hushtab.backbones.icl.context import Context
 from hushtab.tables.encode import layout_of, read_encoded
 from hushtab.tables.layout import Levels
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import open_table
 
 MOST_TEST_ROWS = 2000
 

@@ -13,9 +13,9 @@ from hushtab import Schema
 from hushtab.methods.steered import method
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.tables.encode import layout_of, read_encoded
-from hushtab.tables.source import open_table
+from hushtab.tables.read.source import open_table
 
 MOST_ROWS, LEAST_TABLE, SPLITS = 20, 4000, 12
 

@@ -14,8 +14,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.release.build import fit_encoded
 from hushtab.tables.encode import layout_of, read_encoded
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import open_table
 
 CASE_STUDIES = ("pima-diabetes", "maternal-health", "compas")
 

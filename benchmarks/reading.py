@@ -17,10 +17,10 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from hushtab import PrivateClassifier
-from hushtab.tables.check import check_table
+from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import encode_features, encode_labels
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Column, Schema
-from hushtab.tables.source import open_table
 
 BLOCK_ROWS = 40_000
 # A child's own peak: getrusage would report its parent's, if that is larger.

@@ -19,7 +19,7 @@ from hushtab.methods.tabpate.choices import SAMPLERS, Choices
 from hushtab.methods.tabpate.query_time import Answerer
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.release.build import fit_encoded
 
 QUERY_TIME_ANSWERS, MOST_PUBLIC_ROWS, MOST_CONTEXT_ROWS = 200, 720, 4000

@@ -18,13 +18,13 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 with atheris.instrument_imports(include=["hushtab"]):
     from hushtab.errors import InputError
-    from hushtab.tables.check import check_table
-    from hushtab.tables.dates import parse_date
-    from hushtab.tables.keys import cell_key, identifier
-    from hushtab.tables.numerals import parse_number
+    from hushtab.tables.check.owner import check_table
+    from hushtab.tables.parse.dates import parse_date
+    from hushtab.tables.parse.keys import cell_key, identifier
+    from hushtab.tables.parse.numerals import parse_number
     from hushtab.tables.predictions import write_predictions
+    from hushtab.tables.read.source import ReadOptions, open_table
     from hushtab.tables.schema import Schema
-    from hushtab.tables.source import ReadOptions, open_table
     from support.cell_rules import NOTATIONS, assert_cells_follow_their_rules
     from support.exports import CLEAN
     from support.mutated_releases import assert_refused_or_usable, mutated_release

@@ -46,7 +46,7 @@ def test_imports_follow_the_layers():
 
 def test_methods_and_preprocessing_reach_rows_only_through_the_curator():
     behind_the_door = tuple(
-        f"hushtab.privacy.{name}" for name in ("blocks", "sources", "curator.exact_totals")
+        f"hushtab.privacy.{name}" for name in ("rows.blocks", "rows.sources", "curator.exact_totals")
     )
     files = [*(SOURCE / "methods/steered").rglob("*.py"), *(SOURCE / "preprocess").rglob("*.py")]
     assert files

@@ -1,6 +1,6 @@
 """Every per-row function of discovery, preprocessing and the steered method, on neighbouring tables.
 
-The queries are those that a real fit asked. Each goes through the real reader, encoder and tally.
+The queries are those that a real fit asked. Each goes through the real reader, encoder and clipped sum.
 """
 
 import inspect
@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 
 from hushtab import PrivateClassifier, Schema
 from hushtab.privacy import curator
+from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
-from hushtab.privacy.intake import encode_rows, rows_of
 from hushtab.privacy.queries import OuterSum, SparseSum, Sum, VectorSum
+from hushtab.privacy.rows.intake import encode_rows, rows_of
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.rowwise import Emphasised
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.tally import integer_bound
 from hushtab.tables.encode import read_encoded
-from hushtab.tables.source import open_table
+from hushtab.tables.read.source import open_table
 from support.queries import squared_norm
 
 NAMES = ["size", "narrow", "spiky", "day", "ward", "note", "label"]
@@ -89,7 +89,7 @@ def totals(rows, persons=None, chunk_rows=1000):
     queries, schema = asked()
     raw = [query for query in queries if query.stage == "discovery"]
     person, table = persons and "who", table_of(rows, persons)
-    with patch("hushtab.tables.table.CHUNK_CELLS", chunk_rows * 16):
+    with patch("hushtab.tables.read.table.CHUNK_CELLS", chunk_rows * 16):
         sums = exact_totals(rows_of(table, OPEN_SCHEMA, person or None), raw)
         source = rows_of(table, schema, person or None)
         if person:  # rows wait as cells until their persons are known

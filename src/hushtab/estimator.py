@@ -22,10 +22,10 @@ from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
+from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.encode import encode_features
+from hushtab.tables.read.source import ReadOptions
 from hushtab.tables.schema import Label, Schema
-from hushtab.tables.source import ReadOptions
-from hushtab.tables.survey import Survey
 
 Location = str | os.PathLike[str]
 
@@ -181,13 +181,13 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = table_of(X, names, ReadOptions(multiline=None))
         if not has_names(X):
             table = named_by_position(table, self._inputs, names)
-        survey = Survey(self.schema_.columns, table.notation)
+        diagnostics = Diagnostics(self.schema_.columns, table.notation)
         for cells in table.chunks(names):
-            survey.add(cells)
+            diagnostics.add(cells)
             yield encode_features(cells, self.schema_)
-        if misreadings := survey.likely_misreadings():
+        if misreadings := diagnostics.likely_misreadings():
             raise InputError(misreadings[0])
-        for text in survey.notices("treated as missing"):
+        for text in diagnostics.notices("treated as missing"):
             notice(text)
 
 

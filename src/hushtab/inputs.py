@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
 from hushtab.errors import InputError
-from hushtab.privacy.dask_frames import DaskTable, is_dask
+from hushtab.privacy.rows.dask_frames import DaskTable, is_dask
 from hushtab.tables.drafting import template
+from hushtab.tables.parse.spelling import text_of
+from hushtab.tables.read.source import ReadOptions, open_table
+from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Label, Schema
-from hushtab.tables.source import ReadOptions, open_table
-from hushtab.tables.spelling import text_of
-from hushtab.tables.table import Table
 
 _LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
 

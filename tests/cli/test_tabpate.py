@@ -12,7 +12,7 @@ from hushtab import Schema, load
 from hushtab.methods.tabpate.export import write_context
 from hushtab.release.file import read_release
 from hushtab.tables.encode import read_encoded
-from hushtab.tables.source import open_table
+from hushtab.tables.read.source import open_table
 from support.cli import hushtab
 from support.seeded import seeded_secrets
 

@@ -10,12 +10,13 @@ import pandas as pd
 import pytest
 
 from hushtab import InputError, PrivateClassifier, Schema, cluster, load
-from hushtab.privacy import dask_frames, intake, noise, shelf
-from hushtab.privacy.cluster_rows import ClusterRows
+from hushtab.privacy import noise
 from hushtab.privacy.ledger import Ledger
-from hushtab.privacy.placement import placed_rows
-from hushtab.tables import table as tables
-from hushtab.tables.source import open_table
+from hushtab.privacy.rows import dask_frames, intake, spill
+from hushtab.privacy.rows.cluster_rows import ClusterRows
+from hushtab.privacy.rows.placement import placed_rows
+from hushtab.tables.read import table as tables
+from hushtab.tables.read.source import open_table
 from support.bench_tables import write_table
 from support.cli import hushtab
 from support.cluster import WORKERS, dead_address, die_once, local_cluster, new_cluster
@@ -118,7 +119,7 @@ def test_memory_chunks_disk_and_dask_give_identical_sums(
     in_memory = replay(frame, **settings)
     assert replay(frame.iloc[1:], **settings).sums != in_memory.sums
     monkeypatch.setattr(tables, "CHUNK_CELLS", 16 * 450)
-    monkeypatch.setattr(shelf, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
     assert replay(tmp_path / "table.csv", **settings) == in_memory
     assert replay(dd.from_pandas(frame, npartitions=3), **settings) == in_memory
     assert replay(tmp_path / "table.parquet", scheduler=address, **settings) == in_memory

@@ -7,9 +7,9 @@ from scipy.stats import norm
 
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.intake import rows_of
 from hushtab.privacy.key_counts import KeyCounts
-from hushtab.tables.source import open_table
+from hushtab.privacy.rows.intake import rows_of
+from hushtab.tables.read.source import open_table
 from support.patients import schema_with
 
 SCHEMA, COUNTS = schema_with(a={}, b={}), KeyCounts(("a", "b"))

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushtab.privacy import noise
-from hushtab.privacy.blocks import Block
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.units import person_units, row_units
+from hushtab.privacy.rows.blocks import Block
+from hushtab.privacy.rows.sources import LocalRows
+from hushtab.privacy.rows.units import person_units, row_units
 from hushtab.privacy.votes import VOTE, ConfidentGNMax, GNMax, Panel, exact_votes, seat
 
 QUERIES = np.zeros((50, 1))

@@ -4,8 +4,8 @@ import pytest
 from hushtab.privacy import noise
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import PlainRows
-from hushtab.privacy.sources import LocalRows
 from hushtab.release.holdout import Losses, Score, ScoreHistograms, score_holdout
 from hushtab.tables.layout import Layout, Range
 from support.scored_population import Population

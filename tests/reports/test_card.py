@@ -17,8 +17,8 @@ from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
 from hushtab.reports.card import render_card
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import open_table
 from support.browser import open_page
 
 SCRIPT, IMAGE = "<script>alert(1)</script>", "<img src=x onerror=alert(2)> $x^$"

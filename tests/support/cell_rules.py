@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from hushtab.tables.cells import Cells
-from hushtab.tables.dates import parse_date
-from hushtab.tables.keys import cell_key, identifier
-from hushtab.tables.notation import Notation
-from hushtab.tables.numerals import parse_number
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.dates import parse_date
+from hushtab.tables.parse.keys import cell_key, identifier
+from hushtab.tables.parse.notation import Notation
+from hushtab.tables.parse.numerals import parse_number
 
 NOTATIONS = [
     Notation(),

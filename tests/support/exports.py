@@ -5,11 +5,11 @@ import functools
 import numpy as np
 import pyarrow as pa
 
-from hushtab.tables.cells import Cells
 from hushtab.tables.encode import read_encoded
-from hushtab.tables.notation import Notation
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.notation import Notation
+from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import ReadOptions, open_table
 
 SCHEMA = Schema(
     target="outcome",

@@ -12,7 +12,7 @@ from hushtab.methods.privtab.network import PrivTab
 from hushtab.methods.privtab.sizes import Sizes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.tables.layout import Layout, Levels, Range
 
 TINY = Sizes(features=6, width=16, latents=8, hidden=32)

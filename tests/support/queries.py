@@ -7,7 +7,7 @@ import numpy as np
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.queries import OuterSum, SparseSum, VectorSum
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 
 
 @dataclass(frozen=True)

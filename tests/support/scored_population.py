@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.release.holdout import score_holdout
 from hushtab.tables.layout import Layout, Range
 

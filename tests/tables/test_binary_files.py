@@ -11,7 +11,7 @@ import pytest
 from pyarrow import parquet
 
 from hushtab.errors import InputError
-from hushtab.tables import streams
+from hushtab.tables.read import streams
 from support.exports import assert_reads_as_clean, opened, rows_of, saved
 
 ROWS = [["age", "ward", "outcome"], [34, "north", True], ["61,5", "süd", False], [None, "south", "no"]]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from hushtab.errors import InputError
-from hushtab.tables.check import check_table
+from hushtab.tables.check.owner import check_table
+from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import ReadOptions, open_table
 from support.exports import CLEAN, SCHEMA, opened, saved
 
 HEADER = "age,ward,outcome\n"

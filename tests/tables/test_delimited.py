@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hushtab.errors import InputError
-from hushtab.tables import delimited, lines, streams
-from hushtab.tables.dialect import Dialect
-from hushtab.tables.source import open_table
+from hushtab.tables.read import delimited, lines, streams
+from hushtab.tables.read.dialect import Dialect
+from hushtab.tables.read.source import open_table
 from support.exports import CLEAN, assert_reads_as_clean, opened, rows_of, saved
 
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")

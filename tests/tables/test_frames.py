@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 from hushtab.errors import InputError
-from hushtab.tables import table as table_module
-from hushtab.tables.source import ReadOptions, open_table
+from hushtab.tables.read import table as table_module
+from hushtab.tables.read.source import ReadOptions, open_table
 from support.exports import assert_reads_as_clean, rows_of
 
 COLUMNS = {"age": [34, 61.5, None], "ward": ["north", "süd", "south"], "outcome": ["yes", "no", "no"]}
@@ -154,7 +154,7 @@ def test_a_cell_reads_alike_wherever_it_lies_in_its_buffer(holder, chunk, monkey
 
     alone = [row for text in IDS[2:] for row in read({"c": [text]})]
     assert [row[0] for row in alone[:4]] == ["na", "p333", "4,5", "p55555"]
-    monkeypatch.setattr("hushtab.tables.frames.chunk_rows", lambda _: chunk)
+    monkeypatch.setattr("hushtab.tables.read.frames.chunk_rows", lambda _: chunk)
     assert read(HOLDERS[holder](IDS)) == alone
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from hushtab import InputError
-from hushtab.tables.overlap import refuse_private_queries
-from hushtab.tables.source import open_table
+from hushtab.tables.check.overlap import refuse_private_queries
+from hushtab.tables.read.source import open_table
 from support.patients import SCHEMA, patients
 
 

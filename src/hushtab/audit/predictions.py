@@ -15,10 +15,10 @@ from hushtab.audit.reading import open_for_audit
 from hushtab.audit.result import Audit
 from hushtab.audit.targets.interface import Answers
 from hushtab.errors import InputError
-from hushtab.tables.cells import Cells
 from hushtab.tables.encode import NO_LEVEL, level_codes
 from hushtab.tables.layout import Layout, Range
-from hushtab.tables.table import Table
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.read.table import Table
 
 _PREFIX = "proba_"
 _NO, _YES = ("0", "false", "no"), ("1", "true", "yes")

@@ -7,11 +7,11 @@ import numpy as np
 from hushtab.audit.dataset import Dataset
 from hushtab.errors import InputError
 from hushtab.progress import notice
-from hushtab.tables.check import check_table
+from hushtab.tables.check.owner import check_table
 from hushtab.tables.drafting import filled_from_public, template
 from hushtab.tables.encode import NO_LEVEL, layout_of, read_every_row
+from hushtab.tables.read.source import ReadOptions, Table, open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import ReadOptions, Table, open_table
 
 SchemaSource = Schema | str | os.PathLike[str] | None
 

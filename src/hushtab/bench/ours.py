@@ -9,12 +9,12 @@ from hushtab.methods.registry import find_method
 from hushtab.preprocess.discovery.discover import discover
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.intake import encode_rows, rows_of
+from hushtab.privacy.rows.intake import encode_rows, rows_of
 from hushtab.release.build import fit_encoded
 from hushtab.tables.drafting import template
 from hushtab.tables.encode import encode_features, layout_of
-from hushtab.tables.frames import open_frame
 from hushtab.tables.layout import Layout
+from hushtab.tables.read.frames import open_frame
 
 
 def with_schema(method: str, x: Floats, y: Integers, layout: Layout, guarantee: Guarantee) -> Predict:

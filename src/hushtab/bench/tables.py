@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
-from hushtab.tables.cells import Cells
-from hushtab.tables.check import check_table
+from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import encode_features, encode_labels, layout_of
 from hushtab.tables.layout import Layout
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import open_table
 
 SCHEMA_ENDING = ".schema.json"
 _ENDINGS = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", ".xlsx")

@@ -66,7 +66,7 @@ def audit(
     from hushtab.audit import AuditPlan, audit_predictions, audit_table
     from hushtab.cluster import joblib_on
     from hushtab.reports.audit import write_report
-    from hushtab.tables.source import open_table
+    from hushtab.tables.read.source import open_table
 
     options = reading.read_options(
         separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False

@@ -23,7 +23,7 @@ def check(
     multiline: reading.Multiline = None,
 ) -> None:
     """Show how a release would read a table. Spends no privacy; the result is for the data owner only."""
-    from hushtab.tables.check import check_table
+    from hushtab.tables.check.owner import check_table
 
     options = reading.read_options(separator, decimal, encoding, date_order, header_row, sheet, multiline)
     table, declared = reading.table_and_schema(data, options, schema, target, classes, person)

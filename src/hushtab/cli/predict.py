@@ -33,7 +33,7 @@ def predict(
     """Write a prediction and class probabilities for each row, in input order."""
     from hushtab.release.file import read_release
     from hushtab.tables.predictions import write_predictions
-    from hushtab.tables.source import open_table
+    from hushtab.tables.read.source import open_table
 
     options = reading.read_options(
         separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False

@@ -13,9 +13,9 @@ from hushtab.errors import InputError
 from hushtab.files import whole_file
 
 if TYPE_CHECKING:
-    from hushtab.tables.options import ReadOptions
+    from hushtab.tables.read.options import ReadOptions
+    from hushtab.tables.read.table import Table
     from hushtab.tables.schema import Label, Schema
-    from hushtab.tables.table import Table
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _DECIMAL_NAMES: dict[str | None, Any] = {"point": ".", "dot": ".", "comma": ","}
@@ -56,7 +56,7 @@ def read_options(
     private: bool = True,
 ) -> "ReadOptions":
     """Gather the flags. A read that is not `private` recognises quoted line breaks unasked."""
-    from hushtab.tables.options import ReadOptions
+    from hushtab.tables.read.options import ReadOptions
 
     return ReadOptions(
         separator=_SEPARATOR_NAMES.get(separator or "", separator),
@@ -86,8 +86,8 @@ def table_and_schema(
 ) -> "tuple[Table, Schema]":
     """Open a table with its --schema, or with a template for its --target. No row is read."""
     from hushtab.tables.drafting import template
+    from hushtab.tables.read.source import open_table
     from hushtab.tables.schema import Schema
-    from hushtab.tables.source import open_table
 
     people = [] if person is None else [person]
     if schema is None and target is not None:

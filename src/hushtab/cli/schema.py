@@ -30,7 +30,7 @@ def schema(
 ) -> None:
     """Draft a schema from a table's header alone."""
     from hushtab.tables.drafting import filled_from_public, template
-    from hushtab.tables.source import open_table
+    from hushtab.tables.read.source import open_table
 
     options = reading.read_options(
         separator, decimal, encoding, date_order, header_row, sheet, multiline, private=not public

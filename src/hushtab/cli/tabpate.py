@@ -68,7 +68,7 @@ def answer(
     """Query-Time: predict a few rows by noisy votes, with no release. Every run spends its budget anew."""
     import pyarrow as pa
 
-    from hushtab.tables.source import open_table
+    from hushtab.tables.read.source import open_table
     from hushtab.tables.writing import CsvWriter
 
     query_time = require("hushtab.methods.tabpate.query_time", "torch")

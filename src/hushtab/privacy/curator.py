@@ -15,12 +15,12 @@ import numpy as np
 
 from hushtab.arrays import Integers
 from hushtab.privacy import noise
-from hushtab.privacy.blocks import Block, OpenBlock
-from hushtab.privacy.budget import Allowance
+from hushtab.privacy.clipped_sum import clipped_sum, integer_bound
+from hushtab.privacy.filter import PrivacyFilter
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.queries import Answer, OuterSum, Sum
-from hushtab.privacy.sources import RowSource
-from hushtab.privacy.tally import integer_bound, tally
+from hushtab.privacy.rows.blocks import Block, OpenBlock
+from hushtab.privacy.rows.sources import RowSource
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Curator:
         self.guarantee = guarantee
         self._source = source
         self._portion = 1.0  # of the guarantee's mu squared, which this curator's shares divide
-        self._budget, self._extra_delta = Allowance(), Allowance()
+        self._budget, self._extra_delta = PrivacyFilter(), PrivacyFilter()
         self._spent: dict[str, float] = {}
 
     def __reduce__(self) -> NoReturn:
@@ -95,7 +95,7 @@ class Curator:
         """
         self._source = self._source.transform(change)
         self._portion *= self.remaining
-        self._budget = Allowance()
+        self._budget = PrivacyFilter()
 
     def set_aside(self, share: float) -> "Curator":
         """Moves each unit, with this probability, to a new curator with a whole budget of its own.
@@ -119,15 +119,15 @@ class Curator:
 def exact_totals(source: RowSource, queries: list[Sum]) -> list[Integers]:
     """The sums before noise. Private: for the curator, and for tests."""
     totals = [np.zeros(query.shape, np.int64) for query in queries]
-    for parts in source.gather(partial(_tally_all, queries), _added):
+    for parts in source.gather(partial(_clipped_sums, queries), _added):
         for total, part in zip(totals, parts, strict=True):
             total += part
     return totals
 
 
-def _tally_all(queries: list[Sum], rows: OpenBlock) -> list[Integers]:
+def _clipped_sums(queries: list[Sum], rows: OpenBlock) -> list[Integers]:
     unit_sizes = rows.units["size"].astype(np.int64)
-    return [tally(query, rows, unit_sizes) for query in queries]
+    return [clipped_sum(query, rows, unit_sizes) for query in queries]
 
 
 def _added(first: list[Integers], second: list[Integers]) -> list[Integers]:

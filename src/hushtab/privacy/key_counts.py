@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from scipy.special import ndtri
 
 from hushtab.privacy import noise
-from hushtab.privacy.blocks import OpenBlock
 from hushtab.privacy.curator import Grant, Mechanism
-from hushtab.privacy.sources import RowSource
+from hushtab.privacy.rows.blocks import OpenBlock
+from hushtab.privacy.rows.sources import RowSource
 
 _LEAST_COUNT = 2  # so what one unit alone holds is never named, at any epsilon
 _UNIT = 2**20

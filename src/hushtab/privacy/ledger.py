@@ -16,7 +16,7 @@ from hushtab.errors import BudgetError, InputError
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit, epsilon_for
 from hushtab.privacy.ledger_file import FORMAT_VERSION, Cap, Entry, create_books, open_books
 from hushtab.progress import notice
-from hushtab.tables.spelling import fold
+from hushtab.tables.parse.spelling import fold
 
 # Ten floats nearest to a tenth add up to more than one. The margin in `noise_scale` more than covers this.
 _ROUNDING_ALLOWANCE = 1 + Fraction(1, 10**13)

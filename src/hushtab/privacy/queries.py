@@ -15,7 +15,7 @@ from hushtab.arrays import Array, Floats, Integers
 from hushtab.privacy.rowwise import Emphasised
 
 if TYPE_CHECKING:
-    from hushtab.tables.cells import Cells
+    from hushtab.tables.parse.cells import Cells
 
 T = TypeVar("T")
 

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from hushtab.arrays import Floats, Integers
 from hushtab.privacy import noise
-from hushtab.privacy.blocks import OpenBlock
 from hushtab.privacy.curator import Grant, Mechanism
-from hushtab.privacy.sources import RowSource
+from hushtab.privacy.rows.blocks import OpenBlock
+from hushtab.privacy.rows.sources import RowSource
 from hushtab.progress import progress
 
 VOTE = 2**20  # one vote, on the lattice of the noise

@@ -13,21 +13,21 @@ from hushtab.preprocess.counts import least_clear_count
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.intake import columns_read, encode_rows
 from hushtab.privacy.ledger import charge_or_say
-from hushtab.privacy.placement import placed_rows
-from hushtab.privacy.sources import LocalRows, RowSource
+from hushtab.privacy.rows.intake import columns_read, encode_rows
+from hushtab.privacy.rows.placement import placed_rows
+from hushtab.privacy.rows.sources import LocalRows, RowSource
 from hushtab.progress import notice
 from hushtab.release.holdout import score_holdout
 from hushtab.release.manifest import Manifest, Release
 from hushtab.release.plan import Plan
-from hushtab.tables.check import check_table
+from hushtab.tables.check.overlap import refuse_private_queries
+from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import encode_features, layout_of
 from hushtab.tables.layout import Layout
-from hushtab.tables.overlap import refuse_private_queries
+from hushtab.tables.read.source import open_table
+from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
-from hushtab.tables.source import open_table
-from hushtab.tables.table import Table
 
 _LEAST_RELIABLE_SIGNAL, _LEAST_RELIABLE_ROWS = 35, 50
 

@@ -12,9 +12,9 @@ from hushtab.arrays import Floats, Integers
 from hushtab.methods.interface import Model
 from hushtab.preprocess.counts import RowCount
 from hushtab.preprocess.locating import locate
-from hushtab.privacy.blocks import Block, encoded_blocks
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.queries import Rows, SparseSum, VectorSum
+from hushtab.privacy.rows.blocks import Block, encoded_blocks
 from hushtab.release.score import CONFIDENCE, Score, estimate_auc, estimate_calibration, estimate_log_loss
 from hushtab.tables.layout import Layout, Range
 

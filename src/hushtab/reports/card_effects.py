@@ -8,7 +8,7 @@ from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.release.manifest import Release
-from hushtab.tables.dates import date_text
+from hushtab.tables.parse.dates import date_text
 from hushtab.tables.schema import Column
 
 _POINTS, _MOST_LEVELS, _PAIR_CELLS, _ROWS_AT_ONCE = 33, 10, 8, 64

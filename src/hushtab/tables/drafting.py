@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 
 from hushtab.errors import InputError
 from hushtab.progress import progress
-from hushtab.tables.cells import Cells
-from hushtab.tables.dates import date_readings
-from hushtab.tables.keys import Label, spelling_key
+from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.limits import MAX_BOUND, MAX_CLASSES, MIN_WIDTH
-from hushtab.tables.notation import Notation
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.dates import date_readings
+from hushtab.tables.parse.keys import Label, spelling_key
+from hushtab.tables.parse.notation import Notation
+from hushtab.tables.parse.spelling import MISSING, fold, tidy
+from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Column, ColumnType, Schema
-from hushtab.tables.spelling import MISSING, fold, tidy
-from hushtab.tables.survey import Survey
-from hushtab.tables.table import Table
 
 _SPELLINGS_TRACKED = 20_000
 _READABLE_SHARE = 0.9
@@ -40,14 +40,14 @@ def template(
 def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]:
     """Complete a partial schema from exact values, with no privacy. Also return notices."""
     profiles = {name: _Profile(name) for name in (*schema.columns, schema.target)}
-    survey = Survey(schema.columns, table.notation)
+    diagnostics = Diagnostics(schema.columns, table.notation)
     with progress("Reading the table") as advance:
         for cells in table.chunks(list(profiles)):
-            survey.add(cells)
+            diagnostics.add(cells)
             for profile in profiles.values():
                 profile.add(cells)
             advance()
-    if misreadings := survey.likely_misreadings():
+    if misreadings := diagnostics.likely_misreadings():
         raise InputError(misreadings[0])
     classes = schema.classes or profiles[schema.target].levels(table.notation, _MISSING_LABELS)
     if not 2 <= len(classes) <= MAX_CLASSES:
@@ -59,7 +59,7 @@ def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]
         name: column if column.is_complete else profiles[name].column(column, table.notation)
         for name, column in schema.columns.items()
     }
-    notices = [*table.remarks, *survey.notices("left out")]
+    notices = [*table.remarks, *diagnostics.notices("left out")]
     if dropped := [name for name, column in found.items() if column is None]:
         notices.append(f"Left out as blank, IDs or free text: {', '.join(map(repr, dropped))}.")
     columns = {name: column for name, column in found.items() if column is not None}

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.errors import InputError
-from hushtab.tables.cells import Cells
-from hushtab.tables.keys import Label, LevelMatcher, bucket_of, cell_key
 from hushtab.tables.layout import Layout, Levels, Range
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.keys import Label, LevelMatcher, bucket_of, cell_key
+from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Column, Schema
-from hushtab.tables.table import Table
 
 NO_LEVEL = -1
 

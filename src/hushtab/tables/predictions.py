@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from hushtab.errors import InputError
 from hushtab.progress import progress
-from hushtab.tables.cells import Fault
+from hushtab.tables.check.anomalies import Anomalies
+from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.encode import encode_features
+from hushtab.tables.parse.cells import Fault
+from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
-from hushtab.tables.sightings import Sightings
-from hushtab.tables.survey import Survey
-from hushtab.tables.table import Table
 from hushtab.tables.writing import CsvWriter
 
 
@@ -37,12 +37,12 @@ def write_predictions(
     sources = [as_feature.get(name, name) for name in kept]
     chunks = table.chunks([*schema.columns, *sources])
 
-    survey, writer = Survey(schema.columns, table.notation), CsvWriter(stream, [*kept, *results])
-    valueless = Sightings()
+    diagnostics, writer = Diagnostics(schema.columns, table.notation), CsvWriter(stream, [*kept, *results])
+    valueless = Anomalies()
     with progress("Predicting") as advance:
         for cells in chunks:
-            survey.add(cells)
-            if misreadings := survey.likely_misreadings():
+            diagnostics.add(cells)
+            if misreadings := diagnostics.likely_misreadings():
                 raise InputError(misreadings[0])
             x = encode_features(cells, schema)
             shares = probabilities(x)  # [rows, classes]
@@ -52,16 +52,16 @@ def write_predictions(
             columns = [pa.array(column, mask=damaged) for column in shares.T]
             writer.write([*map(cells.texts, sources), likeliest, *columns])
             advance()
-    if survey.faults[Fault.DAMAGED].is_most_of(survey.rows):
-        told = survey.faults[Fault.DAMAGED].told("row")
+    if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
+        told = diagnostics.faults[Fault.DAMAGED].told("row")
         raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
-    for column in survey.columns:
-        if column.unreadable.is_most_of(survey.rows):
+    for column in diagnostics.columns:
+        if column.unreadable.is_most_of(diagnostics.rows):
             raise InputError(
                 f"Most of column {column.name!r} cannot be read as a {column.kind}: "
                 f"{column.unreadable.told('cell')}. {column.advice}"
             )
-    notices = [*table.remarks, *survey.notices("left without a prediction")]
+    notices = [*table.remarks, *diagnostics.notices("left without a prediction")]
     if valueless:
         notices.append(
             f"{valueless.told('row')} with no value that the model can use; predicted all the same. "

@@ -22,9 +22,9 @@ from pydantic import (
 from hushtab.errors import InputError
 from hushtab.files import whole_file
 from hushtab.tables import limits
-from hushtab.tables.dates import date_text, parse_date
-from hushtab.tables.keys import Label, exact_spelling
-from hushtab.tables.spelling import text_of, tidy
+from hushtab.tables.parse.dates import date_text, parse_date
+from hushtab.tables.parse.keys import Label, exact_spelling
+from hushtab.tables.parse.spelling import text_of, tidy
 
 __all__ = ["Column", "Label", "Schema"]
 

@@ -6,7 +6,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hushtab.tables.kernels import matches
+from hushtab.tables.parse.kernels import matches
 
 # A spreadsheet runs a cell that starts with one of these signs, or their full-width forms.
 _FORMULA = r"(?s)[\t\r].*|[\s\x00\x{a0}\x{feff}]*[=+@\-\x{ff1d}\x{ff0b}\x{ff20}\x{ff0d}].+"

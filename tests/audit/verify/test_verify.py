@@ -18,9 +18,10 @@ from hushtab.audit.verify.suite import all_checks, rehearse_all
 from hushtab.methods.registry import METHODS
 from hushtab.methods.steered import method as steered
 from hushtab.preprocess.counts import RowCount
-from hushtab.privacy import intake, key_counts, noise, tally, votes
+from hushtab.privacy import clipped_sum, key_counts, noise, votes
 from hushtab.privacy.curator import Curator, Mechanism
 from hushtab.privacy.queries import Sum
+from hushtab.privacy.rows import intake
 from hushtab.release import build
 from support.cli import hushtab as command
 
@@ -116,7 +117,7 @@ def test_a_fifth_less_noise_is_caught_in_a_whole_release(monkeypatch):
 
 @pytest.mark.usefixtures("quick_noise")
 def test_skipped_clipping_is_caught(rehearsals, monkeypatch):
-    monkeypatch.setattr(tally, "clip_rows", lambda integers, limits: integers)
+    monkeypatch.setattr(clipped_sum, "clip_rows", lambda integers, limits: integers)
     names = ("a vector past its bound", "a histogram row past its bound", "an outer product past its bound")
     assert failures(rehearsals, *names, "covariance", trial=Trial.among(60, runs=200)) == {
         *names,

@@ -16,10 +16,10 @@ from hushtab.methods.privtab.checkpoints import Checkpoint, load_checkpoints
 from hushtab.methods.privtab.fixed_blocks import BLOCK_ROWS, check_row_independence
 from hushtab.methods.privtab.sizes import PAPER
 from hushtab.privacy import noise
+from hushtab.privacy.clipped_sum import OUTER_BOUND
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import PlainRows
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.tally import OUTER_BOUND
 from support.privtab import TINY, as_given, formula_network, real_curator
 
 

@@ -13,10 +13,10 @@ from hushtab.methods.privtab.network import noise_scale
 from hushtab.methods.privtab.prediction import predict
 from hushtab.methods.privtab.sizes import PAPER
 from hushtab.privacy import noise
+from hushtab.privacy.clipped_sum import OUTER_BOUND
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.tally import OUTER_BOUND
 from support.privtab import TINY, as_given, formula, formula_network, real_curator
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())

@@ -7,10 +7,10 @@ import pytest
 
 from hushtab.methods.privtab.located import Gram, fit_located
 from hushtab.methods.privtab.zscores import Moment, fit_zscores
+from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import SimulatedCurator
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.tally import integer_bound
 from hushtab.tables.layout import Layout, Levels, Range
 from support.privtab import WARD_LAYOUT, real_curator, ward_rows
 

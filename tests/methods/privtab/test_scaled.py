@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from hushtab.errors import BudgetError, InputError
 from hushtab.methods.privtab import ReleasedSummary
 from hushtab.privacy import noise
+from hushtab.privacy.clipped_sum import OUTER_BOUND
 from hushtab.privacy.ledger import Ledger
-from hushtab.privacy.tally import OUTER_BOUND
 from support.privtab import (
     TINY,
     TRANSFORMER,

@@ -12,10 +12,10 @@ from hushtab.methods.steered.questions import Design, Fitting, PackedTerms
 from hushtab.methods.steered.refining_questions import ResidualGradient, Trial
 from hushtab.methods.steered.screening import Products
 from hushtab.methods.steered.steps import Logits, WaveStep
+from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import SimulatedCurator
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.tally import integer_bound
 from hushtab.tables.layout import Layout, Range
 from support.queries import curator_of, squared_norm
 

@@ -18,7 +18,7 @@ from hushtab.methods.tabpate.student import Student
 from hushtab.preprocess.counts import Census
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.release.build import fit_encoded
 from hushtab.tables.layout import Layout, Levels, Range
 from support.checkpoints import tiny_checkpoint

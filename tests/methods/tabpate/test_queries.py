@@ -9,10 +9,10 @@ from hushtab.methods.tabpate.features import fit_features
 from hushtab.methods.tabpate.pooling import pool
 from hushtab.methods.tabpate.queries import joint_queries, marginal_queries, range_queries
 from hushtab.preprocess.counts import take_census
+from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.tally import integer_bound
 from hushtab.tables.layout import Layout, Levels, Range
 from support.contexts import mixed_rows
 

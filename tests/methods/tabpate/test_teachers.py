@@ -16,9 +16,9 @@ from hushtab.methods.tabpate.teachers import (
     backbone_voter,
     cast_votes,
 )
-from hushtab.privacy.blocks import encoded_blocks
-from hushtab.privacy.sources import LocalRows
-from hushtab.privacy.units import row_units
+from hushtab.privacy.rows.blocks import encoded_blocks
+from hushtab.privacy.rows.sources import LocalRows
+from hushtab.privacy.rows.units import row_units
 from hushtab.privacy.votes import ABSTAIN, Panel, exact_votes
 from support.checkpoints import tiny_checkpoint
 from support.contexts import mixed_rows

@@ -7,9 +7,9 @@ from hushtab import InputError, PrivateClassifier, Schema
 from hushtab.preprocess.discovery.discover import discover
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.intake import rows_of
+from hushtab.privacy.rows.intake import rows_of
 from hushtab.release.file import release_bytes
-from hushtab.tables.source import open_table
+from hushtab.tables.read.source import open_table
 from support.patients import SCHEMA, patients, schema_with
 
 ROWS = 3000

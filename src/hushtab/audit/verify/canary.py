@@ -12,11 +12,11 @@ from scipy.special import ndtr, ndtri
 from hushtab.arrays import Floats
 from hushtab.audit.metrics import binomial_interval
 from hushtab.audit.verify.checks import Outcome, Trial
+from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import Curator, exact_totals
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.queries import OuterSum, Sum
-from hushtab.privacy.sources import RowSource
-from hushtab.privacy.tally import integer_bound
+from hushtab.privacy.rows.sources import RowSource
 
 CLAIM = Guarantee.request(mu=1)
 Neighbours = tuple[RowSource, RowSource]  # without the canary, and with it

@@ -14,7 +14,7 @@ from hushtab.preprocess.counts import RowCount
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 
 _WIDTH = 9  # each entry is cut to the bound anyway, so an unclipped row would be three times too long
 

@@ -6,11 +6,11 @@ from hushtab.audit.verify.canary import attack
 from hushtab.audit.verify.checks import Check
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.intake import rows_of
 from hushtab.privacy.key_counts import KeyCounts
-from hushtab.privacy.sources import RowSource
+from hushtab.privacy.rows.intake import rows_of
+from hushtab.privacy.rows.sources import RowSource
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Column, Schema
-from hushtab.tables.source import open_table
 
 _COLUMNS = ("a", "b", "c", "d")
 _COMMON = 60  # far above the threshold

@@ -15,7 +15,7 @@ from hushtab.audit.verify.checks import Check, Outcome, Trial
 from hushtab.preprocess.counts import ClassCounts
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 
 _DRAWS = 16
 _CHANCE_MATCHES = 2  # two draws are equal once in 700 million

@@ -20,12 +20,12 @@ from hushtab.methods.interface import Options
 from hushtab.privacy.curator import Curator, Mechanism
 from hushtab.privacy.ledger import Ledger
 from hushtab.privacy.queries import Sum
-from hushtab.privacy.sources import RowSource
+from hushtab.privacy.rows.sources import RowSource
 from hushtab.release.build import make_release
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
+from hushtab.tables.read.source import Table, open_table
 from hushtab.tables.schema import Column, Schema
-from hushtab.tables.source import Table, open_table
 
 WILD_ROWS = 48
 _MU = 4  # so that a small table earns the steps that methods keep for large ones

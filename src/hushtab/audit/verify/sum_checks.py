@@ -13,11 +13,11 @@ from hushtab.audit.verify.checks import Outcome, Trial
 from hushtab.audit.verify.rehearsal import WILD_ROWS
 from hushtab.methods.steered.refining_questions import CellSums
 from hushtab.methods.steered.refining_questions import Trial as StepTrial
-from hushtab.privacy.blocks import Block
+from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.queries import Sum
-from hushtab.privacy.sources import LocalRows, RowSource
-from hushtab.privacy.tally import integer_bound
+from hushtab.privacy.rows.blocks import Block
+from hushtab.privacy.rows.sources import LocalRows, RowSource
 
 _SATURATED = 0.99  # of the bound: once a canary reaches this, the search is cut short
 _SHORT_SEARCH = 4

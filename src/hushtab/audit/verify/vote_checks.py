@@ -9,7 +9,7 @@ from hushtab.audit.verify.canary import attack
 from hushtab.audit.verify.checks import Check, Outcome, Trial
 from hushtab.audit.verify.sum_checks import first_block, only
 from hushtab.privacy.curator import Curator
-from hushtab.privacy.sources import LocalRows, RowSource
+from hushtab.privacy.rows.sources import LocalRows, RowSource
 from hushtab.privacy.votes import ConfidentGNMax, GNMax, Panel, exact_votes
 
 _TEACHERS, _ROWS, _QUERIES = 4, 12, np.zeros((5, 1))

@@ -33,7 +33,7 @@ from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.ledger import Ledger, charge_or_say
-from hushtab.privacy.sources import LocalRows
+from hushtab.privacy.rows.sources import LocalRows
 from hushtab.progress import notice
 
 _FORMAT_VERSION = 1

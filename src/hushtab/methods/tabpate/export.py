@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hushtab.arrays import Floats, Integers
-from hushtab.tables.dates import date_text
+from hushtab.tables.parse.dates import date_text
 from hushtab.tables.schema import Column, Schema
 from hushtab.tables.writing import CsvWriter
 

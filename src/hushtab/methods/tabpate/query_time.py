@@ -20,16 +20,16 @@ from hushtab.methods.tabpate.teachers import backbone_voter, rehearse
 from hushtab.preprocess.counts import take_census
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit
-from hushtab.privacy.intake import columns_read, encode_rows, rows_of
 from hushtab.privacy.ledger import Ledger, charge_or_say, resolve_ledger
+from hushtab.privacy.rows.intake import columns_read, encode_rows, rows_of
 from hushtab.privacy.votes import GNMax, Panel
 from hushtab.progress import notice
-from hushtab.tables.check import check_table
+from hushtab.tables.check.diagnostics import Diagnostics
+from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import encode_features, layout_of
 from hushtab.tables.layout import Layout
+from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Label, Schema
-from hushtab.tables.source import open_table
-from hushtab.tables.survey import Survey
 
 _CENSUS_SHARE = 0.05  # the most that a census takes
 _ANSWERS_SHARE = (1 - _CENSUS_SHARE) * (1 - 1e-9)  # a little less, so that rounding never refuses the last
@@ -137,13 +137,13 @@ def read_queries(rows: object, schema: Schema) -> Floats:
     """Refuses rows that seem misread, on which answers would be wasted."""
     names, parts = list(schema.columns), [np.empty((0, len(layout_of(schema).columns)))]
     table = open_table(rows, expect=names)
-    survey = Survey(schema.columns, table.notation)
+    diagnostics = Diagnostics(schema.columns, table.notation)
     for cells in table.chunks(names):
-        survey.add(cells)
+        diagnostics.add(cells)
         parts.append(encode_features(cells, schema))
         if sum(map(len, parts)) > MOST_QUERIES:
             raise InputError(f"Query-Time answers at most {MOST_QUERIES:,} rows. Release a model instead.")
-    if misreadings := survey.likely_misreadings():
+    if misreadings := diagnostics.likely_misreadings():
         raise InputError(misreadings[0])
     return np.concatenate(parts)
 

@@ -11,8 +11,8 @@ from hushtab.privacy.curator import Curator
 from hushtab.privacy.key_counts import CommonKeys, KeyCounts
 from hushtab.privacy.queries import Rows, SparseSum
 from hushtab.tables.encode import level_codes
-from hushtab.tables.keys import key_of
 from hushtab.tables.limits import MAX_CLASSES
+from hushtab.tables.parse.keys import key_of
 from hushtab.tables.schema import Column
 
 _MOST_NAMED, _MOST_BUCKETS, _TEST_BUCKETS = 500, 64, 64

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from hushtab.arrays import Floats, Integers
 from hushtab.privacy.queries import Asker, Rows, SparseSum
-from hushtab.tables.cells import Cells
-from hushtab.tables.kernels import mask
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.kernels import mask
+from hushtab.tables.parse.spelling import FALSE, TRUE
 from hushtab.tables.schema import Column
-from hushtab.tables.spelling import FALSE, TRUE
 
 POWERS = np.arange(-33, 33)  # a number's bin is its sign and the k with 4^k <= |number| < 4^(k + 1)
 FIRST_YEAR, LAST_YEAR = 1900, 2100

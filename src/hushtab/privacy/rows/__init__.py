@@ -1,0 +1,1 @@
+"""Trusted storage of private rows: in memory, spilled to disk, or on a Dask cluster."""

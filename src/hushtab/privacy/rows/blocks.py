@@ -1,0 +1,110 @@
+"""Blocks of private rows, raw or encoded, with their caches. Only the curator's side holds them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hushtab.arrays import Floats, Integers
+from hushtab.privacy.queries import T, View
+from hushtab.privacy.rows.spill import Fetch, cache_array
+from hushtab.privacy.rows.units import Units
+
+if TYPE_CHECKING:
+    from hushtab.tables.parse.cells import Cells
+
+_CELLS_PER_BLOCK = 2**16  # a block's features then stay in the processor's cache
+
+# Once glibc has freed a buffer this large, it reuses one block's scratch memory for the next. Otherwise it
+# returns that memory to the system each time, and page faults can take a third of a large release.
+np.empty(2**25 - 2**16, np.uint8)
+
+
+class Block:
+    """Rows at rest: named arrays in the spill cache, and the lasting views of them."""
+
+    def __init__(self, arrays: dict[str, NDArray[Any]], notation: Any = None) -> None:
+        self.size, self.notation = len(arrays["units"]), notation
+        self.nbytes = sum(array.nbytes for array in arrays.values())
+        self.arrays = {name: cache_array(array) for name, array in arrays.items()}
+        self.views: dict[type, tuple[str, Fetch]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, ({name: fetch() for name, fetch in self.arrays.items()}, self.notation)
+
+    def open(self) -> "OpenBlock":
+        return OpenBlock(self)
+
+    def with_units(self, units: Units) -> "Block":
+        block = Block({"units": units}, self.notation)
+        block.arrays, block.nbytes = self.arrays | block.arrays, self.nbytes
+        return block
+
+    def where(self, keep: NDArray[np.bool_]) -> "Block":
+        rows = self.open()
+        if "cells" in self.arrays:
+            return raw_block(rows.cells, rows.units, keep)
+        return Block({"x": rows.x[keep], "y": rows.y[keep], "units": rows.units[keep]})
+
+
+class OpenBlock:
+    """A block during one pass. It is what a query knows as `Rows`, plus the rows' units."""
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self._derived: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return self._block.size
+
+    @cached_property
+    def units(self) -> Units:
+        return self._block.arrays["units"]()
+
+    @cached_property
+    def x(self) -> Floats:
+        return self._block.arrays["x"]()
+
+    @cached_property
+    def y(self) -> Integers:
+        return self._block.arrays["y"]()
+
+    @cached_property
+    def cells(self) -> "Cells":
+        from hushtab.tables.parse.cells import Cells
+
+        stream = pa.ipc.open_stream(pa.py_buffer(self._block.arrays["cells"]()))
+        return Cells(stream.read_next_batch(), self._block.notation)
+
+    def derived(self, view: View[T]) -> T:
+        if view.token not in self._derived:
+            self._derived[view.token] = self._lasting(view) if view.lasting else view.compute(self)
+        return cast(T, self._derived[view.token])
+
+    def _lasting(self, view: View[Any]) -> NDArray[Any]:
+        kept = self._block.views.get(type(view))
+        if kept and kept[0] == view.token:
+            return kept[1]()
+        array: NDArray[Any] = view.compute(self)
+        self._block.views[type(view)] = view.token, cache_array(array)
+        return array
+
+
+def raw_block(cells: "Cells", units: Units, keep: NDArray[np.bool_]) -> Block:
+    batch = cells.batch if keep.all() else cells.batch.filter(pa.array(keep))
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as stream:
+        stream.write_batch(batch)
+    return Block({"cells": np.frombuffer(sink.getvalue(), np.uint8), "units": units[keep]}, cells.notation)
+
+
+def encoded_blocks(x: Floats, y: Integers, units: Units) -> Iterator[Block]:
+    """Leaves out rows with no label or no unit: they contribute nothing."""
+    kept = np.flatnonzero((y >= 0) & (units["size"] > 0))
+    size = min(max(_CELLS_PER_BLOCK // max(x.shape[1], 1), 256), 8192)
+    for start in range(0, len(kept), size):
+        rows = kept[start : start + size]
+        yield Block({"x": x[rows], "y": y[rows], "units": units[rows]})

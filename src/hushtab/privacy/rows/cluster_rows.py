@@ -1,0 +1,177 @@
+"""Rows held by a Dask cluster. Workers return exact results, and only the coordinator draws noise.
+
+Each partition's result is taken once a pass. A lost partition is rebuilt with the same rows and the same
+secret draws, so a worker's death changes no answer and asks no question twice.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Protocol, TypeAlias
+from weakref import WeakSet
+
+from hushtab.cluster import PATIENCE_SECONDS, Client
+from hushtab.errors import InputError
+from hushtab.privacy.rows.blocks import Block, OpenBlock
+from hushtab.privacy.rows.sources import Change, LocalRows, Merge, T
+
+Future: TypeAlias = Any  # distributed.Future
+
+_ATTEMPTS = 5  # at one partition in one pass
+_PARTITION_BYTES = 32 * 2**20
+_PARTITIONS_PER_THREAD = 2
+
+
+@dataclass(frozen=True, repr=False)  # Dask may write a task's arguments to its log
+class Partition:
+    blocks: list[Block]
+
+    def __sizeof__(self) -> int:
+        """Tells Dask that tasks should come to the rows."""
+        return sum(block.nbytes for block in self.blocks)
+
+
+class Cluster:
+    """A client, and every future made through it, so that the rows leave the workers when a release ends."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._futures: WeakSet[Future] = WeakSet()
+
+    def submit(self, function: Callable[..., object], *arguments: object) -> Future:
+        return self.track([self.client.submit(function, *arguments, pure=False)])[0]
+
+    def track(self, futures: list[Future]) -> list[Future]:
+        self._futures.update(futures)
+        return futures
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.client.status == "running")
+
+    @contextmanager
+    def surviving_losses(self) -> Iterator[None]:
+        """Swallows the many ways in which Dask reports a lost worker or scheduler, and nothing else."""
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except Exception as error:
+            of_network = isinstance(error, OSError) and (
+                error.errno is None or isinstance(error, ConnectionError)
+            )
+            if self.is_running and not (of_network or isinstance(error, CancelledError | KilledWorker)):
+                raise
+
+    def release(self) -> None:
+        for future in list(self._futures):
+            future.release()
+
+
+class Origin(Protocol):
+    """Where partitions come from, at first and again after a loss."""
+
+    @property
+    def count(self) -> int: ...
+
+    def send(self, indices: Sequence[int]) -> list[Future]:
+        """Futures of these partitions. Each has the same rows and units, however often it is sent."""
+
+
+class ClusterRows:
+    def __init__(
+        self,
+        cluster: Cluster,
+        origin: Origin,
+        changes: tuple[Change, ...] = (),
+        parent: "ClusterRows | None" = None,
+    ) -> None:
+        self._cluster, self._origin, self._changes, self._parent = cluster, origin, changes, parent
+        self._held: list[Future] | None = None
+
+    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        from distributed import as_completed
+
+        cluster, done = self._cluster, set[int]()
+        for attempt in range(_ATTEMPTS):
+            running: dict[Future, int] = {}
+            with cluster.surviving_losses():
+                waiting = [index for index in range(self._origin.count) if index not in done]
+                if attempt:
+                    cluster.client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+                    self._rebuild(waiting)
+                held = self._all()
+                running = {cluster.submit(_run, held[index], task, merge): index for index in waiting}
+            for future in as_completed(running, loop=cluster.client.loop):
+                index, results = running.pop(future), []
+                with cluster.surviving_losses():
+                    results = future.result()
+                    done.add(index)
+                yield from results
+            if not cluster.is_running:
+                break
+            if len(done) == self._origin.count:
+                return
+        raise InputError(
+            "The Dask cluster lost its scheduler, or kept losing workers, so nothing was released. "
+            "See their logs; a worker may need more memory. Any ledger has already been charged."
+        )
+
+    def transform(self, change: Change) -> "ClusterRows":
+        return ClusterRows(self._cluster, self._origin, (*self._changes, change), self)
+
+    def _all(self) -> list[Future]:
+        if self._held is None and self._parent:
+            self._held = [
+                self._cluster.submit(_changed, part, self._changes[-1]) for part in self._parent._all()
+            ]
+            self._parent = None  # so that its rows can be freed
+        elif self._held is None:
+            self._held = self._origin.send(range(self._origin.count))
+        return self._held
+
+    def _rebuild(self, indices: list[int]) -> None:
+        if self._held is not None:
+            for index, part in zip(indices, self._origin.send(indices), strict=True):
+                self._held[index] = self._cluster.submit(_changed, part, *self._changes)
+
+
+class SentBlocks:
+    """The coordinator reads the table, once, and keeps the blocks in case they must be sent again."""
+
+    def __init__(self, cluster: Cluster, rows: LocalRows) -> None:
+        self._cluster, self._rows = cluster, rows
+
+    @property
+    def count(self) -> int:
+        return len(self._partitions)
+
+    def send(self, indices: Sequence[int]) -> list[Future]:
+        client, futures = self._cluster.client, []
+        step = max(len(client.nthreads()), 1)  # one for each worker, so that few are in memory at once
+        for start in range(0, len(indices), step):
+            parts = [self._partitions[index] for index in indices[start : start + step]]
+            futures += self._cluster.track(client.scatter(parts, hash=False))
+        return futures
+
+    @cached_property
+    def _partitions(self) -> list[Partition]:
+        blocks, threads = self._rows.blocks(), sum(self._cluster.client.nthreads().values())
+        by_size = math.ceil(sum(block.nbytes for block in blocks) / _PARTITION_BYTES)
+        count = min(max(by_size, _PARTITIONS_PER_THREAD * threads, 1), len(blocks))
+        return [Partition(blocks[start::count]) for start in range(count)]
+
+
+def _run(partition: Partition, task: Callable[[OpenBlock], T], merge: Merge[T] | None) -> list[T]:
+    results = (task(block.open()) for block in partition.blocks)
+    return [reduce(merge, results)] if merge and partition.blocks else list(results)
+
+
+def _changed(partition: Partition, *changes: Change) -> Partition:
+    blocks = partition.blocks
+    for change in changes:
+        blocks = [new for block in blocks for new in change(block)]
+    return Partition(blocks)

@@ -1,0 +1,38 @@
+"""Chooses where a release's rows are held: in this process, or on a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hushtab.cluster import connected, current_client
+from hushtab.privacy.rows.cluster_rows import Cluster, ClusterRows, Origin, SentBlocks
+from hushtab.privacy.rows.dask_frames import DaskTable, FramePartitions
+from hushtab.privacy.rows.intake import rows_of
+from hushtab.privacy.rows.sources import RowSource
+from hushtab.tables.read.table import Table
+from hushtab.tables.schema import Schema
+
+
+@contextmanager
+def placed_rows(
+    table: Table, schema: Schema, person: str | None, scheduler: str | None
+) -> Iterator[RowSource]:
+    """Refuses a bad cluster on entry, and frees its rows on exit. Nothing is read until the first query.
+
+    A Dask DataFrame with no scheduler goes where Dask would compute it: to the current client, if any.
+    """
+    if scheduler is None and isinstance(table, DaskTable) and (client := current_client()):
+        scheduler = client.scheduler.address
+    if scheduler is None:
+        yield rows_of(table, schema, person)
+        return
+    with connected(scheduler) as client:
+        cluster = Cluster(client)
+        origin: Origin = (
+            FramePartitions(cluster, table, schema, person)
+            if isinstance(table, DaskTable)
+            else SentBlocks(cluster, rows_of(table, schema, person))
+        )
+        try:
+            yield ClusterRows(cluster, origin)
+        finally:
+            cluster.release()

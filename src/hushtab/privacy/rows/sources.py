@@ -1,0 +1,61 @@
+"""Where a curator's rows come from. Sums are exact, so every source gives the same integers."""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from hushtab.arrays import Floats, Integers
+from hushtab.errors import InputError
+from hushtab.privacy.clipped_sum import MAX_ROWS
+from hushtab.privacy.rows.blocks import Block, OpenBlock, encoded_blocks
+from hushtab.privacy.rows.units import person_units, row_units
+
+T = TypeVar("T")
+Change = Callable[[Block], Iterable[Block]]
+Merge = Callable[[T, T], T]
+
+
+class RowSource(Protocol):
+    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        """The task's result on each block, once each and in any order. There may be no block at all.
+
+        A source may `merge` results first, so that fewer cross a network.
+        """
+
+    def transform(self, change: Change) -> "RowSource":
+        """The source made by replacing each block with others."""
+
+
+class LocalRows:
+    """Blocks in this process. They are read at the first query, once, so a file cannot change midway."""
+
+    def __init__(self, read: Callable[[], Iterable[Block]]) -> None:
+        self._read: Callable[[], Iterable[Block]] | None = read
+        self._blocks: list[Block] = []
+
+    @classmethod
+    def of_arrays(cls, x: Floats, y: Integers, persons: Integers | None = None) -> "LocalRows":
+        """Encoded rows, with a code from 0 up for each row's person if the unit is the person."""
+        secret = secrets.token_bytes(32)
+        units = row_units(len(y), secret, "") if persons is None else person_units(persons, secret)
+        return cls(lambda: encoded_blocks(np.asarray(x, np.float64), np.asarray(y, np.int64), units))
+
+    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        return (task(block.open()) for block in self.blocks())
+
+    def transform(self, change: Change) -> "LocalRows":
+        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)))
+
+    def blocks(self) -> list[Block]:
+        if self._read:
+            self._blocks = list(self._read())
+            refuse_too_many(sum(block.size for block in self._blocks))
+            self._read = None
+        return self._blocks
+
+
+def refuse_too_many(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"A release takes at most {MAX_ROWS:,} rows. Release a sample of the table.")

@@ -1,0 +1,217 @@
+"""The owner's check: is this table about to be misread?
+
+It refuses only a gross mismatch. Notices may show cells; refusals, which end up in logs, never do.
+"""
+
+import textwrap
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hushtab.errors import InputError
+from hushtab.progress import notice, progress
+from hushtab.tables.check.anomalies import Anomalies
+from hushtab.tables.check.diagnostics import ColumnDiagnostics, Diagnostics
+from hushtab.tables.encode import NO_LEVEL, encode_labels
+from hushtab.tables.limits import MAX_CLASSES
+from hushtab.tables.parse.cells import Cells, Fault
+from hushtab.tables.parse.kernels import mask
+from hushtab.tables.read.delimited import DelimitedTable
+from hushtab.tables.read.table import Table
+from hushtab.tables.schema import Schema
+
+OWNER_ONLY = (
+    "The notices below are for the data owner only. They come from the private rows, without noise.\n"
+    "Do not share them, and do not copy what they show into the schema, which is public."
+)
+_LABELS_TRACKED = 10_000
+_FIRM_EVIDENCE = 5
+
+
+@dataclass
+class Findings:
+    """What the check found. `notices` are for the data owner only."""
+
+    notices: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+
+    def notice_text(self) -> str:
+        """Return the notices under their warning; nothing if there are none."""
+        return "\n".join([OWNER_ONLY, *(f"- {text}" for text in self.notices)]) if self.notices else ""
+
+    def raise_refusals(self) -> None:
+        """Raise one InputError with every refusal, if there is any."""
+        if len(self.refusals) == 1:
+            raise InputError(self.refusals[0])
+        if self.refusals:
+            raise InputError("The table does not fit.\n" + textwrap.indent("\n".join(self.refusals), "- "))
+
+    def report(self) -> None:
+        """Raise the refusals, or else print the notices to standard error."""
+        self.raise_refusals()
+        if self.notices:
+            notice(self.notice_text())
+
+
+def check_table(table: Table, schema: Schema, person: str | None = None) -> Findings:
+    """Read the whole table against a schema, which may be partial."""
+    columns = {name: column for name, column in schema.columns.items() if name != person}
+    diagnostics, labels, nameless = (
+        Diagnostics(columns, table.notation),
+        _LabelDiagnostics(schema),
+        Anomalies(),
+    )
+    try:
+        with progress("Checking the table") as advance:
+            for cells in table.chunks([*columns, schema.target, *([] if person is None else [person])]):
+                diagnostics.add(cells)
+                labels.add(cells)
+                if person is not None:
+                    nameless.add(mask(cells.identifiers(person).is_null()), cells)
+                advance()
+    except InputError as error:
+        return Findings(refusals=[str(error)])
+
+    findings = Findings([*table.remarks, *diagnostics.notices("left out")])
+    if not diagnostics.rows:
+        findings.notices.append("The table has no rows, so a model of it will be noise alone.")
+    if diagnostics.faults[Fault.DAMAGED] or diagnostics.faults[Fault.STRAY_QUOTE]:
+        _check_split_records(table, labels, findings, person, bool(diagnostics.faults[Fault.STRAY_QUOTE]))
+    if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
+        findings.refusals.append(
+            "Most rows do not fit the header. Check --separator and --header-row, or pass "
+            "--multiline if quoted cells hold line breaks."
+        )
+    for column in diagnostics.columns:
+        _check_column(column, diagnostics, findings)
+    labels.conclude(findings)
+    if nameless:
+        findings.notices.append(f"Column {person!r}: {nameless.told('row')} with no person ID.")
+    return findings
+
+
+def _check_column(seen: ColumnDiagnostics, diagnostics: Diagnostics, findings: Findings) -> None:
+    start, declared, rows = f"Most of column {seen.name!r}", seen.column, diagnostics.rows
+    if rows and not seen.filled:
+        findings.notices.append(f"Column {seen.name!r} is missing in every row.")
+    if declared.type is not None and seen.unreadable.is_most_of(rows):
+        findings.refusals.append(
+            f"{start} cannot be read as a {declared.type}. {seen.advice} "
+            "Or correct its type in the schema; hushtab check shows examples."
+        )
+    if seen.undeclared.is_most_of(rows) and not declared.buckets:
+        findings.refusals.append(
+            f"{start} holds levels that the schema does not list. Correct its values there, or give "
+            "--encoding if letters are garbled; hushtab check shows examples."
+        )
+    if declared.type == "date" and seen.two_way_dates.count > 1 and seen.day_and_month.is_most_of(rows):
+        findings.refusals.append(
+            f"{start} holds dates that do not say which part is the day. Give --date-order dmy, mdy or ymd."
+        )
+    for mark, numbers in seen.two_way_numbers.items():
+        if numbers.is_most_of(rows) and diagnostics.contrary_evidence(seen, mark) >= _FIRM_EVIDENCE:
+            findings.refusals.append(
+                f"{start} could be off by a factor of a thousand. Give --decimal point or --decimal comma."
+            )
+
+
+class _LabelDiagnostics:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._blank, self._spelt_missing, self._undeclared = Anomalies(), Anomalies(), Anomalies()
+        self._counts: Counter[str | int] = Counter()
+        self._filled = self._fractions = 0
+
+    def labelled(self, cells: Cells) -> NDArray[np.bool_]:
+        if self.schema.classes is None:
+            return mask(cells.keys(self.schema.target).is_valid())
+        return np.asarray(encode_labels(cells, self.schema) != NO_LEVEL)
+
+    def add(self, cells: Cells) -> None:
+        target = self.schema.target
+        keys, labelled = cells.keys(target), self.labelled(cells)
+        filled = labelled | mask(keys.is_valid())
+        self._filled += int(filled.sum())
+        written = mask(pc.match_substring_regex(cells.texts(target), r"\S")) if not filled.all() else filled
+        self._blank.add(~filled & ~written, cells)
+        self._spelt_missing.add(~filled & written, cells, target)
+        self._undeclared.add(filled & ~labelled, cells, target)
+        if self.schema.classes is not None:
+            self._counts.update(np.unique(encode_labels(cells, self.schema)).tolist())
+            return
+        self._fractions += int((cells.numbers(target) % 1 > 0).sum())
+        for entry in pc.value_counts(keys.drop_null())[:_LABELS_TRACKED].to_pylist():
+            if len(self._counts) < _LABELS_TRACKED or entry["values"] in self._counts:
+                self._counts[entry["values"]] += entry["counts"]
+
+    def conclude(self, findings: Findings) -> None:
+        start = f"Target {self.schema.target!r}:"
+        if self._blank:
+            findings.notices.append(f"{start} {self._blank.told('row')} with no label; left out.")
+        if self._spelt_missing:
+            findings.notices.append(
+                f"{start} {self._spelt_missing.told('row')} with a label that means missing; left out. "
+                "If it is a real class, declare it with the others (--classes)."
+            )
+        if self._undeclared:
+            told = self._undeclared.told("row")
+            findings.notices.append(f"{start} {told} with a label that is not a declared class; left out.")
+        if self._undeclared.is_most_of(self._filled):
+            findings.refusals.append(
+                f"{start} most labels are not among the declared classes. Correct the classes, "
+                "or the target; hushtab check shows examples."
+            )
+        for code, label in enumerate(self.schema.classes or ()):
+            if self._filled and code not in self._counts:
+                findings.notices.append(f"{start} no row has the class {label!r}.")
+        if self.schema.classes is None and self._looks_measured():
+            findings.refusals.append(
+                f"{start} it looks like a measurement or an ID, not class labels (the limit is "
+                f"{MAX_CLASSES} classes). Group it into classes first, and name the labels with --classes."
+            )
+
+    def _looks_measured(self) -> bool:
+        beyond_limit = self._filled - sum(count for _, count in self._counts.most_common(MAX_CLASSES))
+        seldom_repeats = len(self._counts) > max(10, self._filled / 2)
+        return beyond_limit > max(1, self._filled / 10) or (
+            seldom_repeats and 2 * self._fractions > self._filled
+        )
+
+
+def _check_split_records(
+    table: Table, labels: _LabelDiagnostics, findings: Findings, person: str | None, has_stray: bool
+) -> None:
+    """Find quoted line breaks, and make sure that no such record counts as two rows or two persons."""
+    if not isinstance(table, DelimitedTable) or table.multiline is not False:
+        return
+    target, split, spans = [labels.schema.target], Anomalies(), [np.empty((2, 0), np.int64)]
+    for cells in table.with_lines_joined().chunks(target):
+        assert cells.origin is not None
+        is_split = cells.origin.last_lines > cells.origin.first_lines
+        split.add(is_split, cells)
+        spans.append(np.stack([cells.origin.first_lines, cells.origin.last_lines])[:, is_split])
+    if person is not None and (split or has_stray):
+        findings.refusals.append(
+            "A quote is not closed on its line, so part of a person's record could be read as another "
+            "person's. Pass --multiline, or mend the quotes; hushtab check shows where."
+        )
+    if not split:
+        return
+    findings.notices.append(
+        f"{split.told('record')} with a line break inside quotes. Each line is read as a row, "
+        "so such records are lost or cut short. Pass --multiline to read them whole."
+    )
+    firsts, lasts = np.concatenate(spans, axis=1)
+    labelled_lines = np.zeros(len(firsts), np.int64)
+    for cells in table.chunks(target):
+        assert cells.origin is not None
+        lines = cells.origin.first_lines[labels.labelled(cells)]
+        labelled_lines += np.searchsorted(lines, lasts, side="right") - np.searchsorted(lines, firsts)
+    if (labelled_lines > 1).any():
+        findings.refusals.append(
+            "A record with a line break inside quotes would count as several rows, which weakens its "
+            "protection. Pass --multiline, or mend the quotes; hushtab check shows where."
+        )

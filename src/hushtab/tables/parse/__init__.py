@@ -1,0 +1,1 @@
+"""Cells, as numbers, dates and levels. Each is parsed by itself."""

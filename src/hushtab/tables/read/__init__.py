@@ -1,0 +1,1 @@
+"""Files and frames, as tables whose rows can be streamed."""

@@ -1,0 +1,58 @@
+"""The reading flags."""
+
+import codecs
+from dataclasses import dataclass
+from typing import get_args
+
+from hushtab.errors import InputError
+from hushtab.tables.parse.notation import DateOrder, DecimalMark, Notation
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a table. What is left out follows from its first bytes and its header.
+
+    `multiline` says whether quoted cells hold line breaks. False makes every line a row of its
+    own. True trusts the file's quoting, and refuses a file in which it is broken. None decides
+    record by record, so one row can change how another is read: it is never for a release.
+    """
+
+    separator: str | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    header_row: int | None = None  # from 1
+    sheet: str | None = None
+    multiline: bool | None = False
+
+    def __post_init__(self) -> None:
+        mark = self.separator
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise InputError(f"--separator must be one character, such as ';', or tab: {mark!r}.")
+        if self.decimal not in (None, *get_args(DecimalMark)):
+            raise InputError(f"--decimal must be point or comma, not {self.decimal!r}.")
+        if self.date_order not in (None, *get_args(DateOrder)):
+            raise InputError(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.header_row is not None and self.header_row < 1:
+            raise InputError("--header-row counts from 1.")
+        if self.encoding is not None and not _is_usable(self.encoding):
+            raise InputError(
+                f"--encoding {self.encoding!r} is not supported. "
+                "Use a name such as utf-8, utf-16, cp1252 or shift_jis."
+            )
+
+    def notation(self, separator: str | None = None) -> Notation:
+        """Return the notation of a table whose header has this separator."""
+        return Notation(self.decimal, self.date_order, semicolons=separator == ";")
+
+
+def _is_usable(encoding: str) -> bool:
+    try:
+        name = codecs.lookup(encoding).name
+        if name.startswith(("utf-8", "utf-16", "utf-32")):
+            return True
+        # Lines are cut before they are decoded, so ASCII must stand for itself.
+        sample = b'a,;"\t\r\n+AGE-\\u0041\x1b(B~{'
+        return sample.decode(name, errors="replace") == sample.decode()
+    except (LookupError, ValueError):
+        return False
