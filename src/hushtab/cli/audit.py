@@ -8,6 +8,7 @@ import typer
 
 from hushtab.cli import auditing, reading
 from hushtab.cli.auditing import flag, listed, refuse_flags
+from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.files import whole_file
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _DEFENCES = "targeted-kanon, uniform-kanon, attention-dropout or neighbour-kanon."
 
 
+@expand_flags
 def audit(
     data: reading.Data,
     output: Annotated[
@@ -54,13 +56,8 @@ def audit(
     epsilon: auditing.Epsilon = 1.0,
     delta: auditing.Delta = 1e-5,
     compare: Annotated[bool, flag("Private release", "Set a private release beside the model.")] = True,
-    separator: reading.Separator = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    date_order: reading.DateOrder = None,
-    header_row: reading.HeaderRow = None,
-    sheet: reading.Sheet = None,
-    multiline: reading.Multiline = None,
+    *,
+    read: reading.ReadingFlags,
 ) -> None:
     """Measure how much a model gives away about who is in its data. Run it again to resume."""
     from hushtab.audit import AuditPlan, audit_predictions, audit_table
@@ -68,9 +65,7 @@ def audit(
     from hushtab.reports.audit import write_report
     from hushtab.tables.read.source import open_table
 
-    options = reading.read_options(
-        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
-    )
+    options = read.options(private=False)
     chosen_layers = None if layers is None else tuple(listed(layers, int, "--layers"))
     hardening = _defence(
         defence, k=k, alpha=alpha, threshold=threshold, quantile=quantile, rate=rate, layers=chosen_layers

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from hushtab.cli import reading
+from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.progress import notice
 
 
+@expand_flags
 def predict(
     model: Annotated[Path, typer.Argument(help="A release file.")],
     data: reading.Data,
@@ -22,22 +24,15 @@ def predict(
     weights: Annotated[
         str | None, typer.Option(help="The weights that the release is pinned to: a path or hf:OWNER/NAME.")
     ] = None,
-    separator: reading.Separator = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    date_order: reading.DateOrder = None,
-    header_row: reading.HeaderRow = None,
-    sheet: reading.Sheet = None,
-    multiline: reading.Multiline = None,
+    *,
+    read: reading.ReadingFlags,
 ) -> None:
     """Write a prediction and class probabilities for each row, in input order."""
     from hushtab.release.file import read_release
     from hushtab.tables.predictions import write_predictions
     from hushtab.tables.read.source import open_table
 
-    options = reading.read_options(
-        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
-    )
+    options = read.options(private=False)
     if output != "-":
         _protect(Path(output), [model, Path(data), *([Path(weights)] if weights else [])])
     release = read_release(model, {} if weights is None else {"weights": weights})

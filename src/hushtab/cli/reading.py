@@ -4,6 +4,7 @@ import csv
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _DECIMAL_NAMES: dict[str | None, Any] = {"point": ".", "dot": ".", "comma": ","}
+_MULTILINE = "Whether quoted cells hold line breaks. By default a release reads each line as a row."
 
 
 def _flag(*names: str, help: str) -> Any:
@@ -29,44 +31,30 @@ Data = Annotated[
     str, typer.Argument(help="A CSV, TSV (gzipped or not), Parquet or xlsx file, or - for stdin.")
 ]
 Classes = Annotated[str | None, typer.Option(help="The class labels, with commas between: no,yes.")]
-Separator = Annotated[str | None, _flag(help="One character, or tab. Default: what the header uses.")]
-Decimal = Annotated[str | None, _flag(help="point or comma: the decimal mark in 1.234 and 1,234.")]
-Encoding = Annotated[str | None, _flag(help="Needed only if not UTF-8, UTF-16 or Windows-1252.")]
-DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, _flag(help="How to read 01/02/2024.")]
-HeaderRow = Annotated[int | None, _flag(help="The row of column names, counting from 1.")]
-Sheet = Annotated[str | None, _flag(help="A workbook's sheet, by name or number.")]
-Multiline = Annotated[
-    bool | None,
-    _flag(
-        "--multiline/--no-multiline",
-        help="Whether quoted cells hold line breaks. By default a release reads each line as a row.",
-    ),
-]
 
 
-def read_options(
-    separator: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    date_order: Literal["dmy", "mdy", "ymd"] | None,
-    header_row: int | None,
-    sheet: str | None,
-    multiline: bool | None,
-    *,
-    private: bool = True,
-) -> "ReadOptions":
-    """Gather the flags. A read that is not `private` recognises quoted line breaks unasked."""
-    from hushtab.tables.read.options import ReadOptions
+@dataclass(frozen=True)
+class ReadingFlags:
+    """The flags that say how a file is read."""
 
-    return ReadOptions(
-        separator=_SEPARATOR_NAMES.get(separator or "", separator),
-        decimal=_DECIMAL_NAMES.get(decimal, decimal),
-        encoding=encoding,
-        date_order=date_order,
-        header_row=header_row,
-        sheet=sheet,
-        multiline=bool(multiline) if private else multiline,
-    )
+    separator: Annotated[str | None, _flag(help="One character, or tab. Default: the header's.")] = None
+    decimal: Annotated[str | None, _flag(help="point or comma: the decimal mark in 1.234 and 1,234.")] = None
+    encoding: Annotated[str | None, _flag(help="Needed only if not UTF-8, UTF-16 or Windows-1252.")] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _flag(help="How to read 01/02/2024.")] = None
+    header_row: Annotated[int | None, _flag(help="The row of column names, counting from 1.")] = None
+    sheet: Annotated[str | None, _flag(help="A workbook's sheet, by name or number.")] = None
+    multiline: Annotated[bool | None, _flag("--multiline/--no-multiline", help=_MULTILINE)] = None
+
+    def options(self, *, private: bool = True) -> "ReadOptions":
+        """A read that is not `private` recognises quoted line breaks unasked."""
+        from hushtab.tables.read.options import ReadOptions
+
+        spelt_out = {
+            "separator": _SEPARATOR_NAMES.get(self.separator or "", self.separator),
+            "decimal": _DECIMAL_NAMES.get(self.decimal, self.decimal),
+            "multiline": bool(self.multiline) if private else self.multiline,
+        }
+        return ReadOptions(**asdict(self) | spelt_out)
 
 
 def class_labels(classes: str | None) -> "list[Label] | None":

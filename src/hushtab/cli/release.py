@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hushtab.cli import reading
+from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.files import whole_file
 from hushtab.progress import notice
@@ -19,6 +20,7 @@ def _tuning(help: str) -> Any:
     return typer.Option(help=help, rich_help_panel="Options of privtab and tabpate", show_default=False)
 
 
+@expand_flags
 def release(
     data: reading.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The release to write. Never overwritten.")],
@@ -52,13 +54,8 @@ def release(
     teachers: Annotated[int | None, _tuning("tabpate: how many teachers.")] = None,
     max_queries: Annotated[int | None, _tuning("tabpate: the most queries asked.")] = None,
     max_answers: Annotated[int | None, _tuning("tabpate: the most queries answered.")] = None,
-    separator: reading.Separator = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    date_order: reading.DateOrder = None,
-    header_row: reading.HeaderRow = None,
-    sheet: reading.Sheet = None,
-    multiline: reading.Multiline = None,
+    *,
+    read: reading.ReadingFlags,
 ) -> None:
     """Turn a sensitive table into a differentially private classifier, in one file."""
     from hushtab.release.build import make_release
@@ -93,7 +90,7 @@ def release(
         scheduler=scheduler,
     )
     plan.refuse_as_public(data)
-    how = reading.read_options(separator, decimal, encoding, date_order, header_row, sheet, multiline)
+    how = read.options()
     with whole_file(output, overwrite=False) as draft:
         made = make_release(*reading.table_and_schema(data, how, schema, target, classes, person), plan)
         draft.write_bytes(release_bytes(made))

@@ -5,9 +5,11 @@ from typing import Annotated
 import typer
 
 from hushtab.cli import reading
+from hushtab.cli.flags import expand_flags
 from hushtab.progress import notice
 
 
+@expand_flags
 def schema(
     data: reading.Data,
     target: Annotated[str, typer.Option(help="The column to predict.")],
@@ -20,21 +22,14 @@ def schema(
         bool,
         typer.Option("--public", help="The file is not secret: copy its ranges and levels, with no privacy."),
     ] = False,
-    separator: reading.Separator = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    date_order: reading.DateOrder = None,
-    header_row: reading.HeaderRow = None,
-    sheet: reading.Sheet = None,
-    multiline: reading.Multiline = None,
+    *,
+    read: reading.ReadingFlags,
 ) -> None:
     """Draft a schema from a table's header alone."""
     from hushtab.tables.drafting import filled_from_public, template
     from hushtab.tables.read.source import open_table
 
-    options = reading.read_options(
-        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=not public
-    )
+    options = read.options(private=not public)
     with reading.output_stream(output, overwrite=False) as stream:
         table = open_table(data, options, expect=[target, *(exclude or ())])
         draft, notices = template(table, target, reading.class_labels(classes), exclude or ()), table.remarks

@@ -7,6 +7,7 @@ import typer
 
 from hushtab.cli import auditing, reading
 from hushtab.cli.auditing import flag, listed, refuse_flags
+from hushtab.cli.flags import expand_flags
 from hushtab.errors import require
 
 _SHARES = "0.05,0.1,0.25,0.5,1"
@@ -14,6 +15,7 @@ _STEPS = 100
 _LEARNING_RATE = 1e-4
 
 
+@expand_flags
 def study(
     kind: Annotated[
         Literal["grid", "context", "columns", "fine-tuning"], typer.Argument(help="What to vary.")
@@ -43,13 +45,8 @@ def study(
     scheduler: auditing.Scheduler = None,
     epsilon: auditing.Epsilon = 1.0,
     delta: auditing.Delta = 1e-5,
-    separator: reading.Separator = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    date_order: reading.DateOrder = None,
-    header_row: reading.HeaderRow = None,
-    sheet: reading.Sheet = None,
-    multiline: reading.Multiline = None,
+    *,
+    read: reading.ReadingFlags,
 ) -> None:
     """Repeat an audit over a defence's settings, context sizes or column counts, or around fine-tuning."""
     from hushtab.audit.plan import AuditPlan
@@ -69,9 +66,7 @@ def study(
     for other in own_flags.keys() - {kind}:
         refuse_flags(f"belongs to the {other} study", **own_flags[other])
     check_model(model, weights=weights)
-    options = reading.read_options(
-        separator, decimal, encoding, date_order, header_row, sheet, multiline, private=False
-    )
+    options = read.options(private=False)
     with auditing.work_folder(output) as checkpoints, joblib_on(scheduler):
         plan = AuditPlan(
             attacks=None if attacks is None else listed(attacks, str, "--attacks"),

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from hushtab.cli import reading
+from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError, require
 from hushtab.progress import notice
 
@@ -38,6 +39,7 @@ def export(
 
 
 @app.command()
+@expand_flags
 def answer(
     data: reading.Data,
     queries: Annotated[str, typer.Argument(help="The rows to predict. The guarantee does not cover them.")],
@@ -57,13 +59,8 @@ def answer(
     backbone: Annotated[str, typer.Option(help="icl, tabicl, tabpfn or tabdpt.")] = "icl",
     weights: Annotated[str | None, typer.Option(help="The backbone's checkpoint, or hub.")] = None,
     teachers: Annotated[int | None, typer.Option(help="Default: from the budget and a noisy count.")] = None,
-    separator: reading.Separator = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    date_order: reading.DateOrder = None,
-    header_row: reading.HeaderRow = None,
-    sheet: reading.Sheet = None,
-    multiline: reading.Multiline = None,
+    *,
+    read: reading.ReadingFlags,
 ) -> None:
     """Query-Time: predict a few rows by noisy votes, with no release. Every run spends its budget anew."""
     import pyarrow as pa
@@ -72,7 +69,7 @@ def answer(
     from hushtab.tables.writing import CsvWriter
 
     query_time = require("hushtab.methods.tabpate.query_time", "torch")
-    how = reading.read_options(separator, decimal, encoding, date_order, header_row, sheet, multiline)
+    how = read.options()
     table, declared = reading.table_and_schema(data, how, schema, None, None, person)
     asked = open_table(queries, how, expect=list(declared.columns))
     if not (count := len(query_time.read_queries(asked, declared))):
