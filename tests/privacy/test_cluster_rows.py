@@ -103,7 +103,16 @@ def kill_a_worker(monkeypatch, tmp_path):
 
     yield arrange
     assert marker.exists()
-    local_cluster().wait_for_workers(WORKERS)
+
+
+def test_the_shared_cluster_replaces_a_worker_that_dask_gave_up_on():
+    shared = local_cluster()
+    lost = shared.workers.pop(next(iter(shared.workers)))  # as Dask does when a restart is slow
+    shared.sync(lost.close)
+    with distributed.Client(shared.scheduler_address) as client:
+        assert len(client.nthreads()) == WORKERS - 1
+        local_cluster()
+        assert len(client.nthreads()) == WORKERS
 
 
 @pytest.mark.parametrize(

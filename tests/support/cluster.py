@@ -3,9 +3,9 @@
 import atexit
 import logging
 import os
-import signal
 import socket
 import tempfile
+import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -13,11 +13,28 @@ from pathlib import Path
 import pytest
 
 WORKERS = 2
+RESTORE_SECONDS = 180
+
+
+def local_cluster():
+    """The shared cluster, with all its workers. Its `scheduler_address` is what --scheduler takes."""
+    cluster = _shared_cluster()
+    deadline = time.monotonic() + RESTORE_SECONDS
+    while True:
+        # Dask restarts a killed worker, but drops it for good if that takes over 15 seconds, as it can on a
+        # busy machine. Scaling starts another in its place.
+        cluster.scale(WORKERS)
+        try:
+            cluster.wait_for_workers(WORKERS, timeout=1)
+        except TimeoutError:
+            if time.monotonic() > deadline:
+                raise
+        else:
+            return cluster
 
 
 @cache
-def local_cluster():
-    """Its `scheduler_address` is what --scheduler takes. A killed worker is replaced."""
+def _shared_cluster():
     scratch = tempfile.TemporaryDirectory()
     cluster = new_cluster(scratch.name, n_workers=WORKERS)
     atexit.register(scratch.cleanup)
@@ -55,5 +72,5 @@ def die_once(marker, survivor, task, rows):
             Path(marker).touch(exist_ok=False)
         except FileExistsError:
             return result
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(1)
     return result
