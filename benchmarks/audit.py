@@ -14,8 +14,8 @@ from typing import Any
 
 from hushtab.audit import AuditPlan, audit_table
 from hushtab.audit.defences.settings import make_defence
+from hushtab.audit.loading import read_dataset
 from hushtab.audit.metrics import Json
-from hushtab.audit.reading import read_dataset
 from hushtab.audit.studies.sweeps import measure
 from hushtab.audit.targets.backbones import NamedBackbone, backbone_target
 from hushtab.cli.main import run

@@ -10,10 +10,10 @@ from hushtab.audit import AttentionDropout, NeighbourKAnonymity, TargetedKAnonym
 from hushtab.audit.assemble import audit_target
 from hushtab.audit.attacks.registry import ATTACKS
 from hushtab.audit.targets.backbones import backbone_target
-from hushtab.audit.targets.estimators import fit_estimator
 from hushtab.audit.targets.interface import Target
 from hushtab.audit.targets.leaky import LeakyControl
 from hushtab.audit.targets.releases import release_target
+from hushtab.audit.targets.sklearn_api import fit_estimator
 from hushtab.methods.registry import METHODS
 from support.audits import encoded_rows, quick
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from hushtab.audit import audit_estimator
-from hushtab.audit.work import Task, discard_checkpoints, run_tasks
+from hushtab.audit.work import Job, discard_checkpoints, run_jobs
 from hushtab.cluster import joblib_on
 from support.audits import encoded_rows, quick
 from support.cluster import local_cluster
@@ -62,12 +62,12 @@ def test_discarding_leaves_other_files(tmp_path):
 
 
 def test_a_model_on_a_cluster_does_not_spread_its_own_work_over_it():
-    task = Task(lambda: {"backend": type(joblib.parallel.get_active_backend()[0]).__name__}, ())
+    job = Job(lambda: {"backend": type(joblib.parallel.get_active_backend()[0]).__name__}, ())
     with joblib_on(local_cluster().scheduler_address):
-        assert run_tasks([task], quick(), lambda: None) == [{"backend": "ThreadingBackend"}]
+        assert run_jobs([job], quick(), lambda: None) == [{"backend": "ThreadingBackend"}]
 
 
 def test_workers_give_the_same_result_as_one_process():
     assert aucs(jobs=2) == aucs(jobs=1)
-    results = run_tasks([Task(lambda: {"pid": os.getpid()}, ())] * 2, quick(jobs=2), lambda: None)
+    results = run_jobs([Job(lambda: {"pid": os.getpid()}, ())] * 2, quick(jobs=2), lambda: None)
     assert os.getpid() not in [result["pid"] for result in results]

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     )
     from hushtab.audit.estimators import audit_estimator, audit_fitted
     from hushtab.audit.named import audit_table
-    from hushtab.audit.plan import AuditPlan
     from hushtab.audit.predictions import audit_predictions
+    from hushtab.audit.protocol import AuditPlan
     from hushtab.audit.result import Audit
 
 __all__ = [
@@ -38,7 +38,7 @@ _MODULES = {
     "NeighbourKAnonymity": "defences.settings",
     "AttentionDropout": "defences.settings",
     "Audit": "result",
-    "AuditPlan": "plan",
+    "AuditPlan": "protocol",
     "HardenedClassifier": "defences.hardened",
     "TargetedKAnonymity": "defences.settings",
     "UniformKAnonymity": "defences.settings",

@@ -11,7 +11,7 @@ from hushtab.audit.dataset import Dataset
 from hushtab.audit.defences.settings import Defence, parameters_of
 from hushtab.audit.experiment import Experiment, access_to, run_experiment
 from hushtab.audit.metrics import Json
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.result import Audit, audit_of
 from hushtab.audit.summary import curves_of, flagged_shares, row_counts, summarise
 from hushtab.audit.targets.interface import Target
@@ -61,7 +61,7 @@ def base_report(
         "notice": NOTICE,
         "model": model,
         "table": {"target": dataset.target, "classes": list(dataset.classes), "columns": dataset.x.shape[1]},
-        "rows": row_counts(dataset, experiment.design),
+        "rows": row_counts(dataset, experiment.splits),
         "protocol": _protocol(experiment, plan),
         **summarise(dataset, experiment),
         "bound": {
@@ -94,11 +94,9 @@ def finish(
 
 def _protocol(experiment: Experiment, plan: AuditPlan) -> Json:
     pairs = (
-        plan.references
-        if any(Access.REFERENCES in ATTACKS[name].needs for name in experiment.outcomes)
-        else 0
+        plan.references if any(Access.REFERENCES in ATTACKS[name].needs for name in experiment.results) else 0
     )
-    return {"repeats": len(experiment.design.targets), "references": int(pairs), "seed": int(plan.seed)}
+    return {"repeats": len(experiment.splits.targets), "references": int(pairs), "seed": int(plan.seed)}
 
 
 def _private_release(dataset: Dataset, plan: AuditPlan) -> Json | None:

@@ -9,12 +9,12 @@ import numpy as np
 from hushtab.audit import frames
 from hushtab.audit.assemble import audit_target, base_report, describe_model, finish
 from hushtab.audit.attacks.registry import Access, choose_attacks
-from hushtab.audit.design import given_design
 from hushtab.audit.experiment import attack_fitted
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.result import Audit
-from hushtab.audit.targets.estimators import fit_estimator, fitted_estimator
+from hushtab.audit.splits import given_splits
 from hushtab.audit.targets.interface import Target
+from hushtab.audit.targets.sklearn_api import fit_estimator, fitted_estimator
 from hushtab.errors import InputError
 
 
@@ -46,14 +46,14 @@ def audit_fitted(
     table, all_labels, member_count = frames.join(members, non_members)
     dataset, decode, labels = frames.encode(table, all_labels)
     dataset = dataset.sample(plan.rows, plan.seed)
-    design = given_design(dataset.y, np.asarray(dataset.positions < member_count), plan)
+    splits = given_splits(dataset.y, np.asarray(dataset.positions < member_count), plan)
 
     name, refit, access = type(model).__name__, None, Access.QUERIES
     if plan.references and _is_cloneable(model) and not _spends_budget(model):
         refit = Target(name, partial(fit_estimator, model, decode=decode, labels=labels))
         access |= Access.REFERENCES
     attacks = choose_attacks(plan.attacks, access)
-    experiment = attack_fitted(dataset, fitted_estimator(model, decode, labels), refit, design, attacks, plan)
+    experiment = attack_fitted(dataset, fitted_estimator(model, decode, labels), refit, splits, attacks, plan)
     report = base_report(dataset, experiment, describe_model(name, "fitted", {}), plan)
     return finish(report, start, dataset, experiment)
 

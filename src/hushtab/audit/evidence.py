@@ -15,7 +15,7 @@ class Observation:
     peaks: Floats | None = None  # as in `Answers`
     layers: Integers | None = None
     flagged: Bools | None = None
-    steadiness: Floats | None = None
+    robustness: Floats | None = None
     signals: Floats | None = None  # [the row, then each nudge; candidates; signals]
     fit_seconds: float = 0.0
     query_seconds: float = 0.0

@@ -9,37 +9,37 @@ import numpy as np
 from hushtab.arrays import Bools, Floats
 from hushtab.audit.attacks.registry import ATTACKS, Access
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.design import Design, draw_design, with_planted_rows
 from hushtab.audit.evidence import Evidence, Observation
 from hushtab.audit.observe import Probes, fit_and_observe, observe
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
+from hushtab.audit.splits import Splits, draw_splits, with_poison
 from hushtab.audit.targets.interface import Fitted, Target
-from hushtab.audit.work import Task, run_tasks
+from hushtab.audit.work import Job, run_jobs
 from hushtab.progress import progress
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttackResult:
     """One attack's scores beside the truth, for each repeat."""
 
-    design: Design
+    splits: Splits
     scores: list[Floats]
     seconds: float  # of all the work that the attack needs, shared with others or not
 
     @property
     def members(self) -> list[Bools]:
-        return [member[self.design.attacked] for member in self.design.targets]
+        return [member[self.splits.attacked] for member in self.splits.targets]
 
 
 @dataclass(frozen=True)
 class Experiment:
-    design: Design
+    splits: Splits
     evidence: Evidence
-    outcomes: dict[str, Outcome]
+    results: dict[str, AttackResult]
 
 
 def access_to(target: Target, plan: AuditPlan) -> Access:
-    access = Access.QUERIES | Access.PLANTING
+    access = Access.QUERIES | Access.POISONING
     if plan.references:
         access |= Access.REFERENCES
     if target.has_attention:
@@ -50,68 +50,68 @@ def access_to(target: Target, plan: AuditPlan) -> Access:
 
 
 def run_experiment(dataset: Dataset, target: Target, attacks: Sequence[str], plan: AuditPlan) -> Experiment:
-    design = draw_design(dataset.y, plan, coin_flips=target.is_private)
-    passive = [name for name in attacks if Access.PLANTING not in ATTACKS[name].needs]
-    evidence = _gather(dataset, target, design, passive, plan)
-    outcomes = {name: _attack(name, evidence, design) for name in passive}
+    splits = draw_splits(dataset.y, plan, coin_flips=target.is_private)
+    passive = [name for name in attacks if Access.POISONING not in ATTACKS[name].needs]
+    evidence = _gather(dataset, target, splits, passive, plan)
+    results = {name: _attack(name, evidence, splits) for name in passive}
     for name in attacks:
         if name not in passive:
-            planted = with_planted_rows(design, dataset.y, dataset.layout.classes, plan.seed)
-            outcomes[name] = _attack(name, _gather(dataset, target, planted, [name], plan), planted)
-    return Experiment(design, evidence, outcomes)
+            poisoned = with_poison(splits, dataset.y, dataset.layout.classes, plan.seed)
+            results[name] = _attack(name, _gather(dataset, target, poisoned, [name], plan), poisoned)
+    return Experiment(splits, evidence, results)
 
 
 def attack_fitted(
     dataset: Dataset,
     model: Fitted,
     refit: Target | None,
-    design: Design,
+    splits: Splits,
     attacks: Sequence[str],
     plan: AuditPlan,
 ) -> Experiment:
     """Attacks a model that was fitted elsewhere. `refit` makes its references, if it can have any."""
-    seen = Observation(**observe(model, dataset, _probes(design, attacks, plan)))
+    seen = Observation(**observe(model, dataset, _probes(splits, attacks, plan)))
     evidence = Evidence([seen], [], np.empty((0, len(dataset)), dtype=bool))
     if refit is not None:
         evidence = replace(
-            _gather(dataset, refit, replace(design, targets=[]), attacks, plan), targets=[seen]
+            _gather(dataset, refit, replace(splits, targets=[]), attacks, plan), targets=[seen]
         )
-    return Experiment(design, evidence, {name: _attack(name, evidence, design) for name in attacks})
+    return Experiment(splits, evidence, {name: _attack(name, evidence, splits) for name in attacks})
 
 
 def _any_needs(attacks: Sequence[str], access: Access) -> bool:
     return any(access in ATTACKS[name].needs for name in attacks)
 
 
-def _probes(design: Design, attacks: Sequence[str], plan: AuditPlan) -> Probes:
+def _probes(splits: Splits, attacks: Sequence[str], plan: AuditPlan) -> Probes:
     label_only, nudged = _any_needs(attacks, Access.QUERIES), _any_needs(attacks, Access.DEFENCE)
-    return Probes(design.candidates, design.population, plan.seed, label_only, nudged)
+    return Probes(splits.candidates, splits.population, plan.seed, label_only, nudged)
 
 
 def _gather(
-    dataset: Dataset, target: Target, design: Design, attacks: Sequence[str], plan: AuditPlan
+    dataset: Dataset, target: Target, splits: Splits, attacks: Sequence[str], plan: AuditPlan
 ) -> Evidence:
-    def task(member: Bools, role: int, number: int, probes: Probes) -> Task:
-        rows = np.concatenate([design.pool[member], design.planted])
-        labels = np.concatenate([dataset.y[design.pool[member]], design.planted_labels])
+    def job(member: Bools, role: int, number: int, probes: Probes) -> Job:
+        rows = np.concatenate([splits.pool[member], splits.poison])
+        labels = np.concatenate([dataset.y[splits.pool[member]], splits.poison_labels])
         seed = int(np.random.default_rng([plan.seed, role, number]).integers(2**31))
-        return Task(fit_and_observe, (target.fit, dataset, rows, labels, seed, probes))
+        return Job(fit_and_observe, (target.fit, dataset, rows, labels, seed, probes))
 
-    probes = _probes(design, attacks, plan)
-    references = design.references if _any_needs(attacks, Access.REFERENCES) else []
-    tasks = [task(member, 7, number, probes) for number, member in enumerate(design.targets)]
+    probes = _probes(splits, attacks, plan)
+    references = splits.references if _any_needs(attacks, Access.REFERENCES) else []
+    jobs = [job(member, 7, number, probes) for number, member in enumerate(splits.targets)]
     probes = replace(probes, label_only=False)
-    tasks += [task(member, 8, number, probes) for number, member in enumerate(references)]
+    jobs += [job(member, 8, number, probes) for number, member in enumerate(references)]
     if target.uses_torch and plan.jobs is None:
         plan = replace(plan, jobs=1)
-    label = f"Fitting {len(tasks)} {'defended ' if target.is_defended else ''}{target.name} models"
-    with progress(label, len(tasks)) as advance:
-        seen = [Observation(**result) for result in run_tasks(tasks, plan, advance)]
-    members = np.array(references, dtype=bool).reshape(len(references), len(design.pool))
-    return Evidence(seen[: len(design.targets)], seen[len(design.targets) :], members[:, design.attacked])
+    label = f"Fitting {len(jobs)} {'defended ' if target.is_defended else ''}{target.name} models"
+    with progress(label, len(jobs)) as advance:
+        seen = [Observation(**result) for result in run_jobs(jobs, plan, advance)]
+    members = np.array(references, dtype=bool).reshape(len(references), len(splits.pool))
+    return Evidence(seen[: len(splits.targets)], seen[len(splits.targets) :], members[:, splits.attacked])
 
 
-def _attack(name: str, evidence: Evidence, design: Design) -> Outcome:
+def _attack(name: str, evidence: Evidence, splits: Splits) -> AttackResult:
     attack = ATTACKS[name]
     start = time.perf_counter()
     scores = attack.score(evidence)
@@ -123,4 +123,4 @@ def _attack(name: str, evidence: Evidence, design: Design) -> Outcome:
         seconds += sum(seen.fit_seconds + seen.query_seconds for seen in evidence.references)
     if Access.DEFENCE in attack.needs:
         seconds += sum(seen.nudged_seconds for seen in evidence.targets + evidence.references)
-    return Outcome(design, scores, float(seconds))
+    return AttackResult(splits, scores, float(seconds))

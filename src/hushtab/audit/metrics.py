@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from hushtab.arrays import Bools, Floats, Integers
-from hushtab.audit.design import LEAST_PER_SIDE
 from hushtab.audit.roc import Roc
+from hushtab.audit.splits import LEAST_PER_SIDE
 
 Json = dict[str, Any]
 

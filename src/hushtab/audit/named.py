@@ -4,8 +4,8 @@ from pathlib import Path
 
 from hushtab.audit.assemble import audit_target
 from hushtab.audit.defences.settings import Defence, check_defence
-from hushtab.audit.plan import AuditPlan
-from hushtab.audit.reading import SchemaSource, read_dataset
+from hushtab.audit.loading import SchemaSource, read_dataset
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.result import Audit
 from hushtab.audit.targets.backbones import IN_CONTEXT_MODELS, NamedBackbone, backbone_target
 from hushtab.audit.targets.registry import check_model, named_target

@@ -9,7 +9,7 @@ from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.attacks.confidence import logit
 from hushtab.audit.attacks.nudges import nudge, swap_cells
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.targets.interface import Answers, Fit, Fitted
+from hushtab.audit.targets.interface import Answers, Fitted, Learner
 from hushtab.audit.work import Arrays
 from hushtab.errors import InputError
 
@@ -30,7 +30,7 @@ class Probes:
 
 
 def fit_and_observe(
-    fit: Fit, dataset: Dataset, rows: Integers, labels: Integers, seed: int, probes: Probes
+    fit: Learner, dataset: Dataset, rows: Integers, labels: Integers, seed: int, probes: Probes
 ) -> Arrays:
     start = time.perf_counter()
     # In a random order, so that a row's place in a context says nothing about it.
@@ -61,8 +61,8 @@ def observe(model: Fitted, dataset: Dataset, probes: Probes) -> Arrays:
         seen.update(flagged=answers.flagged[:count])
     if probes.label_only:
         start = time.perf_counter()
-        steadiness = _steadiness(model, x, y, correct, dataset.x, probes.seed)
-        seen.update(steadiness=steadiness, label_only_seconds=time.perf_counter() - start)
+        robustness = _robustness(model, x, y, correct, dataset.x, probes.seed)
+        seen.update(robustness=robustness, label_only_seconds=time.perf_counter() - start)
     if probes.nudged:
         start = time.perf_counter()
         random = np.random.default_rng([probes.seed, 6])
@@ -79,7 +79,7 @@ def _ask(model: Fitted, x: Floats) -> Answers:
     return answers
 
 
-def _steadiness(model: Fitted, x: Floats, y: Integers, correct: Bools, donors: Floats, seed: int) -> Floats:
+def _robustness(model: Fitted, x: Floats, y: Integers, correct: Bools, donors: Floats, seed: int) -> Floats:
     """The label-only score: half for the right label on the row, half for keeping it on altered copies."""
     random = np.random.default_rng([seed, 5])
     kept = np.zeros(len(y))

@@ -8,11 +8,11 @@ from hushtab.arrays import Bools
 from hushtab.audit.assemble import base_report, describe_model, finish
 from hushtab.audit.attacks.registry import Access, choose_attacks
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.design import given_design
 from hushtab.audit.experiment import attack_fitted
-from hushtab.audit.plan import AuditPlan
-from hushtab.audit.reading import open_for_audit
+from hushtab.audit.loading import open_for_audit
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.result import Audit
+from hushtab.audit.splits import given_splits
 from hushtab.audit.targets.interface import Answers
 from hushtab.errors import InputError
 from hushtab.tables.encode import NO_LEVEL, level_codes
@@ -36,9 +36,9 @@ def audit_predictions(data: object, *, target: str, member: str, plan: AuditPlan
     attacks = choose_attacks(plan.attacks, Access.NONE)
     dataset, is_member = _read(open_for_audit(data, [target, member]), target, member)
     dataset = dataset.sample(plan.rows, plan.seed)
-    design = given_design(dataset.y, is_member[dataset.positions], plan)
+    splits = given_splits(dataset.y, is_member[dataset.positions], plan)
     # The rows are the probabilities, so the model only has to hand them back.
-    experiment = attack_fitted(dataset, Answers, None, design, attacks, plan)
+    experiment = attack_fitted(dataset, Answers, None, splits, attacks, plan)
     report = base_report(dataset, experiment, describe_model("predictions", "predictions", {}), plan)
     report["table"]["columns"] = None
     return finish(report, start, dataset, experiment)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.experiment import Experiment, Outcome
+from hushtab.audit.experiment import AttackResult, Experiment
 from hushtab.audit.metrics import Json, curves, mean_auc
 from hushtab.files import whole_file
 
@@ -40,19 +40,19 @@ class Audit:
 
 
 def audit_of(report: Json, dataset: Dataset, experiment: Experiment, defended: Experiment | None) -> Audit:
-    outcomes = dict(experiment.outcomes)
+    results = dict(experiment.results)
     if defended is not None:
-        outcomes |= {f"defended:{name}": outcome for name, outcome in defended.outcomes.items()}
-    risks = {name: _row_risks(outcome, len(dataset)) for name, outcome in outcomes.items()}
+        results |= {f"defended:{name}": result for name, result in defended.results.items()}
+    risks = {name: _row_risks(result, len(dataset)) for name, result in results.items()}
     return Audit(report, dataset.positions, risks)
 
 
-def _row_risks(outcome: Outcome, rows: int) -> Floats:
-    sign = 1 if mean_auc(curves(outcome.scores, outcome.members)) >= 0.5 else -1
+def _row_risks(result: AttackResult, rows: int) -> Floats:
+    sign = 1 if mean_auc(curves(result.scores, result.members)) >= 0.5 else -1
     total, times = np.zeros(rows), np.zeros(rows)
-    for scores, member in zip(outcome.scores, outcome.members, strict=True):
+    for scores, member in zip(result.scores, result.members, strict=True):
         own, others = sign * scores[member], np.sort(sign * scores[~member])
         beaten = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
-        total[outcome.design.candidates[member]] += beaten / len(others)
-        times[outcome.design.candidates[member]] += 1
+        total[result.splits.candidates[member]] += beaten / len(others)
+        times[result.splits.candidates[member]] += 1
     return np.where(times > 0, total / times.clip(min=1), np.nan)

@@ -8,10 +8,10 @@ from hushtab.arrays import Floats
 from hushtab.audit import metrics
 from hushtab.audit.attacks.adaptive import escapes
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.design import Design
 from hushtab.audit.experiment import Experiment
 from hushtab.audit.metrics import Json, curves, deviation, mean_auc
 from hushtab.audit.roc import Roc
+from hushtab.audit.splits import Splits
 from hushtab.audit.verdict import judge
 
 
@@ -19,14 +19,14 @@ def summarise(dataset: Dataset, experiment: Experiment) -> Json:
     """The attacks, the utility and the verdict for one kind of model."""
     attacks = {
         name: {
-            **metrics.attack_figures(curves(outcome.scores, outcome.members)),
-            "seconds": outcome.seconds,
+            **metrics.attack_figures(curves(result.scores, result.members)),
+            "seconds": result.seconds,
             "by_class": metrics.class_figures(
-                outcome.scores, outcome.members, dataset.y[outcome.design.candidates], dataset.classes
+                result.scores, result.members, dataset.y[result.splits.candidates], dataset.classes
             ),
-            "histogram": metrics.histogram(outcome.scores, outcome.members),
+            "histogram": metrics.histogram(result.scores, result.members),
         }
-        for name, outcome in experiment.outcomes.items()
+        for name, result in experiment.results.items()
     }
     if "amia" in attacks:
         attacks["amia"]["layers"] = _layers(experiment)
@@ -34,18 +34,18 @@ def summarise(dataset: Dataset, experiment: Experiment) -> Json:
 
 
 def curves_of(experiment: Experiment) -> dict[str, list[Roc]]:
-    return {name: curves(outcome.scores, outcome.members) for name, outcome in experiment.outcomes.items()}
+    return {name: curves(result.scores, result.members) for name, result in experiment.results.items()}
 
 
-def row_counts(dataset: Dataset, design: Design) -> Json:
+def row_counts(dataset: Dataset, splits: Splits) -> Json:
     """Counts that differ between repeats are means."""
     identities = dataset.identities()
-    identity, y = identities[design.pool], dataset.y[design.pool]
-    members = design.targets
+    identity, y = identities[splits.pool], dataset.y[splits.pool]
+    members = splits.targets
     return {
         "audited": len(dataset),
         "unlabelled": dataset.unlabelled,
-        "population": len(design.population),
+        "population": len(splits.population),
         "members": _mean([member.sum() for member in members]),
         "non_members": _mean([(~member).sum() for member in members]),
         "duplicates": len(dataset) - len(np.unique(identities)),
@@ -60,7 +60,7 @@ def flagged_shares(experiment: Experiment) -> Json | None:
     flags = [seen.flagged for seen in targets if seen.flagged is not None]
     if not flags:
         return None
-    flagged, member = np.concatenate(flags), np.concatenate(experiment.design.targets)
+    flagged, member = np.concatenate(flags), np.concatenate(experiment.splits.targets)
     escaped = None
     if targets[0].signals is not None:
         escaped = float(np.concatenate([escapes(seen) for seen in targets])[member].mean())
@@ -73,8 +73,8 @@ def flagged_shares(experiment: Experiment) -> Json | None:
 
 def _utility(dataset: Dataset, experiment: Experiment) -> Json:
     """Accuracy is on the non-members, and the gap is how much higher it is on the members."""
-    y = dataset.y[experiment.design.pool]
-    repeats = list(zip(experiment.evidence.targets, experiment.design.targets, strict=True))
+    y = dataset.y[experiment.splits.pool]
+    repeats = list(zip(experiment.evidence.targets, experiment.splits.targets, strict=True))
     test = [float(seen.correct[~member].mean()) for seen, member in repeats]
     train = [float(seen.correct[member].mean()) for seen, member in repeats]
     return {
@@ -92,7 +92,7 @@ def _layers(experiment: Experiment) -> list[Json]:
     layers = np.asarray(experiment.evidence.targets[0].layers)
 
     def auc(scores: list[Floats]) -> float:
-        return mean_auc(curves(scores, experiment.design.targets))
+        return mean_auc(curves(scores, experiment.splits.targets))
 
     return [
         {

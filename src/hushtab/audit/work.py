@@ -1,4 +1,4 @@
-"""Runs independent tasks side by side, and keeps their results so that a stopped audit resumes."""
+"""Runs independent jobs side by side, and keeps their results so that a stopped audit resumes."""
 
 import re
 import zipfile
@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 
 from hushtab import __version__
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 from hushtab.files import whole_file
 
 Arrays = dict[str, Any]
@@ -22,26 +22,26 @@ _CHECKPOINT_NAME = re.compile(r"[0-9a-f]{40}\.npz|\.hushtab-[0-9a-f]+\.part")
 
 
 @dataclass(frozen=True)
-class Task:
+class Job:
     function: Callable[..., Arrays]
     arguments: tuple[Any, ...]
 
 
-def run_tasks(tasks: Sequence[Task], plan: AuditPlan, advance: Callable[[], None]) -> list[Arrays]:
-    """The result of each task, in order."""
-    paths = [_checkpoint(task, plan) for task in tasks]
+def run_jobs(jobs: Sequence[Job], plan: AuditPlan, advance: Callable[[], None]) -> list[Arrays]:
+    """The result of each job, in order."""
+    paths = [_checkpoint(job, plan) for job in jobs]
     results = {index: found for index, path in enumerate(paths) if (found := _load(path)) is not None}
     for _ in results:
         advance()
-    waiting = [index for index in range(len(tasks)) if index not in results]
-    jobs = plan.jobs or min(joblib.cpu_count(), _MOST_DEFAULT_JOBS)
+    waiting = [index for index in range(len(jobs)) if index not in results]
+    processes = plan.jobs or min(joblib.cpu_count(), _MOST_DEFAULT_JOBS)
     # Rows go to workers through pipes: joblib would otherwise leave large arrays in temporary files.
-    workers = joblib.Parallel(jobs, return_as="generator_unordered", max_nbytes=None, batch_size=1)
-    for index, result in workers(joblib.delayed(_run)(index, tasks[index]) for index in waiting):
+    workers = joblib.Parallel(processes, return_as="generator_unordered", max_nbytes=None, batch_size=1)
+    for index, result in workers(joblib.delayed(_run)(index, jobs[index]) for index in waiting):
         results[index] = result
         _save(paths[index], result)
         advance()
-    return [results[index] for index in range(len(tasks))]
+    return [results[index] for index in range(len(jobs))]
 
 
 def discard_checkpoints(folder: Path) -> None:
@@ -53,19 +53,19 @@ def discard_checkpoints(folder: Path) -> None:
         folder.rmdir()
 
 
-def _run(index: int, task: Task) -> tuple[int, Arrays]:
+def _run(index: int, job: Job) -> tuple[int, Arrays]:
     # On a Dask worker, a forest would otherwise send each of its trees back to the cluster.
     with joblib.parallel_config(backend="threading", n_jobs=1):
-        return index, task.function(*task.arguments)
+        return index, job.function(*job.arguments)
 
 
-def _checkpoint(task: Task, plan: AuditPlan) -> Path | None:
+def _checkpoint(job: Job, plan: AuditPlan) -> Path | None:
     """Named by all that decides the result, so another table, model or version never matches."""
     if plan.checkpoints is None:
         return None
     folder = Path(plan.checkpoints)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder / f"{joblib.hash((__version__, task), hash_name='sha1')}.npz"
+    return folder / f"{joblib.hash((__version__, job), hash_name='sha1')}.npz"
 
 
 def _load(path: Path | None) -> Arrays | None:
@@ -75,7 +75,7 @@ def _load(path: Path | None) -> Arrays | None:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             return dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        return None  # absent or damaged: the task runs again
+        return None  # absent or damaged: the job runs again
 
 
 def _save(path: Path | None, result: Arrays) -> None:

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from hushtab.bench.features import Singles
-from hushtab.bench.networks import Network, Training
+from hushtab.bench.networks import LayerWeights, Training
 
 _BETAS, _ADAM_EPSILON = (0.9, 0.999), 1e-8  # PyTorch's defaults
 _NORM_EPSILON = 1e-6  # Opacus's
 
 
-def train(training: Training) -> list[Network]:
+def train(training: Training) -> list[LayerWeights]:
     recipe, generator = training.recipe, torch.Generator()
     generator.seed()
     stacked = [np.stack(layers) for layers in zip(*training.starting_networks(), strict=True)]

@@ -12,7 +12,7 @@ from hushtab.arrays import Floats, Integers
 from hushtab.bench import features
 from hushtab.bench.features import Singles
 from hushtab.bench.interface import Predict
-from hushtab.bench.networks import Network, Recipe, Trainer, Training, probabilities
+from hushtab.bench.networks import LayerWeights, SgdSettings, Trainer, Training, probabilities
 from hushtab.privacy.guarantee import Guarantee, epsilon_for
 from hushtab.tables.layout import Layout
 
@@ -22,7 +22,14 @@ _LOSS_CAP = 5.0
 
 
 def fit_tuned(
-    x: Floats, y: Integers, layout: Layout, guarantee: Guarantee, *, recipe: Recipe, free: bool, opacus: bool
+    x: Floats,
+    y: Integers,
+    layout: Layout,
+    guarantee: Guarantee,
+    *,
+    recipe: SgdSettings,
+    free: bool,
+    opacus: bool,
 ) -> Predict:
     from hushtab.bench import closed_form
 
@@ -56,11 +63,11 @@ def select_and_train(
     x: Singles,
     y: Integers,
     classes: int,
-    recipe: Recipe,
+    recipe: SgdSettings,
     mu: float,
     train: Trainer,
     random: np.random.Generator,
-) -> Network:
+) -> LayerWeights:
     """Candidates are trained and scored on different rows, so both stages share one part of the budget."""
     held_out, kept = np.split(random.permutation(len(y)), [int(_VALIDATION_SHARE * len(y))])
     selection_mu, (first_seed, last_seed) = mu * math.sqrt(_SELECTION_SHARE), random.integers(2**63, size=2)
@@ -71,7 +78,7 @@ def select_and_train(
     return train(Training(x, y, classes, chosen, mu * math.sqrt(1 - _SELECTION_SHARE), last_seed))[0]
 
 
-def _centred_loss(network: Network, x: Singles, y: Integers) -> float:
+def _centred_loss(network: LayerWeights, x: Singles, y: Integers) -> float:
     """Bound: each row adds at most half the cap, either way."""
     of_label = np.maximum(probabilities(network, x)[np.arange(len(y)), y], math.exp(-_LOSS_CAP))
     return float((-np.log(of_label) - _LOSS_CAP / 2).sum())

@@ -10,14 +10,14 @@ from hushtab.arrays import Floats
 from hushtab.tables.layout import Layout, Levels, Range
 
 Singles = NDArray[np.float32]
-Features = Callable[[Floats], Singles]
+Scaler = Callable[[Floats], Singles]
 
 SCALING_SHARE = 0.36  # of mu squared, as in the PrivTab paper's case studies
 _MOST_INDICATORS = 128  # for one column: further levels share them
 _MOST_DEVIATIONS = 10
 
 
-def scaled_freely(x: Floats, layout: Layout) -> Features:
+def scaled_freely(x: Floats, layout: Layout) -> Scaler:
     """By exact means and deviations, which nobody pays for. Indicators are centred, and constants dropped."""
     numbers, indicators = np.ma.masked_invalid(_within_bounds(x, layout)), _indicators(x, layout)
     mean, deviation = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)
@@ -27,12 +27,12 @@ def scaled_freely(x: Floats, layout: Layout) -> Features:
     return lambda rows: np.ascontiguousarray(features(rows)[:, varies])
 
 
-def scaled_by_bounds(layout: Layout) -> Features:
+def scaled_by_bounds(layout: Layout) -> Scaler:
     """Numbers run from -1 to 1. No row is read."""
     return _features(layout, 0.0, 1.0, 0.0)
 
 
-def scaled_privately(x: Floats, layout: Layout, mu: float, random: np.random.Generator) -> Features:
+def scaled_privately(x: Floats, layout: Layout, mu: float, random: np.random.Generator) -> Scaler:
     """By noisy sums and sums of squares, at `mu` for adding or removing a row. The row count is given free.
 
     Bound: a row adds at most 1 to each column's sum, and its square less a half to the sum of squares.
@@ -53,7 +53,7 @@ def has_numbers(layout: Layout) -> bool:
 
 def _features(
     layout: Layout, mean: Floats | float, deviation: Floats | float, usual: Floats | float
-) -> Features:
+) -> Scaler:
     def features(x: Floats) -> Singles:
         scaled = np.nan_to_num((_within_bounds(x, layout) - mean) / deviation)  # missing becomes the mean
         parts = [scaled.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), _indicators(x, layout) - usual]

@@ -10,17 +10,17 @@ from hushtab.arrays import Floats, Integers
 _LEAST_PROBABILITY = 1e-6
 
 
-class Scores(NamedTuple):
+class Metrics(NamedTuple):
     auc: float
     log_loss: float
     balanced_accuracy: float
 
 
-def score(y: Integers, probabilities: Floats) -> Scores:
+def score(y: Integers, probabilities: Floats) -> Metrics:
     """AUC and balanced accuracy are means over the classes that `y` holds, each against the rest."""
     classes, likeliest = np.unique(y), probabilities.argmax(axis=1)
     floored = np.clip(probabilities, _LEAST_PROBABILITY, 1)
-    return Scores(
+    return Metrics(
         auc=float(np.mean([_auc(y == label, probabilities[:, label]) for label in classes])),
         log_loss=float(-np.log(floored[np.arange(len(y)), y] / floored.sum(axis=1)).mean()),
         balanced_accuracy=float(np.mean([np.mean(likeliest[y == label] == label) for label in classes])),

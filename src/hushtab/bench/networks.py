@@ -14,19 +14,19 @@ STEPS_PER_EPOCH = 20
 SAMPLING_RATE = 1 / STEPS_PER_EPOCH
 _PADDED_INPUTS = 120  # the paper pads rows with zeros, which changes only the first layer's starting scale
 
-Network = list[Singles]  # for each layer, [outputs, inputs + 1] with the bias last; ReLU between layers
+LayerWeights = list[Singles]  # for each layer, [outputs, inputs + 1] with the bias last; ReLU between layers
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SgdSettings:
     hidden: int  # 0 for a linear model
     clip: float
     epochs: int
     learning_rates: tuple[float, ...]
 
 
-LINEAR = Recipe(hidden=0, clip=0.1, epochs=1000, learning_rates=(0.005, 0.02, 0.05, 0.1))
-MLP = Recipe(hidden=64, clip=5.0, epochs=250, learning_rates=(0.0003, 0.001, 0.003, 0.01))
+LINEAR = SgdSettings(hidden=0, clip=0.1, epochs=1000, learning_rates=(0.005, 0.02, 0.05, 0.1))
+MLP = SgdSettings(hidden=64, clip=5.0, epochs=250, learning_rates=(0.0003, 0.001, 0.003, 0.01))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Training:
     x: Singles
     y: Integers
     classes: int
-    recipe: Recipe
+    recipe: SgdSettings
     mu: float  # for all the networks together, and for adding or removing a row
     seed: int  # of the starting weights and the batches
 
@@ -53,7 +53,7 @@ class Training:
     def usual_batch(self) -> int:
         return max(1, len(self.y) // STEPS_PER_EPOCH)
 
-    def starting_networks(self) -> list[Network]:
+    def starting_networks(self) -> list[LayerWeights]:
         """PyTorch's default: uniform, within one over the root of the layer's inputs."""
         random, width, hidden = np.random.default_rng([self.seed, 0]), self.x.shape[1], self.recipe.hidden
         shapes = [(hidden, width), (self.classes, hidden)] if hidden else [(self.classes, width)]
@@ -77,10 +77,10 @@ class Training:
             yield [drawn[cuts[step] : cuts[step + 1]] - step * rows for step in range(STEPS_PER_EPOCH)]
 
 
-Trainer = Callable[[Training], list[Network]]
+Trainer = Callable[[Training], list[LayerWeights]]
 
 
-def probabilities(network: Network, x: Singles) -> Floats:
+def probabilities(network: LayerWeights, x: Singles) -> Floats:
     for depth, layer in enumerate(network):
         x = (np.maximum(x, 0) if depth else x) @ layer[:, :-1].T + layer[:, -1]
     return np.asarray(softmax(x.astype(np.float64), axis=1))

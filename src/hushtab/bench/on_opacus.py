@@ -13,10 +13,10 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from hushtab.arrays import Integers
 from hushtab.bench.features import Singles
-from hushtab.bench.networks import Network, Training
+from hushtab.bench.networks import LayerWeights, Training
 
 
-def train(training: Training) -> list[Network]:
+def train(training: Training) -> list[LayerWeights]:
     x, y, trained = torch.from_numpy(training.x), torch.from_numpy(training.y), []
     for network, rate in zip(training.starting_networks(), training.recipe.learning_rates, strict=True):
         model = GradSampleModule(_module_of(network))
@@ -36,7 +36,7 @@ def train(training: Training) -> list[Network]:
 
 def train_briefly(
     x: Singles, y: Integers, classes: int, rate: float, epsilon: float, delta: float
-) -> Network:
+) -> LayerWeights:
     """One untuned setting, run as Opacus's own tutorial runs it."""
     model = nn.Sequential(nn.Linear(x.shape[1], 64), nn.ReLU(), nn.Linear(64, classes))
     rows, epochs = TensorDataset(torch.from_numpy(x), torch.from_numpy(y)), 20 if len(y) < 10_000 else 8
@@ -62,7 +62,7 @@ def _step(model: nn.Module, optimiser: DPOptimizer, x: torch.Tensor, y: torch.Te
     optimiser.step()
 
 
-def _module_of(network: Network) -> nn.Module:
+def _module_of(network: LayerWeights) -> nn.Module:
     modules: list[nn.Module] = []
     for layer in network:
         linear = nn.Linear(layer.shape[1] - 1, len(layer))
@@ -71,7 +71,7 @@ def _module_of(network: Network) -> nn.Module:
     return nn.Sequential(*modules[:-1])
 
 
-def _network_of(model: nn.Module) -> Network:
+def _network_of(model: nn.Module) -> LayerWeights:
     layers = [module for module in model.modules() if isinstance(module, nn.Linear)]
     return [torch.column_stack([layer.weight, layer.bias]).detach().numpy() for layer in layers]
 

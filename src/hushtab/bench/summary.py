@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from hushtab import __version__
+from hushtab.audit.metrics import Json
 from hushtab.bench import elo
 from hushtab.bench.contenders import ELO_ANCHOR
+from hushtab.bench.grid import BenchPlan
 from hushtab.bench.metrics import score
-from hushtab.bench.plan import BenchPlan
 from hushtab.bench.store import Cell, Result, Store
 from hushtab.bench.tables import BenchTable
 
-Json = dict[str, Any]
 _Draws = dict[tuple[str, BenchTable, int, float], list[Result]]  # by method, table, split and budget
 
 NOTICE = "These scores come from the raw test rows, without noise. They are not a private release."

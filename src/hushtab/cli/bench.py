@@ -40,7 +40,7 @@ def bench(
     ] = None,
 ) -> None:
     """Score private methods and their peers on a folder of tables."""
-    from hushtab.bench.plan import BenchPlan
+    from hushtab.bench.grid import BenchPlan
     from hushtab.bench.run import run_bench
     from hushtab.bench.store import open_store
     from hushtab.bench.summary import summarise

@@ -49,8 +49,8 @@ def study(
     read: reading.ReadingFlags,
 ) -> None:
     """Repeat an audit over a defence's settings, context sizes or column counts, or around fine-tuning."""
-    from hushtab.audit.plan import AuditPlan
-    from hushtab.audit.reading import read_dataset
+    from hushtab.audit.loading import read_dataset
+    from hushtab.audit.protocol import AuditPlan
     from hushtab.audit.studies import sweeps
     from hushtab.audit.targets.backbones import NamedBackbone
     from hushtab.audit.targets.registry import check_model, named_target

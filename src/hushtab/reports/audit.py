@@ -4,10 +4,10 @@ import json
 import os
 from pathlib import Path
 
+from hushtab.audit.metrics import Json
 from hushtab.audit.verdict import CUT_OFFS, LOW_BELOW_AUC
 from hushtab.files import whole_file
 from hushtab.reports import audit_charts as charts
-from hushtab.reports.audit_charts import Json
 from hushtab.reports.page import render_page
 
 __all__ = ["write_report"]

@@ -1,16 +1,16 @@
 """The pictures of the audit and study pages. Each is drawn from the JSON report alone."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
+from hushtab.audit.metrics import Json
 from hushtab.reports.page import GREY, PALETTE, chart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Json = dict[str, Any]
 
 # An online attack shares its offline form's colour, and is dashed.
 _COLOURS = {

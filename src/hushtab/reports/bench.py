@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from hushtab.audit.metrics import Json
 from hushtab.bench.interface import Privacy
-from hushtab.bench.summary import Json
 from hushtab.files import whole_file
 from hushtab.reports.page import GREY, PALETTE, chart, render_page
 

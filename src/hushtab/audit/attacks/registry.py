@@ -18,7 +18,7 @@ class Access(Flag):
     REFERENCES = auto()
     ATTENTION = auto()
     DEFENCE = auto()
-    PLANTING = auto()
+    POISONING = auto()
 
 
 _WANT_OF = {
@@ -26,7 +26,7 @@ _WANT_OF = {
     Access.REFERENCES: "reference models (a model that can be refitted, and references of 1 or more)",
     Access.ATTENTION: "the attention of an in-context model, such as icl",
     Access.DEFENCE: "a defence to attack",
-    Access.PLANTING: "a model that the audit fits itself",
+    Access.POISONING: "a model that the audit fits itself",
 }
 
 
@@ -41,7 +41,7 @@ def _amia(evidence: Evidence) -> list[Floats]:
 
 
 def _label_only(evidence: Evidence) -> list[Floats]:
-    return [seen.steadiness for seen in evidence.targets if seen.steadiness is not None]
+    return [seen.robustness for seen in evidence.targets if seen.robustness is not None]
 
 
 ATTACKS = {
@@ -54,14 +54,14 @@ ATTACKS = {
     "amia": Attack(_amia, Access.ATTENTION),
     "nudged": Attack(adaptive.nudged, Access.DEFENCE | Access.REFERENCES),
     "adaptive": Attack(adaptive.adaptive, Access.DEFENCE | Access.REFERENCES),
-    "active": Attack(confidence.lira_online, Access.PLANTING | Access.REFERENCES),
+    "active": Attack(confidence.lira_online, Access.POISONING | Access.REFERENCES),
 }
 
 
 def choose_attacks(names: Sequence[str] | None, access: Access) -> list[str]:
     """The attacks asked for. By default all that `access` allows, but the one that plants rows."""
     if names is None:
-        return [name for name, attack in ATTACKS.items() if attack.needs in access & ~Access.PLANTING]
+        return [name for name, attack in ATTACKS.items() if attack.needs in access & ~Access.POISONING]
     for name in names:
         if name not in ATTACKS:
             raise InputError(f"There is no attack {name!r}. Choose from: {', '.join(ATTACKS)}.")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hushtab.arrays import Floats
 from hushtab.audit.defences.settings import Defence, check_defence
-from hushtab.audit.reading import SchemaSource, open_for_audit, read_dataset
+from hushtab.audit.loading import SchemaSource, open_for_audit, read_dataset
 from hushtab.audit.targets.backbones import NamedBackbone, condition
 from hushtab.errors import InputError
 from hushtab.tables.encode import encode_features

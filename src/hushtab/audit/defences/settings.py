@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar
 
-from hushtab.audit.plan import check_count
+from hushtab.audit.protocol import check_at_least
 from hushtab.errors import InputError
 
 
@@ -21,7 +21,7 @@ class UniformKAnonymity:
     alpha: float = 0.0
 
     def __post_init__(self) -> None:
-        check_count("k", self.k, 2)
+        check_at_least("k", self.k, 2)
         _check_share("alpha", self.alpha)
 
 
@@ -60,7 +60,7 @@ class AttentionDropout:
         if self.layers is not None and not self.layers:
             raise InputError("layers is empty. Name at least one, or leave it out for all of them.")
         for layer in self.layers or ():
-            check_count("Each layer", layer, 0)
+            check_at_least("Each layer", layer, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ class NeighbourKAnonymity:
     k: int = 200
 
     def __post_init__(self) -> None:
-        check_count("k", self.k, 2)
+        check_at_least("k", self.k, 2)
 
 
 Defence = UniformKAnonymity | AttentionDropout | NeighbourKAnonymity

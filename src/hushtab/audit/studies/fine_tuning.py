@@ -10,11 +10,11 @@ import torch
 from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.attacks.confidence import rmia
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.design import LEAST_ROWS, draw_design
 from hushtab.audit.evidence import Evidence, Observation
 from hushtab.audit.metrics import Json, attack_figures, curves
 from hushtab.audit.observe import Probes, fit_and_observe
-from hushtab.audit.plan import AuditPlan, check_count
+from hushtab.audit.protocol import AuditPlan, check_at_least
+from hushtab.audit.splits import LEAST_ROWS, draw_splits
 from hushtab.audit.studies.results import result, study_report
 from hushtab.audit.studies.sweeps import measure
 from hushtab.audit.targets.backbones import backbone_target
@@ -31,7 +31,7 @@ class Schedule:
     learning_rate: float
 
     def __post_init__(self) -> None:
-        check_count("steps", self.steps, 1)
+        check_at_least("steps", self.steps, 1)
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"The learning rate must be a positive number, not {self.learning_rate}.")
 
@@ -46,24 +46,24 @@ def fine_tuning(dataset: Dataset, backbone: Backbone, schedule: Schedule, plan: 
         raise InputError(f"{backbone.name} cannot be fine-tuned here. Choose icl or tabdpt.")
     if len(dataset) < 2 * LEAST_ROWS:
         raise InputError(f"This study needs at least {2 * LEAST_ROWS} labelled rows, and has {len(dataset)}.")
-    design = draw_design(dataset.y, plan)
-    context = design.population
-    probes = Probes(design.pool, context[:0], plan.seed)
+    splits = draw_splits(dataset.y, plan)
+    context = splits.population
+    probes = Probes(splits.pool, context[:0], plan.seed)
 
     def observed(model: Backbone) -> Observation:
         fit = backbone_target(model).fit
         return Observation(**fit_and_observe(fit, dataset, context, dataset.y[context], plan.seed, probes))
 
     before, after = observed(backbone), []
-    for repeat, member in enumerate(design.targets):
-        tuned = fine_tune(backbone, dataset.take(design.pool[member]), schedule, plan.seed + repeat)
+    for repeat, member in enumerate(splits.targets):
+        tuned = fine_tune(backbone, dataset.take(splits.pool[member]), schedule, plan.seed + repeat)
         after.append(observed(tuned))
     results = [
-        _weights_leak("before", before, [before] * len(after), design.targets),
-        _weights_leak("after", before, after, design.targets),
+        _weights_leak("before", before, [before] * len(after), splits.targets),
+        _weights_leak("after", before, after, splits.targets),
     ]
 
-    unseen = dataset.take(np.setdiff1d(np.arange(len(dataset)), design.pool[design.targets[-1]]))
+    unseen = dataset.take(np.setdiff1d(np.arange(len(dataset)), splits.pool[splits.targets[-1]]))
     attacks = ["rmia", "amia"] if plan.references else ["amia"]
     for when, model in (("before", backbone), ("after", tuned)):
         settings = {"members": "context", "fine_tuned": when == "after"}

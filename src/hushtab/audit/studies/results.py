@@ -6,7 +6,7 @@ from hushtab import __version__
 from hushtab.audit.assemble import NOTICE
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.metrics import Json
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 
 FORMAT_VERSION = 1
 _KEPT = ("auc", "auc_sd", "auc_interval", "auc_two_sided", "tpr_at_fpr")

@@ -8,10 +8,10 @@ import numpy as np
 from hushtab.audit.attacks.registry import choose_attacks, without_defence
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.defences.settings import Defence, make_defence, parameters_of
-from hushtab.audit.design import LEAST_ROWS
 from hushtab.audit.experiment import access_to, run_experiment
 from hushtab.audit.metrics import Json
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
+from hushtab.audit.splits import LEAST_ROWS
 from hushtab.audit.studies.results import result, study_report
 from hushtab.audit.summary import flagged_shares, summarise
 from hushtab.audit.targets.backbones import backbone_target

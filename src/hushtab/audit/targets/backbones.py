@@ -17,13 +17,20 @@ from hushtab.tables.layout import Layout
 CONTROL = "leaky-control"
 IN_CONTEXT_MODELS = (*BACKBONES, CONTROL)
 
-# A Dask worker's threads must not share a network: a tap hooks into its modules.
-_latest = threading.local()
+
+class _Latest(threading.local):
+    """A Dask worker's threads must not share a network: a tap hooks into its modules."""
+
+    named: "NamedBackbone | None" = None
+    backbone: Backbone
+
+
+_latest = _Latest()
 
 
 @dataclass(frozen=True)
 class NamedBackbone:
-    """Stands for a backbone in tasks, which are pickled and hashed. Each thread loads it once."""
+    """Stands for a backbone in jobs, which are pickled and hashed. Each thread loads it once."""
 
     name: str
     weights: str | None
@@ -46,10 +53,9 @@ class NamedBackbone:
         return cls(name, str(weights), tuple((file.st_size, file.st_mtime_ns) for file in files))
 
     def load(self) -> Backbone:
-        if getattr(_latest, "named", None) != self:
+        if _latest.named != self:
             _latest.backbone, _latest.named = _load(self), self
-        backbone: Backbone = _latest.backbone
-        return backbone
+        return _latest.backbone
 
     def condition(self, x: Floats, y: Integers, layout: Layout) -> Predictor:
         return self.load().condition(x, y, layout)

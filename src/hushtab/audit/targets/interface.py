@@ -18,7 +18,7 @@ class Answers:
 
 
 Fitted = Callable[[Floats], Answers]
-Fit = Callable[[Floats, Integers, Layout, int], Fitted]  # x, y, layout, seed
+Learner = Callable[[Floats, Integers, Layout, int], Fitted]  # x, y, layout, seed
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Target:
     """A way of making models. `fit` is sent to other processes, and its pickle names its checkpoints."""
 
     name: str
-    fit: Fit
+    fit: Learner
     settings: Mapping[str, object] = field(default_factory=dict)  # JSON, for the report
     has_attention: bool = False
     is_defended: bool = False

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.targets import tuning
 from hushtab.audit.targets.backbones import IN_CONTEXT_MODELS, NamedBackbone, backbone_target
 from hushtab.audit.targets.classical import FAMILIES

@@ -3,7 +3,7 @@
 from functools import partial
 
 from hushtab.arrays import Floats, Integers
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.targets.interface import Answers, Fitted, Target
 from hushtab.methods.interface import Options
 from hushtab.methods.registry import find_method

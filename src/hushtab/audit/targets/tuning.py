@@ -7,10 +7,10 @@ import numpy as np
 
 from hushtab.arrays import Bools, Integers
 from hushtab.audit.dataset import Dataset
-from hushtab.audit.design import random_half
-from hushtab.audit.plan import AuditPlan
-from hushtab.audit.targets.classical import Family, Settings
-from hushtab.audit.work import Task, run_tasks
+from hushtab.audit.protocol import AuditPlan
+from hushtab.audit.splits import random_half
+from hushtab.audit.targets.classical import Family, Hyperparameters
+from hushtab.audit.work import Job, run_jobs
 from hushtab.errors import require
 from hushtab.progress import progress
 
@@ -18,7 +18,7 @@ TRIALS = 30
 FOLDS = 3
 
 
-def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> Settings:
+def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> Hyperparameters:
     """The settings with the best cross-validated accuracy, from Optuna's default sampler.
 
     Target and reference models share them. So they are chosen on a half of their own, and say
@@ -35,11 +35,11 @@ def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> Settings:
             for _ in range(TRIALS):
                 trial = study.ask()
                 tried.append(family.suggest(trial, *rows.x.shape))
-                tasks = [
-                    Task(_count_correct, (family, tried[-1], rows, held, plan.seed))
+                jobs = [
+                    Job(_count_correct, (family, tried[-1], rows, held, plan.seed))
                     for held in _folds(rows.y, plan.seed)
                 ]
-                results = run_tasks(tasks, plan, advance)
+                results = run_jobs(jobs, plan, advance)
                 study.tell(trial, sum(int(result["correct"]) for result in results) / len(rows))
     finally:
         optuna.logging.set_verbosity(verbosity)
@@ -53,7 +53,7 @@ def _folds(y: Integers, seed: int) -> Iterator[Bools]:
 
 
 def _count_correct(
-    family: Family, settings: Settings, rows: Dataset, held: Bools, seed: int
+    family: Family, settings: Hyperparameters, rows: Dataset, held: Bools, seed: int
 ) -> dict[str, Any]:
     model = family.fit(settings, rows.x[~held], rows.y[~held], rows.layout, seed)
     return {"correct": np.sum(model(rows.x[held]).probabilities.argmax(axis=1) == rows.y[held])}

@@ -38,12 +38,12 @@ class AuditPlan:
     checkpoints: str | Path | None = None
 
     def __post_init__(self) -> None:
-        check_count("repeats", self.repeats, 1)
-        check_count("references", self.references, 0)
-        check_count("seed", self.seed, 0)
+        check_at_least("repeats", self.repeats, 1)
+        check_at_least("references", self.references, 0)
+        check_at_least("seed", self.seed, 0)
         for name, value in (("rows", self.rows), ("jobs", self.jobs)):
             if value is not None:
-                check_count(name, value, 1)
+                check_at_least(name, value, 1)
         Guarantee.request(epsilon=self.epsilon, delta=self.delta)
         if isinstance(self.attacks, str) or (self.attacks is not None and not self.attacks):
             raise InputError("attacks must be a list of one name or more, such as ['rmia', 'lira'].")
@@ -53,6 +53,6 @@ class AuditPlan:
         return Guarantee.request(epsilon=self.epsilon, delta=self.delta)
 
 
-def check_count(name: str, value: object, least: int) -> None:
+def check_at_least(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hushtab.arrays import Bools, Integers
-from hushtab.audit.plan import AuditPlan
+from hushtab.audit.protocol import AuditPlan
 from hushtab.errors import InputError
 
 LEAST_ROWS = 40
@@ -17,7 +17,7 @@ def _no_rows() -> Integers:
 
 
 @dataclass(frozen=True)
-class Design:
+class Splits:
     """Row numbers refer to the dataset, and each mask to `pool`."""
 
     pool: Integers  # rows that some models are fitted to
@@ -25,15 +25,15 @@ class Design:
     targets: list[Bools]  # the members of each repeat
     references: list[Bools]  # 2i and 2i + 1 are complements, drawn without regard to the targets
     attacked: Integers  # positions in the pool whose membership is to be guessed
-    planted: Integers = field(default_factory=_no_rows)  # rows that every model also gets, mislabelled
-    planted_labels: Integers = field(default_factory=_no_rows)
+    poison: Integers = field(default_factory=_no_rows)  # rows that every model also gets, mislabelled
+    poison_labels: Integers = field(default_factory=_no_rows)
 
     @property
     def candidates(self) -> Integers:
         return self.pool[self.attacked]
 
 
-def draw_design(y: Integers, plan: AuditPlan, *, coin_flips: bool = False) -> Design:
+def draw_splits(y: Integers, plan: AuditPlan, *, coin_flips: bool = False) -> Splits:
     """Keeps a stratified quarter as the population, and halves the rest afresh for each model.
 
     With `coin_flips`, each row joins a model independently of the others. A member's world and
@@ -48,31 +48,31 @@ def draw_design(y: Integers, plan: AuditPlan, *, coin_flips: bool = False) -> De
         _coin_flips(len(pool), random) if coin_flips else _every(2, y[pool], random)
         for _ in range(plan.repeats)
     ]
-    return Design(pool, np.flatnonzero(kept_out), targets, _pairs(y[pool], plan), np.arange(len(pool)))
+    return Splits(pool, np.flatnonzero(kept_out), targets, _pairs(y[pool], plan), np.arange(len(pool)))
 
 
-def given_design(y: Integers, member: Bools, plan: AuditPlan) -> Design:
-    """The design for a model that someone else has fitted to the rows `member`."""
+def given_splits(y: Integers, member: Bools, plan: AuditPlan) -> Splits:
+    """The splits for a model that someone else has fitted to the rows `member`."""
     if min(member.sum(), (~member).sum()) < LEAST_PER_SIDE:
         raise InputError(
             f"An audit needs at least {LEAST_PER_SIDE} labelled members and as many non-members. "
             f"This has {member.sum()} and {(~member).sum()}."
         )
     rows = np.arange(len(y))
-    return Design(rows, _no_rows(), [member], _pairs(y, plan), rows)
+    return Splits(rows, _no_rows(), [member], _pairs(y, plan), rows)
 
 
-def with_planted_rows(design: Design, y: Integers, classes: int, seed: int) -> Design:
-    """The active attacker's design: it plants a mislabelled copy of each row that it asks about.
+def with_poison(splits: Splits, y: Integers, classes: int, seed: int) -> Splits:
+    """The active attacker's splits: it plants a mislabelled copy of each row that it asks about.
 
-    A planted row takes over the model's answer unless the true row is there to contradict it.
+    A poisoned row takes over the model's answer unless the true row is there to contradict it.
     """
     random = np.random.default_rng([seed, 3])
-    count = int(np.clip(len(design.pool) // 10, LEAST_ROWS, 200))
-    attacked = np.sort(random.permutation(len(design.pool))[:count])
-    planted = design.pool[attacked]
-    wrong = (y[planted] + random.integers(1, classes, len(planted))) % classes
-    return replace(design, attacked=attacked, planted=planted, planted_labels=wrong)
+    count = int(np.clip(len(splits.pool) // 10, LEAST_ROWS, 200))
+    attacked = np.sort(random.permutation(len(splits.pool))[:count])
+    poison = splits.pool[attacked]
+    wrong = (y[poison] + random.integers(1, classes, len(poison))) % classes
+    return replace(splits, attacked=attacked, poison=poison, poison_labels=wrong)
 
 
 def random_half(y: Integers, seed: int) -> Bools:
