@@ -49,7 +49,7 @@ class ReadingFlags:
         """A read that is not `private` recognises quoted line breaks unasked."""
         from hushtab.tables.read.options import ReadOptions
 
-        spelt_out = {
+        spelt_out: dict[str, Any] = {
             "separator": _SEPARATOR_NAMES.get(self.separator or "", self.separator),
             "decimal": _DECIMAL_NAMES.get(self.decimal, self.decimal),
             "multiline": bool(self.multiline) if private else self.multiline,
