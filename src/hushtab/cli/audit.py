@@ -25,25 +25,18 @@ def audit(
         Path, typer.Option("--output", "-o", help="The folder for report.html and report.json.")
     ],
     model: Annotated[str | None, typer.Option(help=auditing.MODELS)] = None,
-    schema: auditing.Schema = None,
-    target: auditing.Target = None,
+    schema: auditing.SchemaFile = None,
+    target: auditing.TargetColumn = None,
     classes: reading.Classes = None,
     member: Annotated[
         str | None,
         typer.Option(help="With no model: the membership column of a table of proba_<class> columns."),
     ] = None,
     tune: Annotated[bool, typer.Option("--tune", help="Tune an ordinary model first, in 30 trials.")] = False,
-    weights: auditing.Weights = None,
+    weights: auditing.WeightsFile = None,
     row_risks: Annotated[
         Path | None, typer.Option(help="Also write each row's risk to this CSV file.")
     ] = None,
-    attacks: auditing.Attacks = None,
-    repeats: auditing.Repeats = 5,
-    references: auditing.References = 4,
-    rows: auditing.Rows = None,
-    seed: auditing.Seed = 0,
-    jobs: auditing.Jobs = None,
-    scheduler: auditing.Scheduler = None,
     defence: Annotated[str | None, flag("Defence", _DEFENCES)] = None,
     k: Annotated[int | None, flag("Defence", "Group size. Default: 5, or 200 for neighbour-kanon.")] = None,
     alpha: Annotated[
@@ -53,15 +46,13 @@ def audit(
     quantile: Annotated[float | None, flag("Defence", "Set the threshold at this quantile instead.")] = None,
     rate: Annotated[float | None, flag("Defence", "The chance of dropping a weight. Default: 0.3.")] = None,
     layers: Annotated[str | None, flag("Defence", "Layers for dropout, such as 0,2. Default: all.")] = None,
-    epsilon: auditing.Epsilon = 1.0,
-    delta: auditing.Delta = 1e-5,
     compare: Annotated[bool, flag("Private release", "Set a private release beside the model.")] = True,
     *,
+    protocol: auditing.ProtocolFlags,
     read: reading.ReadingFlags,
 ) -> None:
     """Measure how much a model gives away about who is in its data. Run it again to resume."""
-    from hushtab.audit import AuditPlan, audit_predictions, audit_table
-    from hushtab.cluster import joblib_on
+    from hushtab.audit import audit_predictions, audit_table
     from hushtab.reports.audit import write_report
     from hushtab.tables.read.source import open_table
 
@@ -75,22 +66,9 @@ def audit(
         raise InputError(f"--row-risks would overwrite {row_risks}. Choose another name.")
 
     with (
-        auditing.work_folder(output) as checkpoints,
+        protocol.running(output, compare=compare) as plan,
         whole_file(row_risks, overwrite=True) if row_risks else nullcontext() as risks_draft,
-        joblib_on(scheduler),
     ):
-        plan = AuditPlan(
-            attacks=None if attacks is None else listed(attacks, str, "--attacks"),
-            repeats=repeats,
-            references=references,
-            rows=rows,
-            epsilon=epsilon,
-            delta=delta,
-            compare=compare,
-            seed=seed,
-            jobs=jobs,
-            checkpoints=checkpoints,
-        )
         if model is not None and member is None:
             table, declared = reading.table_and_schema(data, options, schema, target, classes)
             result = audit_table(

@@ -2,46 +2,64 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from hushtab.errors import InputError
 from hushtab.progress import notice
 
+if TYPE_CHECKING:
+    from hushtab.audit.protocol import AuditPlan
+
 Item = TypeVar("Item")
 
 MODELS = (
     "forest, lightgbm, mlp, tabnet; icl, tabicl, tabpfn, tabdpt, leaky-control; steered, privtab, tabpate."
 )
+_ATTACKS = "rmia, rmia-online, lira, lira-online, attack-p, label-only, amia, nudged, adaptive, active"
 
 
 def flag(panel: str, help: str) -> Any:
     return typer.Option(help=help, rich_help_panel=panel)
 
 
-Schema = Annotated[Path | None, typer.Option(help="The schema. What it leaves out is taken from the rows.")]
-Target = Annotated[str | None, typer.Option(help="The label column, if there is no schema.")]
-Weights = Annotated[str | None, typer.Option(help="A checkpoint for the model, in place of its default.")]
-Attacks = Annotated[
-    str | None,
-    flag(
-        "Protocol",
-        "With commas between: rmia, rmia-online, lira, lira-online, attack-p, label-only, amia, "
-        "nudged, adaptive, active.",
-    ),
-]
-Repeats = Annotated[int, flag("Protocol", "How many times to draw members and fit the model.")]
-References = Annotated[int, flag("Protocol", "Pairs of reference models that the attacker fits.")]
-Rows = Annotated[int | None, flag("Protocol", "Use a random sample of at most this many rows.")]
-Seed = Annotated[int, flag("Protocol", "Fixes the splits and the models, but not a release's noise.")]
-Jobs = Annotated[int | None, flag("Protocol", "Models to fit at once. Default: up to 8, or 1 with PyTorch.")]
-Scheduler = Annotated[
-    str | None, flag("Protocol", "Fit the models on this Dask cluster, whose workers will see raw rows.")
-]
-Epsilon = Annotated[float, flag("Private release", "The budget of a release method, audited or compared.")]
-Delta = Annotated[float, flag("Private release", "Its delta.")]
+SchemaFile = Annotated[Path | None, typer.Option(help="The schema. What it lacks is taken from the rows.")]
+TargetColumn = Annotated[str | None, typer.Option(help="The label column, if there is no schema.")]
+WeightsFile = Annotated[str | None, typer.Option(help="A checkpoint for the model, in place of its default.")]
+_protocol, _release = partial(flag, "Protocol"), partial(flag, "Private release")
+
+
+@dataclass(frozen=True)
+class ProtocolFlags:
+    """The flags that fill an `AuditPlan`, and the cluster that runs it."""
+
+    attacks: Annotated[str | None, _protocol(f"With commas between: {_ATTACKS}.")] = None
+    repeats: Annotated[int, _protocol("How many times to draw members and fit the model.")] = 5
+    references: Annotated[int | None, _protocol("Pairs of reference models. Default: 4; 2 in a study.")] = (
+        None
+    )
+    rows: Annotated[int | None, _protocol("Use a random sample of at most this many rows.")] = None
+    seed: Annotated[int, _protocol("Fixes the splits and the models, but not a release's noise.")] = 0
+    jobs: Annotated[int | None, _protocol("Models to fit at once. Default: up to 8; 1 with PyTorch.")] = None
+    scheduler: Annotated[str | None, _protocol("Fit on this Dask cluster, which will see raw rows.")] = None
+    epsilon: Annotated[float, _release("The budget of a release method, audited or compared.")] = 1.0
+    delta: Annotated[float, _release("Its delta.")] = 1e-5
+
+    @contextmanager
+    def running(self, output: Path, **defaults: Any) -> "Iterator[AuditPlan]":
+        """Yields the plan, with its checkpoints in `output` and its cluster connected."""
+        from hushtab.audit.protocol import AuditPlan
+        from hushtab.cluster import joblib_on
+
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.attacks is not None:
+            given["attacks"] = listed(self.attacks, str, "--attacks")
+        with work_folder(output) as checkpoints, joblib_on(given.pop("scheduler", None)):
+            yield AuditPlan(**defaults | given, checkpoints=checkpoints)
 
 
 def listed(text: str, convert: Callable[[str], Item], name: str) -> list[Item]:

@@ -23,10 +23,10 @@ def study(
     data: reading.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for study.html and study.json.")],
     model: Annotated[str, typer.Option(help=auditing.MODELS)] = "icl",
-    schema: auditing.Schema = None,
-    target: auditing.Target = None,
+    schema: auditing.SchemaFile = None,
+    target: auditing.TargetColumn = None,
     classes: reading.Classes = None,
-    weights: auditing.Weights = None,
+    weights: auditing.WeightsFile = None,
     defences: Annotated[str | None, flag("Studies", "grid: which defences. Default: targeted-kanon.")] = None,
     shares: Annotated[
         str | None, flag("Studies", f"context: shares of the table. Default: {_SHARES}.")
@@ -36,25 +36,15 @@ def study(
     learning_rate: Annotated[
         float | None, flag("Studies", f"fine-tuning. Default: {_LEARNING_RATE}.")
     ] = None,
-    attacks: auditing.Attacks = None,
-    repeats: auditing.Repeats = 5,
-    references: auditing.References = 2,
-    rows: auditing.Rows = None,
-    seed: auditing.Seed = 0,
-    jobs: auditing.Jobs = None,
-    scheduler: auditing.Scheduler = None,
-    epsilon: auditing.Epsilon = 1.0,
-    delta: auditing.Delta = 1e-5,
     *,
+    protocol: auditing.ProtocolFlags,
     read: reading.ReadingFlags,
 ) -> None:
     """Repeat an audit over a defence's settings, context sizes or column counts, or around fine-tuning."""
     from hushtab.audit.loading import read_dataset
-    from hushtab.audit.protocol import AuditPlan
     from hushtab.audit.studies import sweeps
     from hushtab.audit.targets.backbones import NamedBackbone
     from hushtab.audit.targets.registry import check_model, named_target
-    from hushtab.cluster import joblib_on
     from hushtab.reports.audit import write_study
 
     own_flags: dict[str, dict[str, object]] = {
@@ -67,20 +57,9 @@ def study(
         refuse_flags(f"belongs to the {other} study", **own_flags[other])
     check_model(model, weights=weights)
     options = read.options(private=False)
-    with auditing.work_folder(output) as checkpoints, joblib_on(scheduler):
-        plan = AuditPlan(
-            attacks=None if attacks is None else listed(attacks, str, "--attacks"),
-            repeats=repeats,
-            references=references,
-            rows=rows,
-            epsilon=epsilon,
-            delta=delta,
-            seed=seed,
-            jobs=jobs,
-            checkpoints=checkpoints,
-        )
+    with protocol.running(output, references=2) as plan:
         table, declared = reading.table_and_schema(data, options, schema, target, classes)
-        dataset = read_dataset(table, declared, None)[0].sample(rows, seed)
+        dataset = read_dataset(table, declared, None)[0].sample(plan.rows, plan.seed)
         if kind == "grid":
             names = listed(defences or "targeted-kanon", str, "--defences")
             report = sweeps.defence_grid(dataset, NamedBackbone.find(model, weights), names, plan)
@@ -95,7 +74,7 @@ def study(
                 dataset, named_target(model, dataset, plan, weights=weights), counts, plan
             )
         else:
-            refuse_flags("does not apply: this study has attacks of its own", attacks=attacks)
+            refuse_flags("does not apply: this study has attacks of its own", attacks=plan.attacks)
             require("torch", "torch")
             from hushtab.audit.studies.fine_tuning import Schedule, fine_tuning
 
