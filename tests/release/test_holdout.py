@@ -65,6 +65,30 @@ def test_a_model_sees_one_row_at_a_time():
     assert sizes == [1] * 50
 
 
+def test_a_block_with_no_held_out_row_is_never_shown_to_the_model():
+    class Fussy:
+        def rowwise_probabilities(self, x):
+            sizes.append(len(x))
+            return np.concatenate([Population().rowwise_probabilities(row[None]) for row in x])
+
+    sizes = []
+    held_out = curator_of(*Population().draw(3, np.random.default_rng(0))).set_aside(1e-12)
+    assert score_holdout(held_out, Fussy(), LAYOUT).auc.high == 1
+    assert sizes == []
+
+
+def test_a_row_that_the_model_fails_on_does_not_fail_the_score():
+    class Brittle:
+        def probabilities(self, x):
+            if x[0, 0] > 3:
+                raise ArithmeticError
+            return Population().rowwise_probabilities(x)
+
+    x, y = Population().draw(1000, np.random.default_rng(0))
+    assert (x[:, 0] > 3).any()
+    assert score_holdout(curator_of(x, y), Brittle(), LAYOUT).auc.value > 0.7
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("probability", [np.nan, np.inf, -1, 0, 1])
 def test_no_prediction_raises_or_warns(probability):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -74,7 +75,7 @@ class Losses(VectorSum):
 
 def score_holdout(curator: Curator, model: Model, layout: Layout) -> Score:
     """Spends the whole budget of `curator`, whose rows are encoded and were not used to fit `model`."""
-    curator.recode(partial(_scored, model))
+    curator.recode(partial(_scored, model, layout.classes))
     count = curator.ask(RowCount(), _COUNT_SHARE)
     units = max(float(count.value[0]), 20.0)
     labels = [1] if layout.classes == 2 else list(range(layout.classes))
@@ -102,16 +103,18 @@ def score_holdout(curator: Curator, model: Model, layout: Layout) -> Score:
     )
 
 
-def _scored(model: Model, block: Block) -> Iterator[Block]:
+def _scored(model: Model, classes: int, block: Block) -> Iterator[Block]:
     """Replaces each row by its score for each class and its loss. Tables, since `log` may vary in a batch."""
     rows = block.open()
+    if not len(rows):  # whether a block is empty is private, so no model may get the chance to fail on one
+        return iter(())
     logits = np.linspace(-_EVEN_ODDS, _EVEN_ODDS, 2**15 + 1)
-    steps = np.searchsorted(expit(logits[:-1]), _each_alone(model, rows.x))
+    steps = np.searchsorted(expit(logits[:-1]), _each_alone(model, rows.x, classes))
     losses = np.logaddexp(0, -logits)[steps[np.arange(len(rows)), rows.y]]
     return encoded_blocks(np.column_stack([logits[steps] + _EVEN_ODDS, losses]), rows.y, rows.units)
 
 
-def _each_alone(model: Model, x: Floats) -> Floats:
+def _each_alone(model: Model, x: Floats, classes: int) -> Floats:
     """A matrix product gives a row other last bits in other company, and one bit can move it to another bin.
 
     So a model sees one row at a time, unless it offers arithmetic that is free of this.
@@ -119,7 +122,11 @@ def _each_alone(model: Model, x: Floats) -> Floats:
     with np.errstate(all="ignore"):  # a warning would tell of one row
         if rowwise := getattr(model, "rowwise_probabilities", None):
             return np.asarray(rowwise(x))
-        return np.concatenate([model.probabilities(row[None].copy()) for row in x])
+        probabilities = np.full((len(x), classes), 1 / classes)
+        for place, row in enumerate(x):
+            with suppress(Exception):  # a third party's backbone may fail on one row, which must not show
+                probabilities[place] = model.probabilities(row[None].copy())[0]
+        return probabilities
 
 
 def _probability(scores: Floats) -> Floats:
