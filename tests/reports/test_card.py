@@ -15,6 +15,8 @@ from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
+from hushtab.release.score import Estimate
+from hushtab.release.summary import as_json, as_text
 from hushtab.reports.card import render_card
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
 from hushtab.tables.read.source import open_table
@@ -114,6 +116,24 @@ def test_the_card_follows_the_manifest(release):
 def test_the_card_warns_of_public_queries_that_are_copied_into_the_release(release):
     assert "second table" not in text_with(release, settings={"recipe": {"queries": "joint"}})
     assert text_with(release, settings={"recipe": {"queries": "public"}}).count("second table") == 3
+
+
+def test_a_figure_whose_interval_says_nothing_is_not_shown(release):
+    def shown(**estimates):
+        score = release.manifest.score.model_copy(update=estimates)
+        manifest = release.manifest.model_copy(update={"score": score})
+        assert as_json(manifest)["score"]["auc"] == score.auc.model_dump()
+        return text_with(release, score=score), as_text(manifest)
+
+    auc, loss = Estimate(value=0.987, low=0, high=1), Estimate(value=1.234, low=0, high=5)
+    for text in shown(auc=auc, log_loss=loss):
+        assert "Too few to score" in text
+        assert not re.search(r"0\.987|1\.234", text)
+    for text in shown(auc=auc):
+        assert "too few to score" in text.lower()
+        assert "0.987" not in text
+        assert f"{release.manifest.score.log_loss.value:.3f}" in text
+    assert not any("too few" in text.lower() for text in shown())
 
 
 def test_effects_find_what_was_planted(release):

@@ -4,7 +4,8 @@ Intervals cover the noise and the luck of the sample. They come from drawing pla
 noisy ones, which stays valid for ratios whose denominators are themselves uncertain.
 """
 
-from typing import Annotated
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -29,6 +30,20 @@ class Estimate(_Stored):
     high: float
 
 
+class Figure(NamedTuple):
+    """An estimate, as the card and `inspect` show it."""
+
+    name: str
+    meaning: str
+    estimate: Estimate
+    span: float  # from guessing to perfect
+
+    @property
+    def is_informative(self) -> bool:
+        """An interval as wide as the whole span says nothing, and its middle would mislead."""
+        return self.estimate.high - self.estimate.low < self.span
+
+
 class CalibrationPoint(_Stored):
     """Of the rows given a probability from `start` to `end` for a class, the share that have the class."""
 
@@ -46,6 +61,13 @@ class Score(_Stored):
     log_loss: Estimate
     loss_cap: float  # no row's loss counts for more
     calibration: list[CalibrationPoint] = Field(max_length=10_000)
+
+    def figures(self, classes: int) -> list[Figure]:
+        capped = f"lower is better; a row counts {self.loss_cap:.2g} at most"
+        return [
+            Figure("AUC", "0.5 is guessing, 1 is perfect", self.auc, 0.5),
+            Figure("log loss", capped, self.log_loss, math.log(classes)),
+        ]
 
 
 def estimate_auc(counts: Floats, sigmas: Floats) -> Estimate:

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from hushtab.release.manifest import Manifest
-from hushtab.release.score import Estimate
+from hushtab.release.score import Figure
 
 _COLUMNS_SHOWN = 12
 
@@ -35,6 +35,16 @@ def guarantee_line(manifest: Manifest) -> str:
     return f"epsilon {epsilon} at delta {delta} (mu {mu}), for {change} one {claim.unit}"
 
 
+def score_line(manifest: Manifest) -> str | None:
+    """The holdout's figures, but for those whose intervals say nothing."""
+    if manifest.score is None:
+        return None
+    figures = manifest.score.figures(len(manifest.complete_schema.classes or ()))
+    if not any(figure.is_informative for figure in figures):
+        return f"Too few to score: about {manifest.score.units:,.0f} {manifest.guarantee.unit}s were held out"
+    return ", ".join(f"{figure.name} {_interval(figure)}" for figure in figures)
+
+
 def as_text(manifest: Manifest) -> str:
     schema, declared = manifest.complete_schema, manifest.declared_schema
     discovered = [name for name, column in declared.columns.items() if not column.is_complete]
@@ -49,8 +59,7 @@ def as_text(manifest: Manifest) -> str:
         "Fitted on": f"about {max(manifest.rows, 0):,.0f} {manifest.guarantee.unit}s (a noisy count)",
         "Budget": ", ".join(f"{stage} {share:.1%}" for stage, share in manifest.spending.items()),
         "Ledger": "charged" if manifest.recorded else "none: the spend was not recorded",
-        "Score": manifest.score
-        and f"AUC {_interval(manifest.score.auc)}, log loss {_interval(manifest.score.log_loss)}",
+        "Score": score_line(manifest),
         "Format": f"version {manifest.format_version}, made with hushtab {manifest.made_with}",
     }
     shown = [f"{label:<11}{text}" for label, text in lines.items() if text]
@@ -78,5 +87,8 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _interval(estimate: Estimate) -> str:
+def _interval(figure: Figure) -> str:
+    if not figure.is_informative:
+        return "unknown (too few to score)"
+    estimate = figure.estimate
     return f"{estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})"

@@ -59,6 +59,7 @@ def render_card(release: Release, file: Path | None = None) -> str:
         guesses_chart=card_charts.guesses_chart(round(100 * _up(best_guess, 2))),
         detection_chart=card_charts.detection_chart(claim),
         spending=[(_STAGES.get(stage, stage), share) for stage, share in manifest.spending.items()],
+        figures=manifest.score and manifest.score.figures(len(release.schema.classes or ())),
         calibration=_calibration(manifest),
         learned=_learned(release),
     )
