@@ -23,7 +23,7 @@ from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
 from hushtab.tables.check.diagnostics import Diagnostics
-from hushtab.tables.encode import encode_features
+from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import ReadOptions
 from hushtab.tables.schema import Label, Schema
 
@@ -182,11 +182,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not has_names(X):
             table = named_by_position(table, self._inputs, names)
         diagnostics = Diagnostics(self.schema_.columns, table.notation)
-        for cells in table.chunks(names):
-            diagnostics.add(cells)
-            yield encode_features(cells, self.schema_)
-        if misreadings := diagnostics.likely_misreadings():
-            raise InputError(misreadings[0])
+        yield from (x for _, x in encoded_chunks(table, self.schema_, diagnostics))
         for text in diagnostics.notices("treated as missing"):
             notice(text)
 

@@ -75,7 +75,7 @@ def _release_of(rows: RowSource, table: Table, declared: Schema, plan: Plan) -> 
         ),
         person=plan.person,
         checked=bool(plan.check),
-        multiline=bool(getattr(table, "multiline", False)),
+        multiline=bool(table.multiline),
         recorded=recorded,
         rows=model.rows,
         spending=curator.spending,
@@ -111,7 +111,7 @@ def _without_person(table: Table, schema: Schema, person: str | None) -> Schema:
 
 
 def _refuse_early(table: Table, declared: Schema, plan: Plan) -> None:
-    if getattr(table, "multiline", False) is None:
+    if table.multiline is None:
         raise InputError("A release cannot guess at quoted line breaks. Pass multiline as true or false.")
     table.resolve_all(columns_read(declared, plan.person))
     method, options = find_method(plan.method), _options_for(declared, plan)

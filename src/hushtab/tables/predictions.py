@@ -1,6 +1,6 @@
 """Stream a table through a model, into CSV."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
 import numpy as np
@@ -12,10 +12,21 @@ from hushtab.progress import progress
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.encode import encode_features
-from hushtab.tables.parse.cells import Fault
+from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
 from hushtab.tables.writing import CsvWriter
+
+
+def encoded_chunks(
+    table: Table, schema: Schema, diagnostics: Diagnostics, also: Sequence[str] = ()
+) -> Iterator[tuple[Cells, NDArray[np.float64]]]:
+    """Stream the rows to predict: their cells, with the columns `also`, and their encoding."""
+    for cells in table.chunks([*schema.columns, *also]):
+        diagnostics.add(cells)
+        if misreadings := diagnostics.likely_misreadings():
+            raise InputError(misreadings[0])
+        yield cells, encode_features(cells, schema)
 
 
 def write_predictions(
@@ -35,16 +46,11 @@ def write_predictions(
     # A kept column may also be a feature, under the schema's spelling of its name.
     as_feature = dict(zip(table.resolve_all(list(schema.columns)), schema.columns, strict=True))
     sources = [as_feature.get(name, name) for name in kept]
-    chunks = table.chunks([*schema.columns, *sources])
 
     diagnostics, writer = Diagnostics(schema.columns, table.notation), CsvWriter(stream, [*kept, *results])
     valueless = Anomalies()
     with progress("Predicting") as advance:
-        for cells in chunks:
-            diagnostics.add(cells)
-            if misreadings := diagnostics.likely_misreadings():
-                raise InputError(misreadings[0])
-            x = encode_features(cells, schema)
+        for cells, x in encoded_chunks(table, schema, diagnostics, sources):
             shares = probabilities(x)  # [rows, classes]
             damaged = np.zeros(len(x), bool) if cells.origin is None else cells.origin.faults == Fault.DAMAGED
             valueless.add(np.isnan(x).all(axis=1) & ~damaged, cells)

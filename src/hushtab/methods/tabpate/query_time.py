@@ -26,8 +26,9 @@ from hushtab.privacy.votes import GNMax, Panel
 from hushtab.progress import notice
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.owner import check_table
-from hushtab.tables.encode import encode_features, layout_of
+from hushtab.tables.encode import layout_of
 from hushtab.tables.layout import Layout
+from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Label, Schema
 
@@ -108,7 +109,7 @@ class QueryTime:
         self.schema = schema
         layout, names = layout_of(schema), columns_read(schema, person)
         table = open_table(data, expect=names)
-        if getattr(table, "multiline", False) is None:
+        if table.multiline is None:
             raise InputError("Private rows cannot be read by guessing at quoted line breaks. Set multiline.")
         declared = table.resolve_all(columns_read(schema, None))
         if person is not None and table.resolve(person) in declared:
@@ -137,14 +138,10 @@ def read_queries(rows: object, schema: Schema) -> Floats:
     """Refuses rows that seem misread, on which answers would be wasted."""
     names, parts = list(schema.columns), [np.empty((0, len(layout_of(schema).columns)))]
     table = open_table(rows, expect=names)
-    diagnostics = Diagnostics(schema.columns, table.notation)
-    for cells in table.chunks(names):
-        diagnostics.add(cells)
-        parts.append(encode_features(cells, schema))
+    for _, x in encoded_chunks(table, schema, Diagnostics(schema.columns, table.notation)):
+        parts.append(x)
         if sum(map(len, parts)) > MOST_QUERIES:
             raise InputError(f"Query-Time answers at most {MOST_QUERIES:,} rows. Release a model instead.")
-    if misreadings := diagnostics.likely_misreadings():
-        raise InputError(misreadings[0])
     return np.concatenate(parts)
 
 

@@ -19,7 +19,7 @@ from hushtab.privacy.rows.spill import Fetch, cache_array
 from hushtab.privacy.rows.units import Units
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.notation import Notation
-from hushtab.tables.parse.spelling import fold, text_of, tidy
+from hushtab.tables.parse.spelling import text_of
 from hushtab.tables.read.frames import FrameTable
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
@@ -49,8 +49,7 @@ class DaskTable(Table):
 
         if not is_dask(values, "Series") or values.npartitions != self._frame.npartitions:
             raise InputError(_MISALIGNED)
-        same = tidy if tidy(name) in self.names else fold
-        kept = [place for place, other in enumerate(self._header) if same(other) != same(name)]
+        kept = self._places_without(name)
         frame = self._frame.iloc[:, kept]
         meta = _beside(make_meta(frame), make_meta(values))
         joined = frame.map_partitions(_beside, values, meta=meta, enforce_metadata=False)

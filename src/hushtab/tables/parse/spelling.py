@@ -22,7 +22,6 @@ FALSE = frozenset({"false", "f", "no", "n", "0", "falsch", "faux", "falso", "nei
 _INVISIBLE = dict.fromkeys([0x00, 0x1A, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 _STRAIGHT = {0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"', 0x2013: "-", 0x2212: "-"}
 _STRAIGHT |= {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}  # full-width ASCII
-_WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(0x80, 0xA0)}
 
 
 def tidy(text: str) -> str:
@@ -45,7 +44,7 @@ def decode(raw: bytes) -> str:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        return raw.decode("latin-1").translate(_WINDOWS_1252)
+        return raw.decode("cp1252", errors="replace")
 
 
 def text_of(value: object) -> str | None:

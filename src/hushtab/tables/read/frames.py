@@ -10,7 +10,7 @@ from hushtab.errors import InputError
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.columns import plain_column
 from hushtab.tables.parse.notation import Notation
-from hushtab.tables.parse.spelling import fold, text_of, tidy
+from hushtab.tables.parse.spelling import text_of
 from hushtab.tables.read.table import Table, chunk_rows
 
 
@@ -28,8 +28,7 @@ class FrameTable(Table):
 
     def with_column(self, name: str, values: object) -> "FrameTable":
         """Return the table with one more column, which replaces any of that name."""
-        same = tidy if tidy(name) in self.names else fold
-        kept = [place for place, other in enumerate(self._header) if same(other) != same(name)]
+        kept = self._places_without(name)
         return FrameTable(
             [*(self._header[place] for place in kept), name],
             [*(self._columns[place] for place in kept), _column_of(values, name)],

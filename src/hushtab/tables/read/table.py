@@ -20,6 +20,8 @@ _NAMES_SHOWN = 8
 class Table(abc.ABC):
     """Named columns whose rows can be streamed any number of times."""
 
+    multiline: bool | None = False  # as in `ReadOptions`; only a text file has lines to join
+
     def __init__(self, header: Sequence[str], notation: Notation, advice: str = "") -> None:
         if len(header) > MAX_FILE_COLUMNS:
             raise InputError(
@@ -65,6 +67,10 @@ class Table(abc.ABC):
         """Note something about the table's shape, once however often it is read."""
         if text not in self.remarks:
             self.remarks.append(text)
+
+    def _places_without(self, name: str) -> list[int]:
+        same = tidy if tidy(name) in self.names else fold
+        return [place for place, other in enumerate(self._header) if same(other) != same(name)]
 
     @abc.abstractmethod
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
