@@ -169,7 +169,36 @@ class Column(_Checked):
 
 
 class Schema(_Checked):
-    """A table's target, class labels and feature columns. Everything in it is public."""
+    """A table's target, class labels and feature columns. Everything in it is public.
+
+    Fill it from general knowledge or a data dictionary, never from what you saw in the rows: it is stored
+    in a release without noise. Whatever it leaves out is discovered privately, from the budget.
+
+    Parameters
+    ----------
+    target : str
+        The column to predict.
+    classes : list of str, int, float or bool, optional
+        Its labels. A row with another label contributes nothing.
+    columns : dict of str to dict
+        The features. Each may give its ``type`` (number, category or date), ``min`` and ``max``, or
+        ``values`` and ``buckets``. A column that is not listed is never read.
+
+    Raises
+    ------
+    InputError
+        If an entry breaks a rule or a limit. The message names the entry.
+
+    Examples
+    --------
+    >>> from hushtab import Schema
+    >>> columns = {"age": {"min": 0, "max": 120}, "ward": {"type": "category"}}
+    >>> schema = Schema(target="outcome", classes=["no", "yes"], columns=columns)
+    >>> schema.columns["age"].type
+    'number'
+    >>> schema.is_complete  # the wards are left to discover
+    False
+    """
 
     version: Literal[1] = 1
     target: StrictStr
@@ -220,7 +249,26 @@ class Schema(_Checked):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a schema from a JSON file."""
+        """Read a schema from a JSON file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, as `save` or ``hushtab schema`` writes it.
+
+        Returns
+        -------
+        Schema
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> schema = Schema(target="outcome", columns={"age": {"min": 0, "max": 120}})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     schema.save(path := pathlib.Path(folder, "patients.schema.json"))
+        ...     Schema.load(path) == schema
+        True
+        """
         try:
             with Path(path).open("rb") as file:
                 raw = file.read(limits.MAX_SCHEMA_BYTES + 1)
@@ -238,12 +286,32 @@ class Schema(_Checked):
             raise InputError(f"Schema {path} is not valid JSON in UTF-8: {error}.") from None
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
-        """Write the schema as JSON."""
+        """Write the schema as JSON, for `load` to read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, which appears whole or not at all.
+        overwrite : bool, default True
+            Whether a file of that name may be replaced.
+        """
         with whole_file(Path(path), overwrite=overwrite) as temporary:
             temporary.write_text(self.to_json(), encoding="utf-8")
 
     def to_json(self) -> str:
-        """Return the text of a schema file, with a line for each column."""
+        """Return the text of a schema file, with a line for each column.
+
+        Examples
+        --------
+        >>> print(Schema(target="outcome", columns={"age": {"max": 120}}).to_json())
+        {
+          "target": "outcome",
+          "columns": {
+            "age": {"type": "number", "max": 120}
+          }
+        }
+        <BLANKLINE>
+        """
         entries = self.model_dump(exclude_defaults=True)
         columns = ",\n".join(
             f"    {_json(name)}: {_json(column)}" for name, column in entries.pop("columns").items()

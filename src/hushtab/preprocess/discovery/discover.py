@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hushtab.preprocess.counts import RowCount
-from hushtab.preprocess.discovery import levels, ranges
-from hushtab.preprocess.discovery.survey import Bin, Sighting, survey
+from hushtab.preprocess.discovery import budget, levels, ranges
+from hushtab.preprocess.discovery.histograms import Bin, NoisyHistogram, noisy_histograms
 from hushtab.privacy.curator import Curator
 from hushtab.tables.schema import Column, Label, Schema
 
 _SIGNAL_FOR_CODES = 400  # for each root column: then a level for each code costs no accuracy
+_SIGNAL_PER_BUCKET = 6  # more buckets mix fewer levels, but each one's effect is noisier
+_BLANK_SHARE, _BLANK_NOISE = 0.02, 0.05  # of the rows: a column with fewer values is blank, if noise is low
 # The header is public, and a number under such a name is a label rather than a quantity.
 _NAMES_A_CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|zip|zipcode|postcode)$)|[a-z](ID|Id)$")
 
@@ -37,7 +39,7 @@ def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) 
     """Spends from 2% of the budget, on a large table, to 61% on a tiny one with no classes declared."""
     if declared.is_complete:
         return Discovery(declared, [], 0.0)
-    count, sigma = curator.ask(_Rows(), 0.01)
+    count, sigma = curator.ask(_Rows(), budget.COUNT_SHARE)
     rows, classes, unlabelled, share_of_delta = max(float(count[0]), sigma, 1.0), declared.classes, 0.0, 1.0
     if classes is None:
         share_of_delta = 0.5
@@ -68,10 +70,12 @@ def _discover_columns(
 ) -> dict[str, Column]:
     """Leaves out the columns that turn out to be of no use."""
     found = {name: ranges.date_column(column) for name, column in columns.items() if column.type == "date"}
-    sightings = survey(curator, {name: c for name, c in columns.items() if name not in found}, rows)
+    histograms = noisy_histograms(
+        curator, {name: c for name, c in columns.items() if name not in found}, rows
+    )
     signal = rows * curator.mu / max(len(columns), 1) ** 0.5
     categories, maybe_codes = [], []
-    for name, seen in sightings.items():
+    for name, seen in histograms.items():
         match columns[name].type or _type_of(name, seen):
             case "date":
                 found[name] = ranges.date_column(columns[name])
@@ -90,18 +94,22 @@ def _discover_columns(
         return found
     keys = levels.name_levels(curator, categories + maybe_codes, rows, share_of_delta)
     for name in maybe_codes:
-        found[name] = levels.as_codes(keys.counts[name], sightings[name]) or found[name]
+        found[name] = levels.as_codes(keys.counts[name], histograms[name]) or found[name]
     unnamed = [name for name in categories if not keys.counts[name] and columns[name].type is None]
     useless = set(unnamed) - levels.repeating(curator, unnamed, rows)
     for name in categories:
         if name not in useless:
-            counts, seen = keys.counts[name], sightings[name]
-            found[name] = levels.category_column(columns[name], counts, keys, seen, 6 * rows / signal)
+            counts, seen = keys.counts[name], histograms[name]
+            found[name] = levels.category_column(
+                columns[name], counts, keys, seen, _SIGNAL_PER_BUCKET * rows / signal
+            )
     return found
 
 
-def _type_of(name: str, seen: Sighting) -> Literal["date", "flag", "answer", "category", "number", "blank"]:
-    if seen.rows - seen[Bin.MISSING] < 0.02 * seen.rows and seen.sigma < 0.05 * seen.rows:
+def _type_of(
+    name: str, seen: NoisyHistogram
+) -> Literal["date", "flag", "answer", "category", "number", "blank"]:
+    if seen.rows - seen[Bin.MISSING] < _BLANK_SHARE * seen.rows and seen.sigma < _BLANK_NOISE * seen.rows:
         return "blank"
     half = max(seen.present / 2, 2 * seen.sigma)
     if seen[Bin.DATE] > half:

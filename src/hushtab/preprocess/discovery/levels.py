@@ -6,7 +6,8 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
-from hushtab.preprocess.discovery.survey import Sighting
+from hushtab.preprocess.discovery import budget
+from hushtab.preprocess.discovery.histograms import STRAY_SHARE, NoisyHistogram
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.key_counts import CommonKeys, KeyCounts
 from hushtab.privacy.queries import Rows, SparseSum
@@ -16,12 +17,12 @@ from hushtab.tables.parse.keys import key_of
 from hushtab.tables.schema import Column
 
 _MOST_NAMED, _MOST_BUCKETS, _TEST_BUCKETS = 500, 64, 64
-_MOST_CODES, _CODES_COVER = 30, 0.95
+_MOST_CODES, _CODES_COVER = 30, 0.95  # with more values, or a longer tail, a number's order is worth more
 
 
 def discover_classes(curator: Curator, target: str, rows: float, share_of_delta: float) -> dict[str, float]:
     """Each label, in its commonest spelling, with its noisy count."""
-    share = float(np.clip(30 / (rows * curator.mu), 0.02, 0.25))
+    share = budget.CLASSES.share(1, rows, curator.mu)
     found = curator.run(KeyCounts((target,), as_written=True), share, share_of_delta).counts[target]
     spellings: dict[str, str] = {}
     counts: dict[str, float] = {}
@@ -43,11 +44,11 @@ def discover_classes(curator: Curator, target: str, rows: float, share_of_delta:
 
 
 def name_levels(curator: Curator, columns: list[str], rows: float, share_of_delta: float) -> CommonKeys:
-    share = float(np.clip(10 * len(columns) ** 0.5 / (rows * curator.mu), 0.01, 0.12))
+    share = budget.LEVELS.share(len(columns) ** 0.5, rows, curator.mu)
     return curator.run(KeyCounts(tuple(columns)), share, share_of_delta)
 
 
-def as_codes(counts: dict[str, float], seen: Sighting) -> Column | None:
+def as_codes(counts: dict[str, float], seen: NoisyHistogram) -> Column | None:
     """A numeric column as a category, if a few whole numbers make up nearly all of it."""
     are_whole = all(key.removeprefix("-").isdecimal() for key in counts)
     if are_whole and 2 <= len(counts) <= _MOST_CODES and sum(counts.values()) > _CODES_COVER * seen.present:
@@ -56,18 +57,18 @@ def as_codes(counts: dict[str, float], seen: Sighting) -> Column | None:
 
 
 def category_column(
-    declared: Column, counts: dict[str, float], keys: CommonKeys, seen: Sighting, rows_per_bucket: float
+    declared: Column, counts: dict[str, float], keys: CommonKeys, seen: NoisyHistogram, rows_per_bucket: float
 ) -> Column:
     """The named levels, and as many buckets for the rest as there is signal to fill."""
     named = sorted(sorted(counts, key=counts.__getitem__)[-_MOST_NAMED:])
     unnamed = seen.present - sum(counts[key] for key in named)
     buckets = int(np.clip(unnamed / rows_per_bucket, 1 if named else 4, _MOST_BUCKETS))
-    is_whole = len(named) >= 2 and unnamed < max(2 * keys.sigma * len(named) ** 0.5, 0.002 * seen.rows)
+    is_whole = len(named) >= 2 and unnamed < max(2 * keys.sigma * len(named) ** 0.5, STRAY_SHARE * seen.rows)
     return Column(values=named, buckets=declared.buckets or (0 if is_whole else buckets))
 
 
 @dataclass(frozen=True)
-class Buckets(SparseSum):
+class BucketCounts(SparseSum):
     """Bound: a row adds 1 to one hashed bucket, or to none, in each column. So sqrt(columns)."""
 
     columns: list[str]
@@ -83,17 +84,16 @@ class Buckets(SparseSum):
 
     def entries(self, rows: Rows) -> tuple[Integers, Floats]:
         codes = np.array([level_codes(rows.cells, name, (), _TEST_BUCKETS) for name in self.columns]).T
-        return np.maximum(codes, 0) + np.arange(len(self.columns)) * _TEST_BUCKETS, np.asarray(
-            codes >= 0, np.float64
-        )
+        places = np.maximum(codes, 0) + np.arange(len(self.columns)) * _TEST_BUCKETS
+        return places, np.asarray(codes >= 0, np.float64)
 
 
 def repeating(curator: Curator, columns: list[str], rows: float) -> set[str]:
     """The columns whose values repeat. IDs and free text do not, so they fill hashed buckets evenly."""
     if not columns:
         return set()
-    query = Buckets(columns)
-    seen, sigma = curator.ask(query, float(np.clip(10 * query.bound / (rows * curator.mu), 0.01, 0.08)))
+    query = BucketCounts(columns)
+    seen, sigma = curator.ask(query, budget.REPEATS.share(query.bound, rows, curator.mu))
     by_chance = sigma**2 + np.maximum(seen.mean(axis=1), 0)  # of the noise, and of hashing distinct values
     lumpy = seen.var(axis=1, ddof=1) > 2 * by_chance  # chance passes this about 4 times in a million
     return {name for name, repeats in zip(columns, lumpy, strict=True) if repeats}

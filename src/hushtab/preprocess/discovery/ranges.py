@@ -1,4 +1,4 @@
-"""Loose bounds from a column's noisy survey: always round, public numbers, and never a true extreme.
+"""Loose bounds from a column's noisy histogram: always round, public numbers, and never a true extreme.
 
 They need only hold the bulk of the values. Locating finds where that lies within them.
 """
@@ -8,18 +8,28 @@ from datetime import UTC, datetime
 import numpy as np
 
 from hushtab.arrays import Floats
-from hushtab.preprocess.discovery.survey import FIRST_YEAR, LAST_YEAR, POWERS, Bin, Sighting
+from hushtab.preprocess.discovery.histograms import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    POWERS,
+    STRAY_SHARE,
+    Bin,
+    NoisyHistogram,
+)
 from hushtab.tables.schema import Column
 
 _LOG_PRIOR = -np.minimum(0.5 * np.abs(POWERS - 1.5), 5)  # most numbers lie between 1 and 1,000
 _CONVINCING = 4.0  # a log score that noise alone seldom reaches
+_LOG_PRIOR_OF_NEGATIVES = -1.5  # most columns have none, and a false lower bound wastes half the range
+_CLEAR_SIGMAS = 4.2  # noise reaches this in one of a side's bins about once in a thousand
+_YEARS_SHARE = 0.6  # of the values, for a column to be taken as years
 _FALLBACK_TOP = 1024.0
 
 
-def number_column(declared: Column, seen: Sighting) -> Column:
-    if seen[Bin.YEAR] > max(0.6 * seen.present, 3 * seen.sigma):
+def number_column(declared: Column, seen: NoisyHistogram) -> Column:
+    if seen[Bin.YEAR] > max(_YEARS_SHARE * seen.present, 3 * seen.sigma):
         return _completed(declared, FIRST_YEAR - 50, LAST_YEAR + 50)
-    high, low = _extent(seen, Bin.POSITIVE, 0.0), 0.0 - _extent(seen, Bin.NEGATIVE, -1.5)
+    high, low = _extent(seen, Bin.POSITIVE, 0.0), 0.0 - _extent(seen, Bin.NEGATIVE, _LOG_PRIOR_OF_NEGATIVES)
     return _completed(declared, low, high if high or low else _FALLBACK_TOP)
 
 
@@ -29,7 +39,7 @@ def date_column(declared: Column) -> Column:
     return _completed(declared.model_copy(update={"type": "date"}), low, high)
 
 
-def has_numbers_beyond_flags(seen: Sighting) -> bool:
+def has_numbers_beyond_flags(seen: NoisyHistogram) -> bool:
     """Whether anything but 0 and 1 shows."""
     others = (seen.counts[side : side + len(POWERS)] for side in (Bin.POSITIVE, Bin.NEGATIVE))
     return any(_bulk(counts / seen.sigma)[0] > _CONVINCING for counts in others)
@@ -45,13 +55,13 @@ def _bulk(z: Floats) -> tuple[float, int]:
     return best
 
 
-def _extent(seen: Sighting, side: Bin, log_prior: float) -> float:
+def _extent(seen: NoisyHistogram, side: Bin, log_prior: float) -> float:
     """How far from zero the values reach on one side, with room for an unseen tail; 0 if none shows."""
     counts = seen.magnitudes(side)
     score, last = _bulk(counts / seen.sigma)
     if score + log_prior < _CONVINCING:
         return 0.0
-    clear = np.flatnonzero(counts > max(4.2 * seen.sigma, 0.002 * seen.present))
+    clear = np.flatnonzero(counts > max(_CLEAR_SIGMAS * seen.sigma, STRAY_SHARE * seen.present))
     return float(4.0 ** (POWERS[max([last, *clear])] + 2))
 
 

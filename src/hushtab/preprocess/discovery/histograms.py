@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtab.arrays import Floats, Integers
+from hushtab.preprocess.discovery import budget
 from hushtab.privacy.queries import Asker, Rows, SparseSum
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.kernels import mask
@@ -16,6 +17,7 @@ from hushtab.tables.schema import Column
 
 POWERS = np.arange(-33, 33)  # a number's bin is its sign and the k with 4^k <= |number| < 4^(k + 1)
 FIRST_YEAR, LAST_YEAR = 1900, 2100
+STRAY_SHARE = 0.002  # of the rows: so few cells are typing errors, and decide nothing
 
 
 class Bin(IntEnum):
@@ -36,7 +38,7 @@ _WORDS = {Bin.NO: pa.array(sorted(FALSE - {"0"})), Bin.YES: pa.array(sorted(TRUE
 
 
 @dataclass(frozen=True)
-class Sorts(SparseSum):
+class TypeCounts(SparseSum):
     """Bound: a row adds 1 to one bin in each column, so sqrt(columns)."""
 
     columns: dict[str, Column]
@@ -79,8 +81,8 @@ def _bins(cells: Cells, name: str, declared: str | None) -> Integers:
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """One column's noisy counts."""
+class NoisyHistogram:
+    """One column's counts as the curator answered them: noisy, and so safe to publish."""
 
     counts: Floats  # [bins]
     sigma: float
@@ -91,7 +93,7 @@ class Sighting:
 
     def clear(self, where: Bin) -> float:
         """The count, or 0 if it may well be noise or a few stray cells."""
-        return self[where] if self[where] > max(2 * self.sigma, 0.002 * self.rows) else 0.0
+        return self[where] if self[where] > max(2 * self.sigma, STRAY_SHARE * self.rows) else 0.0
 
     @property
     def present(self) -> float:
@@ -107,9 +109,9 @@ class Sighting:
         return counts
 
 
-def survey(curator: Asker, columns: dict[str, Column], rows: float) -> dict[str, Sighting]:
+def noisy_histograms(curator: Asker, columns: dict[str, Column], rows: float) -> dict[str, NoisyHistogram]:
     if not columns:
         return {}
-    query = Sorts(columns)
-    seen, sigma = curator.ask(query, float(np.clip(3.5 * query.bound / (rows * curator.mu), 0.003, 0.15)))
-    return {name: Sighting(counts, sigma, rows) for name, counts in zip(columns, seen, strict=True)}
+    query = TypeCounts(columns)
+    seen, sigma = curator.ask(query, budget.TYPES.share(query.bound, rows, curator.mu))
+    return {name: NoisyHistogram(counts, sigma, rows) for name, counts in zip(columns, seen, strict=True)}
