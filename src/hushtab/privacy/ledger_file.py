@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
+from urllib.parse import quote
 
 from hushtab.errors import BudgetError, InputError
 from hushtab.files import whole_file
@@ -60,11 +62,15 @@ class Books:
 
 
 def create_books(path: Path, cap: Cap) -> None:
-    with closing(sqlite3.connect(":memory:")) as database, whole_file(path, overwrite=False) as draft:
-        database.executescript(_TABLES)
-        database.execute("INSERT INTO cap VALUES (?, ?, ?, ?, ?, ?, ?)", [*cap, _checksum(cap, [])])
-        database.commit()
-        draft.write_bytes(database.serialize())
+    try:
+        with whole_file(path, overwrite=False) as draft, closing(_connect(draft)) as database:
+            database.execute("PRAGMA journal_mode = OFF")  # a draft that fails is discarded whole
+            database.executescript(_TABLES)
+            database.execute("INSERT INTO cap VALUES (?, ?, ?, ?, ?, ?, ?)", [*cap, _checksum(cap, [])])
+    except sqlite3.Error as error:
+        raise InputError(
+            f"Cannot write the ledger {path}: {error}. Choose a disk that has room, and whose locks work."
+        ) from error
 
 
 @contextmanager
@@ -78,10 +84,7 @@ def open_books(path: Path, *, write: bool) -> Iterator[Books]:
         if write and not path.stat().st_mode & 0o222:  # the system would let root through
             raise sqlite3.OperationalError("it is read-only")
         # Even a reader opens it for writing where it may, to roll back a killed writer's journal.
-        address = f"{path.as_uri()}?mode=rw"
-        with closing(
-            sqlite3.connect(address, _SECONDS_TO_WAIT_FOR_LOCK, isolation_level=None, uri=True)
-        ) as database:
+        with closing(_connect(path)) as database:
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;")
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             _check_format(database, path)
@@ -93,6 +96,13 @@ def open_books(path: Path, *, write: bool) -> Iterator[Books]:
             "Check that it and its folder are writable and that the disk has room. "
             "If it is damaged, restore a copy that holds every release made so far."
         ) from error
+
+
+def _connect(path: PurePath) -> sqlite3.Connection:
+    """Opens an existing file, and never creates one."""
+    # Separators are escaped too: SQLite would take the server in a Windows share's path for a URI authority.
+    address = f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
+    return sqlite3.connect(address, timeout=_SECONDS_TO_WAIT_FOR_LOCK, isolation_level=None, uri=True)
 
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:
