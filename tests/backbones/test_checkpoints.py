@@ -1,5 +1,7 @@
 import os
+import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 import torch
@@ -10,22 +12,74 @@ from hushtab.backbones.adapters.checkpoints import HubFile, find_checkpoint
 from hushtab.backbones.stored import restore_backbone, store_backbone
 from hushtab.errors import InputError
 from support.checkpoints import tiny_checkpoint
+from support.cluster import dead_address
 
 DEFAULT = HubFile("maker/model", "usual.ckpt")
 
 
-def test_the_hub_is_contacted_only_when_asked(monkeypatch):
+# Python's audit hook notes and blocks every use of the network, whichever package attempts it.
+WITHOUT_NETWORK = """
+import sys
+from importlib import import_module
+from pathlib import Path
+
+attempts = []
+
+def block(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        attempts.append(arguments)
+        raise OSError("blocked by the test")
+
+sys.addaudithook(block)
+
+import numpy as np
+import pytest
+from hushtab import InputError
+from hushtab.backbones import load_backbone
+from hushtab.tables.layout import Layout, Range
+from support.checkpoints import tiny_checkpoint
+
+home, x = Path(sys.argv[1]), np.linspace(0, 1, 40).reshape(20, 2)
+for name in sys.argv[2:]:
+    with pytest.raises(InputError, match="--weights hub"):
+        load_backbone(name)
+    repository, file = import_module(f"hushtab.backbones.adapters.{name}").load.default
+    cached = home / "hub" / f"models--{repository.replace('/', '--')}"
+    for folder in ("refs", "snapshots/abc"):
+        (cached / folder).mkdir(parents=True)
+    (cached / "refs/main").write_text("abc")
+    tiny_checkpoint(name, home).rename(cached / "snapshots/abc" / file)
+    load_backbone(name).condition(x, np.arange(20) % 2, Layout((Range(0, 1),) * 2, 2)).probabilities(x)
+assert not attempts, attempts
+"""
+
+
+def test_with_no_weights_named_nothing_touches_the_network(tmp_path):
+    """With an empty cache, then a filled one. In a new process, since the other tests run in offline mode."""
+    names = [name for name in ("tabicl", "tabpfn", "tabdpt") if find_spec(name)]
+    if not names:
+        pytest.skip("no maker's package is installed")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    environment |= {"HF_HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", WITHOUT_NETWORK, tmp_path, *names]
+    with dead_address() as address:
+        environment["HF_ENDPOINT"] = address.replace("tcp", "http")
+        run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def test_a_download_is_tried_only_when_asked(monkeypatch):
     calls = []
 
-    def download(repository, file, local_files_only):
-        calls.append((repository, file, local_files_only))
+    def download(repository, file):
+        calls.append((repository, file))
         raise FileNotFoundError
 
     monkeypatch.setattr(checkpoints, "hf_hub_download", download)
     for weights, message in [(None, "--weights hub"), ("hub", "Cannot get"), ("hf:a/b/c/real.ckpt", "a/b")]:
         with pytest.raises(InputError, match=message):
             find_checkpoint("model", DEFAULT, weights)
-    assert calls == [(*DEFAULT, True), (*DEFAULT, False), ("a/b", "c/real.ckpt", False)]
+    assert calls == [DEFAULT, ("a/b", "c/real.ckpt")]
     with pytest.raises(InputError, match="in full"):
         find_checkpoint("model", DEFAULT, "hf:a/b")
 
