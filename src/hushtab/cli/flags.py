@@ -18,10 +18,11 @@ def expand_flags(command: Callable[..., None]) -> Callable[..., None]:
     flags = [flag for name, p in parameters.items() for flag in members.get(name, {name: p}).values()]
 
     @functools.wraps(command)
-    def expanded(**given: Any) -> None:
+    def expanded(*arguments: Any, **given: Any) -> None:
         for name, fields in members.items():
-            given[name] = parameters[name].annotation(**{field: given.pop(field) for field in fields})
-        command(**given)
+            chosen = {field: given.pop(field) for field in fields if field in given}
+            given[name] = parameters[name].annotation(**chosen)
+        command(*arguments, **given)
 
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])
     expanded.__dict__["__signature__"] = signature
