@@ -17,12 +17,10 @@ from hushtab.inputs import has_names, is_positional, label_array, labelled_table
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
 from hushtab.privacy.ledger import Ledger
-from hushtab.progress import notice
 from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
-from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import ReadOptions
 from hushtab.tables.schema import Label, Schema
@@ -130,13 +128,13 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         plan.refuse_as_public(X)
         return self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, show_values: bool = False) -> Floats:
         """Probabilities [rows, classes], in the order of `classes_`. Costs no privacy."""
-        parts = [self._release.model.probabilities(x) for x in self._encoded(X)]
+        parts = [self._release.model.probabilities(x) for x in self._encoded(X, show_values)]
         return np.concatenate([np.empty((0, len(self.classes_))), *parts])[:, self._order]
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        likeliest = self.predict_proba(X).argmax(axis=1)
+    def predict(self, X: Any, *, show_values: bool = False) -> NDArray[Any]:
+        likeliest = self.predict_proba(X, show_values=show_values).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def explain(self, X: Any) -> Explanation:
@@ -175,16 +173,13 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         return self
 
-    def _encoded(self, X: Any) -> Iterator[Floats]:
+    def _encoded(self, X: Any, show_values: bool = False) -> Iterator[Floats]:
         check_is_fitted(self)
         names = list(self.schema_.columns)
         table = table_of(X, names, ReadOptions(multiline=None))
         if not has_names(X):
             table = named_by_position(table, self._inputs, names)
-        diagnostics = Diagnostics(self.schema_.columns, table.notation)
-        yield from (x for _, x in encoded_chunks(table, self.schema_, diagnostics))
-        for text in diagnostics.notices("treated as missing"):
-            notice(text)
+        return (x for _, x in encoded_chunks(table, self.schema_, show_values=show_values))
 
 
 def load(path: Location, *, weights: Location | None = None) -> PrivateClassifier:

@@ -26,3 +26,15 @@ def test_floats_read_back_exactly_and_nulls_are_empty():
     rows = written(["a", "b"], [0.1 + 0.2, -1e-300, None], [None, "x", None])[1:]
     assert [float(row[0]) for row in rows[:2]] == [0.1 + 0.2, -1e-300]
     assert (rows[0][1], rows[2]) == ("", ["", ""])
+
+
+def test_a_terminal_is_sent_no_control_code_and_a_file_keeps_them():
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    written = []
+    for stream in (Terminal(), io.BytesIO()):
+        CsvWriter(stream, ["proba_\x1b[2J"]).write([pa.array(["\x9b1m\x07"])])
+        written.append(stream.getvalue().decode())
+    assert written == ["proba_\\x1b[2J\n\\x9b1m\\x07\n", "proba_\x1b[2J\n\x9b1m\x07\n"]

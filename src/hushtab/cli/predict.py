@@ -8,7 +8,6 @@ import typer
 from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
-from hushtab.progress import notice
 
 
 @expand_flags
@@ -38,9 +37,7 @@ def predict(
     release = read_release(model, {} if weights is None else {"weights": weights})
     table = open_table(data, options, expect=list(release.schema.columns))
     with reading.output_stream(output, overwrite=True) as stream:
-        notices = write_predictions(table, release.schema, release.model.probabilities, stream, keep or ())
-    for text in notices:
-        notice(text)
+        write_predictions(table, release.schema, release.model.probabilities, stream, keep or ())
 
 
 def _protect(output: Path, inputs: list[Path]) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hushtab.arrays import Floats
 from hushtab.errors import InputError
-from hushtab.progress import progress
+from hushtab.progress import notice, progress
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.encode import encode_features
@@ -19,45 +20,26 @@ from hushtab.tables.writing import CsvWriter
 
 
 def encoded_chunks(
-    table: Table, schema: Schema, diagnostics: Diagnostics, also: Sequence[str] = ()
-) -> Iterator[tuple[Cells, NDArray[np.float64]]]:
-    """Stream the rows to predict: their cells, with the columns `also`, and their encoding."""
+    table: Table,
+    schema: Schema,
+    *,
+    also: Sequence[str] = (),
+    show_values: bool = False,
+    fate_of_damaged: str = "treated as missing",
+) -> Iterator[tuple[Cells, Floats]]:
+    """Stream the rows to predict: their cells, with the columns `also`, and their encoding.
+
+    A misread table is refused, at the latest after its last chunk. Notices come then too. They and the
+    refusals quote cells only with `show_values`, since a program's messages end up in logs.
+    """
+    diagnostics, valueless = Diagnostics(schema.columns, table.notation, show_values), Anomalies()
     for cells in table.chunks([*schema.columns, *also]):
         diagnostics.add(cells)
         if misreadings := diagnostics.likely_misreadings():
             raise InputError(misreadings[0])
-        yield cells, encode_features(cells, schema)
-
-
-def write_predictions(
-    table: Table,
-    schema: Schema,
-    probabilities: Callable[[NDArray[np.float64]], NDArray[np.float64]],
-    stream: IO[bytes],
-    keep: Sequence[str] = (),
-) -> list[str]:
-    """Write one row for each row of the table, and return notices of what was odd in it."""
-    labels = [str(label) for label in schema.classes or ()]
-    results = ["prediction", *(f"proba_{label}" for label in labels)]
-    kept = list(dict.fromkeys(map(table.resolve, keep)))
-    for name in kept:
-        if name in results:
-            raise InputError(f"The output has its own column {name!r}. Rename the one to keep.")
-    # A kept column may also be a feature, under the schema's spelling of its name.
-    as_feature = dict(zip(table.resolve_all(list(schema.columns)), schema.columns, strict=True))
-    sources = [as_feature.get(name, name) for name in kept]
-
-    diagnostics, writer = Diagnostics(schema.columns, table.notation), CsvWriter(stream, [*kept, *results])
-    valueless = Anomalies()
-    with progress("Predicting") as advance:
-        for cells, x in encoded_chunks(table, schema, diagnostics, sources):
-            shares = probabilities(x)  # [rows, classes]
-            damaged = np.zeros(len(x), bool) if cells.origin is None else cells.origin.faults == Fault.DAMAGED
-            valueless.add(np.isnan(x).all(axis=1) & ~damaged, cells)
-            likeliest = pa.array(labels).take(pa.array(shares.argmax(axis=1), mask=damaged))
-            columns = [pa.array(column, mask=damaged) for column in shares.T]
-            writer.write([*map(cells.texts, sources), likeliest, *columns])
-            advance()
+        x = encode_features(cells, schema)
+        valueless.add(np.isnan(x).all(axis=1) & ~_is_damaged(cells), cells)
+        yield cells, x
     if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
         told = diagnostics.faults[Fault.DAMAGED].told("row")
         raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
@@ -65,12 +47,48 @@ def write_predictions(
         if column.unreadable.is_most_of(diagnostics.rows):
             raise InputError(
                 f"Most of column {column.name!r} cannot be read as a {column.kind}: "
-                f"{column.unreadable.told('cell')}. {column.advice}"
+                f"{column.unreadable.told('cell', show_values)}. {column.advice}"
             )
-    notices = [*table.remarks, *diagnostics.notices("left without a prediction")]
+    for text in [*table.remarks, *diagnostics.notices(fate_of_damaged)]:
+        notice(text)
     if valueless:
-        notices.append(
+        notice(
             f"{valueless.told('row')} with no value that the model can use; predicted all the same. "
             "Delete any that hold only units or notes."
         )
-    return notices
+
+
+def output_columns(schema: Schema, predicted: Floats) -> dict[str, pa.Array]:
+    """Name what a model gives for some rows, [rows, classes], as `predict` writes it."""
+    labels = [str(label) for label in schema.classes or ()]
+    shares = {f"proba_{label}": pa.array(column) for label, column in zip(labels, predicted.T, strict=True)}
+    return {"prediction": pa.array(labels).take(predicted.argmax(axis=1)), **shares}
+
+
+def write_predictions(
+    table: Table,
+    schema: Schema,
+    predict: Callable[[Floats], Floats],
+    stream: IO[bytes],
+    keep: Sequence[str] = (),
+) -> None:
+    """Write one row of CSV for each row of the table."""
+    results = list(output_columns(schema, predict(np.full((1, len(schema.columns)), np.nan))))
+    kept = list(dict.fromkeys(map(table.resolve, keep)))
+    for name in kept:
+        if name in results:
+            raise InputError(f"The output has its own column {name!r}. Rename the one to keep.")
+    # A kept column may also be a feature, under the schema's spelling of its name.
+    as_feature = dict(zip(table.resolve_all(list(schema.columns)), schema.columns, strict=True))
+    sources = [as_feature.get(name, name) for name in kept]
+    writer, fate = CsvWriter(stream, [*kept, *results]), "left without a prediction"
+    with progress("Predicting") as advance:
+        for cells, x in encoded_chunks(table, schema, also=sources, show_values=True, fate_of_damaged=fate):
+            rows = pa.array(np.arange(len(x)), mask=_is_damaged(cells))
+            columns = [column.take(rows) for column in output_columns(schema, predict(x)).values()]
+            writer.write([*map(cells.texts, sources), *columns])
+            advance()
+
+
+def _is_damaged(cells: Cells) -> NDArray[np.bool_]:
+    return np.zeros(len(cells), bool) if cells.origin is None else cells.origin.faults == Fault.DAMAGED

@@ -1,5 +1,6 @@
-"""Write CSV in which text stays text when a spreadsheet opens it."""
+"""Write CSV in which text stays text when a spreadsheet opens it, or a terminal shows it."""
 
+import re
 from collections.abc import Sequence
 from typing import IO
 
@@ -13,6 +14,7 @@ _FORMULA = r"(?s)[\t\r].*|[\s\x00\x{a0}\x{feff}]*[=+@\-\x{ff1d}\x{ff0b}\x{ff20}\
 _NUMBER = r" *[+-](?:[0-9][0-9., ]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%? *"
 # Semicolons and tabs are quoted too, because some spreadsheets split on them.
 _NEEDS_QUOTES = r'[",;\t\r\n]'
+_control = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # what a terminal would obey
 
 
 class CsvWriter:
@@ -20,6 +22,7 @@ class CsvWriter:
 
     def __init__(self, stream: IO[bytes], header: Sequence[str]) -> None:
         self._stream = stream
+        self._may_be_shown = stream.isatty() or not stream.seekable()  # a pipe often ends at a terminal
         self.write([pa.array([name], pa.string()) for name in header])
 
     def write(self, columns: Sequence[pa.Array]) -> None:
@@ -28,7 +31,10 @@ class CsvWriter:
             _safe(column) if column.type == pa.string() else column.cast(pa.string()) for column in columns
         ]
         lines = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
-        self._stream.write("\n".join([*lines.to_pylist(), ""]).encode())
+        text = "\n".join([*lines.to_pylist(), ""])
+        if self._may_be_shown:
+            text = _control.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+        self._stream.write(text.encode())
 
 
 def _safe(texts: pa.Array) -> pa.Array:

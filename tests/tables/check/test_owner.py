@@ -126,3 +126,8 @@ def test_a_note_with_a_line_break_cannot_make_one_person_into_many(tmp_path):
             p for cells in table.chunks(["id"]) for p in cells.identifiers("id").drop_null().to_pylist()
         } == persons
         assert len(check_table(table, schema, "id").refusals) == refusals
+
+
+def test_one_class_too_many_is_refused():
+    findings = check_table(open_table({"age": np.ones(510), "outcome": np.arange(510) % 51}), partial(age={}))
+    assert "more than the limit of 50 classes" in findings.refusals[0]

@@ -95,3 +95,13 @@ def test_damaged_files_are_refused(tmp_path, parquet_path):
     for content in [*contents, (tmp_path / "other.zip").read_bytes()]:
         with pytest.raises(InputError, match="damaged"):
             rows_of(opened(saved(tmp_path, content)))
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#CALC!", "#GETTING_DATA", "#WERT!", "Err:502"])
+def test_any_error_value_is_missing(tmp_path, error):
+    def spoil(sheet):
+        for place in ("A4", "D2"):
+            sheet[place].value = error
+            sheet[place].data_type = "e"
+
+    assert_reads_as_clean(workbook(tmp_path, spoil, data=ROWS))

@@ -24,7 +24,6 @@ from hushtab.privacy.ledger import Ledger, charge_or_say, resolve_ledger
 from hushtab.privacy.rows.intake import columns_read, encode_rows, rows_of
 from hushtab.privacy.votes import GNMax, Panel
 from hushtab.progress import notice
-from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import layout_of
 from hushtab.tables.layout import Layout
@@ -138,7 +137,7 @@ def read_queries(rows: object, schema: Schema) -> Floats:
     """Refuses rows that seem misread, on which answers would be wasted."""
     names, parts = list(schema.columns), [np.empty((0, len(layout_of(schema).columns)))]
     table = open_table(rows, expect=names)
-    for _, x in encoded_chunks(table, schema, Diagnostics(schema.columns, table.notation)):
+    for _, x in encoded_chunks(table, schema):
         parts.append(x)
         if sum(map(len, parts)) > MOST_QUERIES:
             raise InputError(f"Query-Time answers at most {MOST_QUERIES:,} rows. Release a model instead.")

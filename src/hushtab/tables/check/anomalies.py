@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from hushtab.tables.parse.cells import Cells
@@ -38,10 +39,15 @@ class Anomalies:
         """Say whether this is over half of `total`. One odd cell never is."""
         return self.count > max(1, total / 2)
 
-    def told(self, noun: str) -> str:
+    def told(self, noun: str, show_values: bool = True) -> str:
         """Return a phrase such as: 2 cells ('x', 'y'; first on line 7)."""
-        details = [", ".join(map(repr, self.examples))] if self.examples else []
+        details = [", ".join(map(repr, self.examples))] if self.examples and show_values else []
         if self.first_line is not None:
             details.append(f"{'first on ' if self.count > 1 else ''}line {self.first_line:,}")
         phrase = f"{self.count:,} {noun}{'' if self.count == 1 else 's'}"
         return f"{phrase} ({'; '.join(details)})" if details else phrase
+
+
+def quoted(texts: pa.Array) -> str:
+    """Return the first few texts, shortened and safe for a terminal."""
+    return ", ".join(repr(text[:_EXAMPLE_CHARACTERS]) for text in texts[:_EXAMPLES].to_pylist())

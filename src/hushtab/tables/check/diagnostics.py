@@ -65,7 +65,7 @@ class ColumnDiagnostics:
             return "Write dates like 2024-01-31; in a spreadsheet, format serial numbers as dates."
         return "Write plain numbers, with no words or units."
 
-    def notices(self) -> list[str]:
+    def notices(self, show_values: bool) -> list[str]:
         """Describe what was seen, apart from cells with two readings."""
         fate = "hashed into shared buckets" if self.column.buckets else "treated as missing"
         sentences = (
@@ -76,7 +76,8 @@ class ColumnDiagnostics:
             (self.per_cent, "with a per cent sign; 12% is read as 12, not 0.12"),
             (self.short_years, "with a two-digit year; read as 1969 to 2068"),
         )
-        return [f"Column {self.name!r}: {seen.told('cell')} {what}." for seen, what in sentences if seen]
+        told = [f"{seen.told('cell', show_values)} {what}" for seen, what in sentences if seen]
+        return [f"Column {self.name!r}: {text}." for text in told]
 
     def _guess_kind(self, cells: Cells) -> None:
         written = mask(cells.batch.column(self.name).is_valid())
@@ -141,12 +142,12 @@ class ColumnDiagnostics:
 class Diagnostics:
     """The odd rows and cells of a table."""
 
-    def __init__(self, columns: Mapping[str, Column], notation: Notation) -> None:
+    def __init__(self, columns: Mapping[str, Column], notation: Notation, show_values: bool = True) -> None:
         self.columns = [ColumnDiagnostics(name, column) for name, column in columns.items()]
         self.rows = 0
         self.faults = {fault: Anomalies() for fault in Fault if fault != Fault.NONE}
         self.joined = Anomalies()
-        self._notation = notation
+        self._notation, self.show_values = notation, show_values
 
     def add(self, cells: Cells) -> None:
         """Take in a chunk."""
@@ -179,7 +180,7 @@ class Diagnostics:
         )
         notices = [f"{seen.told('row')} {what}." for seen, what in sentences if seen]
         for column in self.columns:
-            notices += column.notices()
+            notices += column.notices(self.show_values)
             notices += [text for text, _ in self._two_readings(column)]
         return notices
 
@@ -198,7 +199,7 @@ class Diagnostics:
     def _two_readings(self, column: ColumnDiagnostics) -> list[tuple[str, bool]]:
         start, found = f"Column {column.name!r}:", []
         if column.two_way_dates:
-            told = column.two_way_dates.told("date")
+            told = column.two_way_dates.told("date", self.show_values)
             found.append(
                 (f"{start} {told} could be read in two ways. Give --date-order dmy, mdy or ymd.", True)
             )
@@ -209,8 +210,8 @@ class Diagnostics:
                 role = "a decimal mark" if self._notation.is_decimal(mark) else "a thousands separator"
                 doubt = ", though other cells suggest otherwise" if against else ""
                 text = (
-                    f"{start} in {seen.told('cell')} the {_MARK_NAMES[mark]} is taken as {role}{doubt}. "
-                    "Give --decimal point or --decimal comma to settle it."
+                    f"{start} in {seen.told('cell', self.show_values)} the {_MARK_NAMES[mark]} is taken as "
+                    f"{role}{doubt}. Give --decimal point or --decimal comma to settle it."
                 )
                 found.append((text, against > 0))
         return found

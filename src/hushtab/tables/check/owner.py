@@ -15,10 +15,13 @@ from hushtab.errors import InputError
 from hushtab.progress import notice, progress
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import ColumnDiagnostics, Diagnostics
+from hushtab.tables.check.persons import PersonDiagnostics, names_a_person, people_repeat
+from hushtab.tables.check.sample import RowSample
 from hushtab.tables.encode import NO_LEVEL, encode_labels
 from hushtab.tables.limits import MAX_CLASSES
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.kernels import mask
+from hushtab.tables.parse.spelling import fold
 from hushtab.tables.read.delimited import DelimitedTable
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
@@ -29,6 +32,7 @@ OWNER_ONLY = (
 )
 _LABELS_TRACKED = 10_000
 _FIRM_EVIDENCE = 5
+_UNUSED_READ = 50  # so that picking a few columns from a wide file stays quick
 
 
 @dataclass
@@ -59,18 +63,18 @@ class Findings:
 def check_table(table: Table, schema: Schema, person: str | None = None) -> Findings:
     """Read the whole table against a schema, which may be partial."""
     columns = {name: column for name, column in schema.columns.items() if name != person}
-    diagnostics, labels, nameless = (
-        Diagnostics(columns, table.notation),
-        _LabelDiagnostics(schema),
-        Anomalies(),
-    )
+    diagnostics, labels = Diagnostics(columns, table.notation), _LabelDiagnostics(schema)
+    persons, sample = None if person is None else PersonDiagnostics(person), RowSample()
     try:
+        used = [*columns, schema.target, *([] if person is None else [person])]
+        others = _unused(table, used)
         with progress("Checking the table") as advance:
-            for cells in table.chunks([*columns, schema.target, *([] if person is None else [person])]):
+            for cells in table.chunks([*used, *others]):
                 diagnostics.add(cells)
                 labels.add(cells)
-                if person is not None:
-                    nameless.add(mask(cells.identifiers(person).is_null()), cells)
+                sample.add(cells)
+                if persons:
+                    persons.add(cells)
                 advance()
     except InputError as error:
         return Findings(refusals=[str(error)])
@@ -88,9 +92,29 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     for column in diagnostics.columns:
         _check_column(column, diagnostics, findings)
     labels.conclude(findings)
-    if nameless:
-        findings.notices.append(f"Column {person!r}: {nameless.told('row')} with no person ID.")
+    if persons:
+        findings.notices += persons.notices()
+    elif diagnostics.rows:
+        rows = sample.cells()
+        open_columns = [seen.name for seen in diagnostics.columns if seen.column.type is None]
+        suspects = dict.fromkeys([*filter(names_a_person, columns), *open_columns, *others])
+        findings.notices += [
+            f"Column {name!r} looks like IDs that repeat. If it names people, pass --person (person= in "
+            "Python): otherwise each row is protected alone, and someone with several rows is protected less."
+            for name in suspects
+            if people_repeat(rows, name, sample.share)
+        ]
     return findings
+
+
+def _unused(table: Table, used: list[str]) -> list[str]:
+    """The columns that a release would not read, but that may show whose rows these are."""
+    taken, counts = (
+        set(map(fold, table.resolve_all(list(dict.fromkeys(used))))),
+        Counter(map(fold, table.names)),
+    )
+    others = [name for name in table.names if fold(name) not in taken and counts[fold(name)] == 1]
+    return sorted(others, key=names_a_person, reverse=True)[:_UNUSED_READ]
 
 
 def _check_column(seen: ColumnDiagnostics, diagnostics: Diagnostics, findings: Findings) -> None:
@@ -171,6 +195,12 @@ class _LabelDiagnostics:
             findings.refusals.append(
                 f"{start} it looks like a measurement or an ID, not class labels (the limit is "
                 f"{MAX_CLASSES} classes). Group it into classes first, and name the labels with --classes."
+            )
+        # A label that one row alone holds is never discovered, so typing errors do not count.
+        elif self.schema.classes is None and sum(n > 1 for n in self._counts.values()) > MAX_CLASSES:
+            findings.refusals.append(
+                f"{start} it has more than the limit of {MAX_CLASSES} classes. Group its values, or name "
+                "the ones to keep with --classes."
             )
 
     def _looks_measured(self) -> bool:

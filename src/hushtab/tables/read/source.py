@@ -34,6 +34,12 @@ def open_table(data: object, options: ReadOptions | None = None, *, expect: Sequ
     if not isinstance(data, str | os.PathLike):
         return open_frame(data, options.notation())
     source = ByteSource(os.fsdecode(data))
+    table = _open_file(source, options, expect)
+    table.sources = [source]
+    return table
+
+
+def _open_file(source: ByteSource, options: ReadOptions, expect: Sequence[str]) -> Table:
     start = source.start(8)
     for signature, kind in _UNSUPPORTED.items():
         if start.startswith(signature):

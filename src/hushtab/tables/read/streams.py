@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -9,6 +10,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +18,7 @@ from hushtab.errors import InputError
 from hushtab.tables.limits import EXPANSION_ALLOWANCE, MAX_EXPANSION
 
 _GZIP = b"\x1f\x8b"
+_STAMPED_BYTES = 2**16
 
 
 class ByteSource:
@@ -26,22 +29,30 @@ class ByteSource:
         self._path = Path(path)
         self._copy: IO[bytes] | None = None
         self._lock = threading.Lock()
+        self._stamp: tuple[object, ...] | None = None
         if path == "-":
             if sys.stdin is None:
                 raise InputError("Standard input is closed. Pipe the table in, or give its path.")
             self._keep_copy(sys.stdin.buffer)
         elif not self._path.is_file():  # a pipe can be read only once
-            with self.open() as pipe:
+            with self._open_path() as pipe:
                 self._keep_copy(pipe)
 
-    def open(self) -> IO[bytes]:
-        """Open the bytes as they are stored."""
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open the bytes as they are stored. Refuses a file that has changed since it was first opened."""
         if self._copy is not None:
-            return io.BufferedReader(_Cursor(self._copy, self._lock))
-        try:
-            return self._path.open("rb")
-        except OSError as error:
-            raise InputError(f"Cannot read {self.name}: {error.strerror}. Check the path.") from None
+            yield io.BufferedReader(_Cursor(self._copy, self._lock))
+            return
+        with self._open_path() as stored:
+            self._confirm(stored)
+            yield stored
+            self._confirm(stored)
+
+    def refuse_if_changed(self) -> None:
+        """Refuse now what `open` would refuse later."""
+        with self.open():
+            pass
 
     def start(self, size: int) -> bytes:
         """Return the first bytes, unpacked."""
@@ -67,6 +78,30 @@ class ByteSource:
                     yield block
             except (EOFError, zlib.error, gzip.BadGzipFile):
                 raise InputError(f"{self.name} is a damaged or truncated gzip file. Copy it again.") from None
+
+    def _open_path(self) -> IO[bytes]:
+        try:
+            return self._path.open("rb")
+        except OSError as error:
+            raise InputError(f"Cannot read {self.name}: {error.strerror}. Check the path.") from None
+
+    def _confirm(self, stored: IO[bytes]) -> None:
+        # The first bytes count too, since some file systems keep time only to the second.
+        status = os.fstat(stored.fileno())
+        stored.seek(0)
+        stamp = (
+            status.st_size,
+            status.st_mtime_ns,
+            status.st_ctime_ns,
+            zlib.crc32(stored.read(_STAMPED_BYTES)),
+        )
+        stored.seek(0)
+        self._stamp = self._stamp or stamp
+        if stamp != self._stamp:
+            raise InputError(
+                f"{self.name} changed while it was being read. Run this again once nothing else is writing "
+                "to it, or on a copy."
+            )
 
     def _keep_copy(self, stream: IO[bytes]) -> None:
         # Only its owner can read this file, and it has no name, so no crash leaves it behind.

@@ -12,6 +12,7 @@ from hushtab.tables.limits import MAX_FILE_COLUMNS
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.spelling import fold, tidy
+from hushtab.tables.read.streams import ByteSource
 
 CHUNK_CELLS = 2**21
 _NAMES_SHOWN = 8
@@ -21,6 +22,7 @@ class Table(abc.ABC):
     """Named columns whose rows can be streamed any number of times."""
 
     multiline: bool | None = False  # as in `ReadOptions`; only a text file has lines to join
+    sources: Sequence[ByteSource] = ()  # the files that hold it
 
     def __init__(self, header: Sequence[str], notation: Notation, advice: str = "") -> None:
         if len(header) > MAX_FILE_COLUMNS:
@@ -62,6 +64,11 @@ class Table(abc.ABC):
     def with_column(self, name: str, values: object) -> "Table":
         """Return an in-memory table with one more column, which replaces any of that name."""
         raise InputError(f"A file must hold its own {name!r} column; it cannot be passed apart.")
+
+    def refuse_if_changed(self) -> None:
+        """Refuse a file that has changed since it was opened. Every read does; call this before a charge."""
+        for source in self.sources:
+            source.refuse_if_changed()
 
     def remark(self, text: str) -> None:
         """Note something about the table's shape, once however often it is read."""
