@@ -21,7 +21,7 @@ from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.queries import OuterSum, SparseSum, Sum, VectorSum
 from hushtab.privacy.rows.intake import encode_rows, rows_of
 from hushtab.privacy.rows.sources import LocalRows
-from hushtab.privacy.rowwise import Emphasised
+from hushtab.privacy.rowwise import ScaledVectors
 from hushtab.tables.encode import read_encoded
 from hushtab.tables.read.source import open_table
 from support.queries import squared_norm
@@ -143,7 +143,7 @@ def norms(query, rows):
         return np.linalg.norm(query.entries(rows)[1], axis=1)
     assert isinstance(query, OuterSum)
     left, right = query.factors(rows)
-    squared = right.squared_norms if isinstance(right, Emphasised) else (right**2).sum(1)
+    squared = right.squared_norms if isinstance(right, ScaledVectors) else (right**2).sum(1)
     return np.linalg.norm(left, axis=1) * squared**0.5
 
 

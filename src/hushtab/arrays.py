@@ -1,4 +1,4 @@
-"""Small helpers for code that runs on NumPy to release and on PyTorch to pretrain."""
+"""Array types, the check on a stored tensor, and helpers for code that runs on NumPy and on PyTorch."""
 
 from typing import Any, TypeAlias
 
@@ -6,10 +6,13 @@ import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
+from hushtab.errors import InputError
+
 Array: TypeAlias = Any  # a NumPy array or a PyTorch tensor
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
+Tensors: TypeAlias = dict[str, NDArray[Any]]  # by name, as a release stores them
 
 
 def is_numpy(array: Array) -> bool:
@@ -47,3 +50,15 @@ def sigmoid(array: Array) -> Array:
 
 def blend(start: Array, end: Array, weight: Array) -> Array:
     return start + weight * (end - start)
+
+
+def stored(tensors: Tensors, name: str, dtype: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
+    """A tensor from an untrusted file, checked to be finite and of this type and shape (None: any length)."""
+    tensor = tensors.get(name)
+    if tensor is None or tensor.dtype != dtype or tensor.ndim != len(shape):
+        raise InputError(f"its tensor {name!r} is absent or of the wrong type")
+    if any(wanted not in (None, found) for wanted, found in zip(shape, tensor.shape, strict=True)):
+        raise InputError(f"its tensor {name!r} has the wrong shape")
+    if not np.isfinite(tensor).all():
+        raise InputError(f"its tensor {name!r} is not finite")
+    return tensor

@@ -8,7 +8,7 @@ from hushtab.tables.layout import Range
 NORMAL = np.random.default_rng(0).standard_normal(4000)
 
 
-def slots_of(values, bounds, mu=1.0):
+def bins_of(values, bounds, mu=1.0):
     curator = SimulatedCurator(
         values[:, None], np.zeros(len(values), int), mu, np.random.default_rng(0).standard_normal
     )
@@ -24,15 +24,15 @@ def slots_of(values, bounds, mu=1.0):
         (1.7e9 + 1e5 * NORMAL, Range(0, 4e9)),
     ],
 )
-def test_the_bulk_of_the_values_gets_the_bulk_of_the_slots(values, bounds):
-    low, high = np.quantile(slots_of(values, bounds), [0.05, 0.95])
+def test_the_bulk_of_the_values_gets_the_bulk_of_the_bins(values, bounds):
+    low, high = np.quantile(bins_of(values, bounds), [0.05, 0.95])
     assert high - low > 128
 
 
-def test_values_that_run_through_zero_leave_no_gap_in_the_slots():
-    assert np.diff(np.unique(slots_of(NORMAL, Range(-6, 6)))[10:-10]).max() <= 4
+def test_values_that_run_through_zero_leave_no_gap_in_the_bins():
+    assert np.diff(np.unique(bins_of(NORMAL, Range(-6, 6)))[10:-10]).max() <= 4
 
 
-def test_the_values_beside_a_spike_get_slots_of_their_own():
+def test_the_values_beside_a_spike_get_bins_of_their_own():
     values = np.where(np.arange(4000) % 10, 0, 5000 + 500 * NORMAL)
-    assert len(set(slots_of(values, Range(0, 1e5), mu=4.0)[values > 0])) > 60
+    assert len(set(bins_of(values, Range(0, 1e5), mu=4.0)[values > 0])) > 60

@@ -145,8 +145,8 @@ def test_effects_find_what_was_planted(release):
 
 
 def test_a_term_of_many_columns_is_named_though_it_cannot_be_drawn(release):
-    slots = release.model.lookup.slots
-    grids = Grids((0, 2, 3), tuple(np.zeros((slots.count(c), 1), np.uint16) for c in (0, 2, 3)), 1)
+    binning = release.model.lookup.binning
+    grids = Grids((0, 2, 3), tuple(np.zeros((binning.count(c), 1), np.uint16) for c in (0, 2, 3)), 1)
     for patches, names in [((), []), ((Patch(grids, np.ones((3, 1)), 1.0, 1.0),), [SCRIPT, "gain", "seen"])]:
         changed = replace(release, model=replace(release.model, patches=patches))
         assert undrawn_columns(changed) == names

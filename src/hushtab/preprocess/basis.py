@@ -9,11 +9,11 @@ from enum import IntEnum
 import numpy as np
 
 from hushtab.arrays import Floats, Integers
-from hushtab.preprocess.counts import Census, take_census
+from hushtab.preprocess.binning import Binning
+from hushtab.preprocess.counts import NoisyCounts, count_classes
 from hushtab.preprocess.locating import locate
 from hushtab.preprocess.lookup import Lookup
-from hushtab.preprocess.marginals import KNOT_OF_SLOT, KNOTS, Marginal, measure_marginals
-from hushtab.preprocess.slots import Slots
+from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS, Marginal, measure_marginals
 from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import pack
 from hushtab.tables.layout import Layout, Levels, Range
@@ -38,7 +38,7 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Basis:
-    census: Census
+    counts: NoisyCounts
     marginals: tuple[Marginal, ...]
     lookup: Lookup  # computes the features; the first is the constant 1
     kind: Integers  # [features]
@@ -48,34 +48,36 @@ class Basis:
     skew: Floats  # [features]: positive where high values are the unusual ones
 
 
-def fit_slots(curator: Asker, layout: Layout, rows: float) -> Slots:
+def fit_binning(curator: Asker, layout: Layout, rows: float) -> Binning:
     ranges = {j: column for j, column in enumerate(layout.columns) if isinstance(column, Range)}
     edges = locate(curator, ranges, rows)
-    return Slots(tuple(c.count if isinstance(c, Levels) else edges[j] for j, c in enumerate(layout.columns)))
+    return Binning(
+        tuple(c.count if isinstance(c, Levels) else edges[j] for j, c in enumerate(layout.columns))
+    )
 
 
 def fit_basis(curator: Asker, layout: Layout) -> Basis:
     """Spends from 3% of the budget, on a large table, to about a quarter on a tiny one (49% at the worst)."""
-    census = take_census(curator, layout.classes)
-    slots = fit_slots(curator, layout, census.rows)
-    marginals = measure_marginals(curator, slots, census)
-    most = _features_per_column(slots)
+    counts = count_classes(curator, layout.classes)
+    binning = fit_binning(curator, layout, counts.rows)
+    marginals = measure_marginals(curator, binning, counts)
+    most = _features_per_column(binning)
     tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0, 0.0)]
     for column, marginal in enumerate(marginals):
-        table, kinds, support = (_polynomials if slots.is_number(column) else _levels)(marginal, most)
+        table, kinds, support = (_polynomials if binning.is_number(column) else _levels)(marginal, most)
         if marginal.missing:
             table = np.column_stack([table, _indicators(marginal, np.array([len(marginal.given)]))])
             kinds, support = [*kinds, Kind.MISSING], [*support, marginal.missing]
         variance = marginal.shares @ table**2
         skew = marginal.shares @ table**3 / (variance + 0.01) ** 1.5
         facts += zip(kinds, [column] * len(kinds), variance, support, skew, strict=True)
-        tables.append(pack(_between_knots(table) if slots.is_number(column) else table))
-    return Basis(census, marginals, Lookup(slots, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
+        tables.append(pack(_between_knots(table) if binning.is_number(column) else table))
+    return Basis(counts, marginals, Lookup(binning, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
 
 
-def _features_per_column(slots: Slots) -> int:
+def _features_per_column(binning: Binning) -> int:
     """The largest allowance under which all columns together stay within _MOST_FEATURES."""
-    wanted = np.array([_MOST_DEGREES if not isinstance(c, int) else c - (c == 2) for c in slots.columns])
+    wanted = np.array([_MOST_DEGREES if not isinstance(c, int) else c - (c == 2) for c in binning.columns])
     fits = [most for most in range(1, _MOST_LEVELS + 1) if np.minimum(wanted, most).sum() <= _MOST_FEATURES]
     return max(fits, default=1)
 
@@ -121,6 +123,6 @@ def _indicators(marginal: Marginal, levels: Integers) -> Floats:
 
 
 def _between_knots(table: Floats) -> Floats:
-    """[knots + 1, features] to [slots, features]."""
-    lower, weight = KNOT_OF_SLOT.astype(int), KNOT_OF_SLOT[:, None] % 1
+    """[knots + 1, features] to [bins, features]."""
+    lower, weight = KNOT_OF_BIN.astype(int), KNOT_OF_BIN[:, None] % 1
     return np.vstack([table[lower] * (1 - weight) + table[lower + 1] * weight, table[-1]])

@@ -39,20 +39,20 @@ class ClassCounts(SparseSum):
 
 
 @dataclass(frozen=True)
-class Census:
+class NoisyCounts:
     rows: float  # the noisy count, held at 20 or more
     sure_rows: float  # two deviations below the noisy count, and at least 0
     class_shares: Floats
 
 
-def take_census(curator: Asker, classes: int) -> Census:
+def count_classes(curator: Asker, classes: int) -> NoisyCounts:
     first = curator.ask(RowCount(), 0.01)
     by_class = curator.ask(ClassCounts(classes), _share_for_classes(float(first.value[0]), curator.mu))
     precisions = np.array([first.sigma**-2, by_class.sigma**-2 / classes])
     rows = float(precisions @ [first.value[0], by_class.value.sum()] / precisions.sum())
     sure_rows = max(rows - 2 * precisions.sum() ** -0.5, 0.0)
     shares = smooth_shares(by_class.value, by_class.sigma, max(rows, _FEWEST_ROWS), sure_rows)
-    return Census(max(rows, _FEWEST_ROWS), sure_rows, shares)
+    return NoisyCounts(max(rows, _FEWEST_ROWS), sure_rows, shares)
 
 
 def _share_for_classes(rows: float, mu: float) -> float:
@@ -60,7 +60,7 @@ def _share_for_classes(rows: float, mu: float) -> float:
 
 
 def least_clear_count(rows: float, mu: float) -> float:
-    """A class that the census counts below this may have only a handful of rows, or none."""
+    """A class whose noisy count is below this may have only a handful of rows, or none."""
     return float(3 / (mu * _share_for_classes(rows, mu) ** 0.5) + 5)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.arrays import Floats, blend
+from hushtab.preprocess.binning import RANK_BINS
 from hushtab.preprocess.locating_queries import CELLS, AtLandmarks, Directions, GridCells
-from hushtab.preprocess.slots import STEPS
 from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Range
 
@@ -51,17 +51,17 @@ class _Axis:
         centre, reach = np.clip(start + centre * width, 0, 1), max(reach * width, 1e-13)
         self.window = np.linspace(max(centre - reach, 0), min(centre + reach, 1), CELLS + 1)
 
-    def slot_edges(self) -> Floats:
+    def bin_edges(self) -> Floats:
         positions = np.union1d(self.window, [0, 1])
         ranks = (1 - _SPREAD) * np.interp(positions, self.window, self.cdf) + _SPREAD * positions
-        return self.values(np.interp(np.arange(1, STEPS) / STEPS, ranks, positions))
+        return self.values(np.interp(np.arange(1, RANK_BINS) / RANK_BINS, ranks, positions))
 
 
 _Axes = dict[int, _Axis]
 
 
 def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, Floats]:
-    """For each numeric column, by index, the STEPS - 1 values that cut it into about equal parts."""
+    """For each numeric column, by index, the RANK_BINS - 1 values that cut it into about equal parts."""
     if not ranges:
         return {}
     signal = rows * curator.mu
@@ -78,7 +78,7 @@ def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, F
     if narrow:
         _zoom(curator, narrow, rows)
         _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, 0.05))
-    return {column: axis.slot_edges() for column, axis in axes.items()}
+    return {column: axis.bin_edges() for column, axis in axes.items()}
 
 
 def _share_for(error: float, squared_bound: float, signal: float, most: float) -> float:
@@ -87,7 +87,7 @@ def _share_for(error: float, squared_bound: float, signal: float, most: float) -
 
 
 def _locate_beside_spikes(curator: Asker, axes: _Axes, rows: float, spike: float) -> None:
-    """Gives most of the ranks to the values beside the spike, which would otherwise share a few slots."""
+    """Gives most of the ranks to the values beside the spike, which would otherwise share a few bins."""
     spikes = [axis.cdf for axis in axes.values()]
     share = _share_for(2 * _MISFIT, _ROUNDS * len(axes), rows * curator.mu * max(1 - spike, 0.05), 1)
     is_affordable = share <= _SPIKE_SHARE

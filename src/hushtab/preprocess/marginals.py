@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from hushtab.arrays import Floats, Integers
-from hushtab.preprocess.counts import Census
+from hushtab.preprocess.binning import RANK_BINS, Binning
+from hushtab.preprocess.counts import NoisyCounts
 from hushtab.preprocess.shares import balanced, beta_prior, mostly_zero_prior, pooled_prior, posterior
-from hushtab.preprocess.slots import STEPS, Slots
 from hushtab.privacy.queries import Asker, Rows, SparseSum
 
 KNOTS = 12
-KNOT_OF_SLOT = (np.arange(STEPS) + 0.5) / STEPS * (KNOTS - 1)  # fractional
+KNOT_OF_BIN = (np.arange(RANK_BINS) + 0.5) / RANK_BINS * (KNOTS - 1)  # fractional
 _MOST_LEVELS_AT_ONCE = 50_000  # keeps the memory small
 
 
@@ -23,20 +23,20 @@ class Histograms(SparseSum):
     Bound: in each column a row spreads a weight of 1 over two bins at most. So sqrt(columns).
     """
 
-    slots: Slots
+    binning: Binning
     stage = "histograms"
 
     def is_flag(self, column: int) -> bool:
-        return not self.slots.is_number(column) and self.slots.count(column) == 3
+        return not self.binning.is_number(column) and self.binning.count(column) == 3
 
     def is_list(self, column: int) -> bool:
-        return not self.slots.is_number(column) and not self.is_flag(column)
+        return not self.binning.is_number(column) and not self.is_flag(column)
 
     @cached_property
     def sizes(self) -> list[int]:
         """Each column's bins; the last counts the missing values."""
-        slots, columns = self.slots, range(len(self.slots.columns))
-        return [KNOTS + 1 if slots.is_number(j) else slots.count(j) - self.is_flag(j) for j in columns]
+        binning, columns = self.binning, range(len(self.binning.columns))
+        return [KNOTS + 1 if binning.is_number(j) else binning.count(j) - self.is_flag(j) for j in columns]
 
     @property
     def bound(self) -> float:
@@ -47,20 +47,20 @@ class Histograms(SparseSum):
         return (sum(self.sizes),)
 
     def entries(self, rows: Rows) -> tuple[Integers, Floats]:
-        lower_knot = np.append(KNOT_OF_SLOT.astype(np.int64), KNOTS - 1)
-        upper_weight = np.append(KNOT_OF_SLOT % 1, 1)  # missing: all on the bin after the last knot
+        lower_knot = np.append(KNOT_OF_BIN.astype(np.int64), KNOTS - 1)
+        upper_weight = np.append(KNOT_OF_BIN % 1, 1)  # missing: all on the bin after the last knot
         starts, ones = np.cumsum([0, *self.sizes]), np.ones(len(rows))
         positions, values = [], []
-        for column, slot in enumerate(rows.derived(self.slots)):
-            if self.slots.is_number(column):
-                lower, weight = starts[column] + lower_knot[slot], upper_weight[slot]
+        for column, bins in enumerate(rows.derived(self.binning)):
+            if self.binning.is_number(column):
+                lower, weight = starts[column] + lower_knot[bins], upper_weight[bins]
                 positions += [lower, lower + 1]
                 values += [1 - weight, weight]
             elif self.is_flag(column):
-                positions.append(starts[column] + slot // 2)
-                values.append(np.where(slot == 0, -1.0, 1.0))
+                positions.append(starts[column] + bins // 2)
+                values.append(np.where(bins == 0, -1.0, 1.0))
             else:
-                positions.append(starts[column] + slot)
+                positions.append(starts[column] + bins)
                 values.append(ones)
         return np.array(positions).T, np.array(values).T
 
@@ -77,16 +77,16 @@ class Marginal:
 
 
 def measure_marginals(
-    curator: Asker, slots: Slots, census: Census, share: float | None = None
+    curator: Asker, binning: Binning, counts: NoisyCounts, share: float | None = None
 ) -> tuple[Marginal, ...]:
-    query = Histograms(slots)
-    share = share or float(np.clip(4 * query.bound / (census.rows * curator.mu), 0.01, 0.08))
-    counts, sigma = curator.ask(query, share)
-    seen, error = np.split(counts / census.rows, np.cumsum(query.sizes)[:-1]), float(sigma) / census.rows
-    missing = _missing_shares(np.array([each[-1] for each in seen]), error, census.rows)
-    errors = np.hypot(error, 0.5 / census.rows) / (1 - missing)
+    query = Histograms(binning)
+    share = share or float(np.clip(4 * query.bound / (counts.rows * curator.mu), 0.01, 0.08))
+    totals, sigma = curator.ask(query, share)
+    seen, error = np.split(totals / counts.rows, np.cumsum(query.sizes)[:-1]), float(sigma) / counts.rows
+    missing = _missing_shares(np.array([each[-1] for each in seen]), error, counts.rows)
+    errors = np.hypot(error, 0.5 / counts.rows) / (1 - missing)
     given: dict[int, Floats] = {}
-    kinds = (slots.is_number, _knots), (query.is_flag, _flags), (query.is_list, _levels)
+    kinds = (binning.is_number, _knots), (query.is_flag, _flags), (query.is_list, _levels)
     for is_of_kind, estimate in kinds:
         if columns := list(filter(is_of_kind, range(len(seen)))):
             present = [seen[j][:-1] / (1 - missing[j]) for j in columns]

@@ -11,7 +11,7 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.privacy.clipping import LARGEST, clip_rows, left_limits, squared_norms, to_integers
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, Sum, VectorSum
-from hushtab.privacy.rowwise import Emphasised
+from hushtab.privacy.rowwise import ScaledVectors
 
 VECTOR_BOUND = LARGEST  # the integer that a vector query's bound is scaled to
 OUTER_BOUND = 2**31
@@ -66,15 +66,15 @@ def _sparse_total(query: SparseSum, rows: Rows, unit_sizes: Integers) -> Integer
 
 def _outer_total(query: OuterSum, rows: Rows, unit_sizes: Integers) -> Integers:
     left, right = query.factors(rows)
-    if isinstance(right, Emphasised):
+    if isinstance(right, ScaledVectors):
         if not right.vectors.exact:
             raise TypeError("The curator sums NumPy arrays only.")
-        unit, squared = right.unit, right.scaled_squared_norms
-        integers, emphasis = right.vectors.scaled, right.factors.astype(np.int64)
+        unit, squared = right.unit, right.squared_norms_in_units
+        integers, scale = right.vectors.in_units, right.factors.astype(np.int64)
     else:
-        unit, emphasis = _RIGHT_UNIT, np.int64(1)
+        unit, scale = _RIGHT_UNIT, np.int64(1)
         integers = to_integers(np.multiply(right, unit, dtype=np.float64), nearest=True)
         squared = squared_norms(integers)
     left = to_integers(_scaled(left, OUTER_BOUND / (unit * query.bound) / unit_sizes), nearest=True)
     left = clip_rows(left, left_limits(OUTER_BOUND // unit_sizes, squared))
-    return (left.T @ integers).astype(np.int64) * emphasis  # type: ignore[no-any-return]
+    return (left.T @ integers).astype(np.int64) * scale  # type: ignore[no-any-return]

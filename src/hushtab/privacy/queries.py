@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from hushtab.arrays import Array, Floats, Integers
-from hushtab.privacy.rowwise import Emphasised
+from hushtab.privacy.rowwise import ScaledVectors
 
 if TYPE_CHECKING:
     from hushtab.tables.parse.cells import Cells
@@ -94,7 +94,7 @@ class OuterSum(Sum):
     symmetric: ClassVar[bool] = False  # then only one triangle needs noise
 
     @abstractmethod
-    def factors(self, rows: Rows) -> tuple[Array, Array | Emphasised]:
+    def factors(self, rows: Rows) -> tuple[Array, Array | ScaledVectors]:
         """[rows, shape[0]] and [rows, shape[1]]"""
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hushtab.arrays import Array, Floats, Integers, is_numpy
 
 FEATURE_UNIT = 2**8
-EMPHASIS_UNIT = 2**10
+SCALE_UNIT = 2**10
 MAX_FEATURES = 2**14  # 15 bits of feature, 24 of weight and 14 of count make 53
 _WEIGHT_UNIT, _LARGEST_WEIGHT = 2**16, 2**8
 _LOGIT_UNIT, _LOGIT_RANGE = 2**10, 16
@@ -28,11 +28,11 @@ def snap(values: Array, unit: int = 2**20) -> Array:
     return np.rint(values * unit) / unit if is_numpy(values) else values
 
 
-def snap_emphasis(emphasis: Array) -> Array:
-    """The emphasis that `RowVectors.emphasised` really applies."""
-    if not is_numpy(emphasis):
-        return emphasis
-    return snap(np.clip(np.nan_to_num(emphasis), 1 / EMPHASIS_UNIT, 16), EMPHASIS_UNIT)
+def snap_scale(scale: Array) -> Array:
+    """The feature scale that `RowVectors.scaled_by` really applies."""
+    if not is_numpy(scale):
+        return scale
+    return snap(np.clip(np.nan_to_num(scale), 1 / SCALE_UNIT, 16), SCALE_UNIT)
 
 
 def pack(features: Floats) -> NDArray[np.int16]:
@@ -58,32 +58,32 @@ class RowVectors:
             raise ValueError(f"Row vectors come from pack(), and have at most {MAX_FEATURES} entries.")
         self.unit = FEATURE_UNIT if self.exact else 1
         self._vectors = vectors
-        self.scaled = vectors.astype(np.float64) if self.exact else vectors  # the values times `unit`
+        self.in_units = vectors.astype(np.float64) if self.exact else vectors  # the values times `unit`
 
     @cached_property
     def squares(self) -> Array:
-        return self.scaled * self.scaled
+        return self.in_units * self.in_units
 
     def columns(self, chosen: Integers) -> Array:
-        """Some columns of `scaled`."""
+        """Some columns of `in_units`."""
         return self._vectors.take(chosen, axis=1) if self.exact else self._vectors[:, chosen]
 
     def times(self, weights: Array) -> Array:
         """The product with [size, outputs], as [outputs, rows]."""
         if not self.exact:
-            return weights.T @ self.scaled.T
+            return weights.T @ self.in_units.T
         bounded = np.clip(np.nan_to_num(weights), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         whole = np.rint(bounded * _WEIGHT_UNIT).T
         if len(whole) == 2 and np.array_equal(whole[0], -whole[1]):  # two classes: one product serves both
-            return np.outer([1, -1], self.scaled @ whole[0] / (_WEIGHT_UNIT * FEATURE_UNIT))
-        return (whole @ self.scaled.T) / (_WEIGHT_UNIT * FEATURE_UNIT)
+            return np.outer([1, -1], self.in_units @ whole[0] / (_WEIGHT_UNIT * FEATURE_UNIT))
+        return (whole @ self.in_units.T) / (_WEIGHT_UNIT * FEATURE_UNIT)
 
-    def emphasised(self, emphasis: Array) -> "Emphasised":
-        return Emphasised(self, snap_emphasis(emphasis) * (EMPHASIS_UNIT if self.exact else 1))
+    def scaled_by(self, scale: Array) -> "ScaledVectors":
+        return ScaledVectors(self, snap_scale(scale) * (SCALE_UNIT if self.exact else 1))
 
 
 @dataclass(frozen=True)
-class Emphasised:
+class ScaledVectors:
     """Row vectors with each entry multiplied by a public factor. The product is never materialised."""
 
     vectors: RowVectors
@@ -91,14 +91,14 @@ class Emphasised:
 
     @property
     def unit(self) -> int:
-        return FEATURE_UNIT * EMPHASIS_UNIT if self.vectors.exact else 1
+        return FEATURE_UNIT * SCALE_UNIT if self.vectors.exact else 1
 
     @cached_property
-    def scaled_squared_norms(self) -> Array:
+    def squared_norms_in_units(self) -> Array:
         """[rows], times unit squared. Exact below 2^53, and held there, as no term is negative."""
         squared = self.vectors.squares @ (self.factors * self.factors)
         return np.minimum(squared, 2.0**53) if self.vectors.exact else squared
 
     @property
     def squared_norms(self) -> Array:
-        return self.scaled_squared_norms / self.unit**2
+        return self.squared_norms_in_units / self.unit**2

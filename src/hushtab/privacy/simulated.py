@@ -12,7 +12,7 @@ import numpy as np
 from hushtab.arrays import Array, clamp, is_numpy, like, namespace, to_numpy
 from hushtab.errors import BudgetError
 from hushtab.privacy.queries import Answer, OuterSum, SparseSum, Sum, T, VectorSum, View
-from hushtab.privacy.rowwise import Emphasised
+from hushtab.privacy.rowwise import ScaledVectors
 
 Normal = Callable[[tuple[int, ...]], Any]  # a shape to standard normal noise
 _SINGLE_PRECISION_SLACK = 1e-5
@@ -74,9 +74,9 @@ class SimulatedCurator:
             values = values * _within(query, _squared(values))[:, None]
             return np.bincount(positions.ravel(), values.ravel(), math.prod(query.shape)).reshape(query.shape)
         left, right = cast(OuterSum, query).factors(self._rows)
-        if isinstance(right, Emphasised):
-            kept = _within(query, _squared(left) * right.squared_norms)
-            return (left.T * kept) @ right.vectors.scaled * (right.factors / right.unit)
+        if isinstance(right, ScaledVectors):
+            clip_factor = _within(query, _squared(left) * right.squared_norms)
+            return (left.T * clip_factor) @ right.vectors.in_units * (right.factors / right.unit)
         return (left.T * _within(query, _squared(left) * _squared(right))) @ right
 
 

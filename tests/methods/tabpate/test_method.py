@@ -15,7 +15,7 @@ from hushtab.methods.tabpate import method
 from hushtab.methods.tabpate.choices import Choices
 from hushtab.methods.tabpate.plan import make_plan
 from hushtab.methods.tabpate.student import Student
-from hushtab.preprocess.counts import Census
+from hushtab.preprocess.counts import NoisyCounts
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.sources import LocalRows
@@ -167,7 +167,7 @@ def test_a_student_keeps_no_row_that_it_has_scored(name, tmp_path):
 
 def test_defaults_follow_the_budget_and_the_noisy_count():
     def plan(rows, mu):
-        return make_plan(Choices(), LAYOUT, Census(rows, rows, np.array([0.5, 0.5])), mu)
+        return make_plan(Choices(), LAYOUT, NoisyCounts(rows, rows, np.array([0.5, 0.5])), mu)
 
     assert plan(400, 0.27).teachers < plan(40_000, 0.27).teachers > plan(40_000, 2).teachers
     assert plan(400, 0.27).alpha > plan(40_000, 0.27).alpha

@@ -8,7 +8,7 @@ from hushtab.methods.tabpate.correlation import Covariance
 from hushtab.methods.tabpate.features import fit_features
 from hushtab.methods.tabpate.pooling import pool
 from hushtab.methods.tabpate.queries import joint_queries, marginal_queries, range_queries
-from hushtab.preprocess.counts import take_census
+from hushtab.preprocess.counts import count_classes
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.rows.sources import LocalRows
@@ -31,7 +31,7 @@ def test_marginals_are_kept_and_only_joint_queries_keep_correlations(sample, kep
     x[::4, 3] = np.nan
     layout = Layout((Range(0, 200), Range(0, 1000), Levels(2), Range(-9, 9)), 2)
     curator = SimulatedCurator(x, np.arange(8000) % 2, 2.0, rng.standard_normal)
-    queries = sample(curator, layout, take_census(curator, 2), 0.3, 1000, rng)
+    queries = sample(curator, layout, count_classes(curator, 2), 0.3, 1000, rng)
 
     for real, drawn in zip(x.T[:2], queries.T[:2], strict=True):
         ranks = [(real < mark).mean() for mark in np.quantile(drawn, [0.25, 0.5, 0.75])]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Floats, Integers, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
 from hushtab.preprocess.basis import Basis, Kind, fit_basis
-from hushtab.preprocess.lookup import Lookup, stored
+from hushtab.preprocess.lookup import Lookup
 from hushtab.privacy.queries import Asker, OuterSum, Rows
 from hushtab.privacy.rowwise import RowVectors
 from hushtab.tables.layout import Layout
@@ -43,7 +43,7 @@ class LocatedInputs:
 
     def features(self, x: Floats) -> Floats:
         """Table look-ups and an exact product, so no row affects another."""
-        mixed = RowVectors(self.lookup.packed(self.lookup.slots.of(x))).times(self.mixing)
+        mixed = RowVectors(self.lookup.packed(self.lookup.binning.of(x))).times(self.mixing)
         return np.asarray(mixed.T.clip(-LARGEST_INPUT, LARGEST_INPUT))
 
     def prepare(self, x: Floats, y: Integers) -> tuple[Floats, Integers]:
@@ -96,25 +96,25 @@ class Gram(OuterSum):
         return (self.scaling.shape[1],) * 2
 
     def factors(self, rows: Rows) -> tuple[Floats, Floats]:
-        scaled = RowVectors(self.lookup.packed(rows.derived(self.lookup.slots))).times(self.scaling).T
+        scaled = RowVectors(self.lookup.packed(rows.derived(self.lookup.binning))).times(self.scaling).T
         return scaled, scaled
 
 
 def fit_located(curator: Asker, layout: Layout, slots: int, *, whiten: bool) -> tuple[LocatedInputs, float]:
     """Returns the inputs and the noisy row count."""
     basis = fit_basis(curator, layout)
-    census = basis.census
+    counts = basis.counts
     chosen = _choose(basis, tuple(_KINDS) if whiten else _PLAIN_KINDS, slots)
     lookup, mixing = _narrow(basis.lookup, chosen)
     labels, trust = np.arange(layout.classes), 1.0
     if whiten:
-        measured, crowding = _correlations(curator, lookup, mixing, basis.variance[chosen], census.rows)
-        mixing = mixing @ _whitening(basis, chosen, measured, crowding, census.rows * curator.mu)
-        labels = np.argsort(np.argsort(-census.class_shares))  # the network does best by its first labels
-        signal = census.sure_rows * min(curator.mu, 1)
+        measured, crowding = _correlations(curator, lookup, mixing, basis.variance[chosen], counts.rows)
+        mixing = mixing @ _whitening(basis, chosen, measured, crowding, counts.rows * curator.mu)
+        labels = np.argsort(np.argsort(-counts.class_shares))  # the network does best by its first labels
+        signal = counts.sure_rows * min(curator.mu, 1)
         trust = signal**2 / (signal**2 + (5 * layout.classes) ** 2)
     as_stored = mixing.astype(np.float32).astype(np.float64)
-    return LocatedInputs(lookup, as_stored, labels, census.class_shares, trust), census.rows
+    return LocatedInputs(lookup, as_stored, labels, counts.class_shares, trust), counts.rows
 
 
 def _choose(basis: Basis, kinds: tuple[Kind, ...], slots: int) -> Integers:
@@ -130,7 +130,7 @@ def _narrow(lookup: Lookup, chosen: Integers) -> tuple[Lookup, Floats]:
     by_column = np.split(kept, np.cumsum([table.shape[1] for table in lookup.tables])[:-1])
     tables = (np.ascontiguousarray(t[:, keep]) for t, keep in zip(lookup.tables, by_column, strict=True))
     order = np.append(0, np.sort(chosen))[:, None] == chosen
-    return Lookup(lookup.slots, tuple(tables)), order.astype(np.float64)
+    return Lookup(lookup.binning, tuple(tables)), order.astype(np.float64)
 
 
 def _correlations(

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel, Field, ValidationError
 from torch import Tensor
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Options, Settings, Tensors
 from hushtab.methods.privtab.attention_sum import release_summary
@@ -18,7 +18,6 @@ from hushtab.methods.privtab.network import Predictor
 from hushtab.methods.privtab.prediction import embed, predict, unembed
 from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.methods.privtab.zscores import ZScores, fit_zscores
-from hushtab.preprocess.lookup import stored
 from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Layout
 

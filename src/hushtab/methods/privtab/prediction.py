@@ -4,13 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
 from hushtab.methods.privtab.checkpoints import build_predictor, shapes_of
 from hushtab.methods.privtab.network import Predictor
 from hushtab.methods.privtab.sizes import Sizes
-from hushtab.preprocess.lookup import stored
 
 QUERIES_AT_ONCE = 1024
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Floats, Integers, stored
 from hushtab.methods.interface import Tensors
 from hushtab.methods.privtab.located import LARGEST_INPUT
 from hushtab.preprocess.counts import RowCount
-from hushtab.preprocess.lookup import stored
 from hushtab.privacy.queries import Asker, Rows, VectorSum
 from hushtab.tables.layout import Layout, Range
 

@@ -6,14 +6,14 @@ from hushtab.methods.steered.network import Advice
 from hushtab.methods.steered.questions import Fitting, Gradient, Scales, smooth_clip
 from hushtab.methods.steered.state import Reading, State
 from hushtab.privacy.queries import Asker
-from hushtab.privacy.rowwise import snap_emphasis
+from hushtab.privacy.rowwise import snap_scale
 
 _SCALES_PART = 0.03  # of a reading's share
 
 
 def read_gradient(curator: Asker, state: State, share: Array) -> Reading:
     """Asks for the clipped gradient, and undoes the focus and the clipping. Updates the mean curvature."""
-    focus = snap_emphasis(_normalised(state.log_focus, state.terms.variance))
+    focus = snap_scale(_normalised(state.log_focus, state.terms.variance))
     axis_focus = _normalised(state.log_axis_focus, state.axes.curvatures / (state.classes - 1))
     corners = axis_focus[:, None] * like(state.axes.directions.T, focus)
     fitting = Fitting(state.design, state.by_class(state.weights), focus, corners, state.clip, state.boldness)

@@ -5,8 +5,8 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.steered.patches import Grids
 from hushtab.preprocess.basis import Basis
-from hushtab.preprocess.marginals import KNOT_OF_SLOT, KNOTS
-from hushtab.preprocess.slots import STEPS
+from hushtab.preprocess.binning import RANK_BINS
+from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS
 
 
 def product_grid(basis: Basis, columns: tuple[int, ...], bins: int) -> Grids:
@@ -21,8 +21,8 @@ def product_grid(basis: Basis, columns: tuple[int, ...], bins: int) -> Grids:
 
 def _even_bins(basis: Basis, column: int, bins: int) -> Integers:
     marginal = basis.marginals[column]
-    if basis.lookup.slots.is_number(column):
-        return np.append(np.arange(STEPS) * bins // STEPS, bins if marginal.missing else bins // 2)
+    if basis.lookup.binning.is_number(column):
+        return np.append(np.arange(RANK_BINS) * bins // RANK_BINS, bins if marginal.missing else bins // 2)
     return np.minimum(np.argsort(np.argsort(-marginal.shares)), 2 * bins - 1)  # rare levels share the last
 
 
@@ -45,7 +45,7 @@ def random_grids(
     columns = tuple(np.flatnonzero(halvings.any(axis=0)).tolist())
     offsets = []
     for column in columns:
-        cut = _shifted_bins if basis.lookup.slots.is_number(column) else _shuffled_bins
+        cut = _shifted_bins if basis.lookup.binning.is_number(column) else _shuffled_bins
         bins = cut(basis, column, 2 ** np.minimum(halvings[:, column], 7), rng)  # [slots, grids]
         hashes = rng.integers(size, size=(bins.max() + 1, count), dtype=np.uint16)
         offsets.append(np.take_along_axis(hashes, bins, axis=0))
@@ -55,7 +55,7 @@ def random_grids(
 def ranks(basis: Basis, column: int) -> Floats:
     """Each slot's rank in its numeric column, from 0 to 1, by the noisy histogram."""
     density = basis.marginals[column].given * np.r_[2, np.ones(KNOTS - 2), 2]
-    below = np.cumsum(np.interp(KNOT_OF_SLOT, np.arange(KNOTS), density + 0.25 / KNOTS))
+    below = np.cumsum(np.interp(KNOT_OF_BIN, np.arange(KNOTS), density + 0.25 / KNOTS))
     return np.asarray(below / below[-1])
 
 

@@ -32,9 +32,9 @@ def fit(curator: Asker, layout: Layout, options: Options, network: Weights | Non
             refining.run(state)
         if curator.remaining > _NEXT_TO_NOTHING:
             repeat_last_rounds(curator, state, network)
-    census, pairs = basis.census, state.terms.pairs
+    counts, pairs = basis.counts, state.terms.pairs
     return SteeredModel(
-        census.rows, census.class_shares, basis.lookup, pairs, state.model, refining.patches, refining.waves
+        counts.rows, counts.class_shares, basis.lookup, pairs, state.model, refining.patches, refining.waves
     )
 
 

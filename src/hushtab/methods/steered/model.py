@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Floats, Integers, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Settings, Tensors
 from hushtab.methods.steered.patches import MOST_GRIDS, Patch
 from hushtab.methods.steered.terms import with_products
 from hushtab.methods.steered.waves import MOST_WAVES, Waves
-from hushtab.preprocess.lookup import Lookup, stored
+from hushtab.preprocess.lookup import Lookup
 from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, RowVectors, snap, softmax
 from hushtab.tables.layout import Layout
 
@@ -65,7 +65,7 @@ class SteeredModel:
         patched = [correction.columns for correction in self._corrections]
         parts = list(dict.fromkeys([*((column,) for column in range(len(widths))), *looks_at, *patched]))
         place = {part: index for index, part in enumerate(parts)}
-        slots = self.lookup.slots.of(x)
+        slots = self.lookup.binning.of(x)
         terms = with_products(self.lookup.packed(slots), self.pairs) / FEATURE_UNIT
         weights = snap(self.weights, 2**16)
         effects = np.zeros((len(x), len(parts), weights.shape[1]))
@@ -96,12 +96,12 @@ class SteeredModel:
             lookup,
             pairs,
             stored(tensors, "weights", "f8", (terms, layout.classes)),
-            tuple(Patch.restore(name, tensors, lookup.slots, layout.classes) for name in patches),
-            Waves.restore(tensors, lookup.slots, layout.classes) if "waves/weights" in tensors else None,
+            tuple(Patch.restore(name, tensors, lookup.binning, layout.classes) for name in patches),
+            Waves.restore(tensors, lookup.binning, layout.classes) if "waves/weights" in tensors else None,
         )
 
     def _logits(self, x: Floats) -> Floats:
-        slots = self.lookup.slots.of(x)
+        slots = self.lookup.binning.of(x)
         logits = RowVectors(with_products(self.lookup.packed(slots), self.pairs)).times(self.weights)
         return np.asarray(sum((part.shifts(slots) for part in self._corrections), logits))
 

@@ -13,7 +13,7 @@ from hushtab.methods.steered.patches import Grids, Patch
 from hushtab.methods.steered.refining_questions import CellSums
 from hushtab.methods.steered.steps import Logits
 from hushtab.preprocess.basis import Basis
-from hushtab.preprocess.slots import STEPS
+from hushtab.preprocess.binning import RANK_BINS
 from hushtab.privacy.queries import Asker
 
 _MOST_IN_NEIGHBOURHOOD, _NEIGHBOURHOOD_BREADTH = 12, 0.7
@@ -31,7 +31,7 @@ class Search(NamedTuple):
     most_kept: int
 
 
-FOR_COLUMNS, FOR_PAIRS = Search(STEPS, STEPS, 0.22, 0.25, 3, 4), Search(8, 32, 0.33, 0.5, 1.5, 8)
+FOR_COLUMNS, FOR_PAIRS = Search(RANK_BINS, RANK_BINS, 0.22, 0.25, 3, 4), Search(8, 32, 0.33, 0.5, 1.5, 8)
 
 
 def fit_best_of(
@@ -54,7 +54,7 @@ def draw_neighbourhood(
     basis: Basis, strength: Floats, mu: float, rows_in_cell: float, rng: np.random.Generator
 ) -> Grids:
     """The stronger a column, the more finely the grids cut it."""
-    rows = basis.census.rows
+    rows = basis.counts.rows
     depth = int(np.clip(np.round(np.log2(rows * min(mu / 1.5, 1) / rows_in_cell)), 4, 16))
     # Enough grids and cells that their randomness is small beside the noise, and no more: noise is slow.
     count = int(np.clip(60 * mu, 32, 80))

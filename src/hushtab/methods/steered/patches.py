@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Floats, Integers, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
 from hushtab.methods.steered.corrections import bounded_shifts, stored_columns, summed_lookups
-from hushtab.preprocess.lookup import stored
-from hushtab.preprocess.slots import SlotArray, Slots
+from hushtab.preprocess.binning import Binning, Bins
 from hushtab.privacy.rowwise import snap
 
 MOST_GRIDS = 256
@@ -34,7 +33,7 @@ class Grids:
     def __len__(self) -> int:
         return int(self.offsets[0].shape[1])
 
-    def cells(self, slots: SlotArray) -> Integers:
+    def cells(self, slots: Bins) -> Integers:
         """[rows, grids], numbered through all the grids."""
         total = summed_lookups(self.columns, self.offsets, slots)
         return np.asarray((total - total // self.size * self.size) + np.arange(len(self)) * self.size)
@@ -60,7 +59,7 @@ class Patch:
         """Noisy sums of curvature, kept above zero."""
         return np.asarray(np.maximum(curvature, 0) + 0.15 * np.sqrt(self.noise))
 
-    def shifts(self, slots: SlotArray, own: Floats | float = 0.0) -> Floats:
+    def shifts(self, slots: Bins, own: Floats | float = 0.0) -> Floats:
         """The correction's posterior mean, [classes, rows]. No row's depends on another, to the last bit.
 
         A row that is in the sums gives its `own` part of them, [classes + 1, rows], which is left out.
@@ -80,7 +79,7 @@ class Patch:
         }
 
     @classmethod
-    def restore(cls, name: str, tensors: Tensors, slots: Slots, classes: int) -> "Patch":
+    def restore(cls, name: str, tensors: Tensors, slots: Binning, classes: int) -> "Patch":
         columns = stored_columns(tensors, name, slots)
         sums = stored(tensors, f"{name}/sums", "f8", (classes + 1, None, None))
         scales = stored(tensors, f"{name}/scales", "f8", (3,))

@@ -7,7 +7,7 @@ from hushtab.arrays import Array, Floats, Integers, clamp, constant, is_numpy, l
 from hushtab.methods.steered.terms import with_products
 from hushtab.preprocess.lookup import Lookup, Packed
 from hushtab.privacy.queries import OuterSum, Rows, VectorSum, View
-from hushtab.privacy.rowwise import FEATURE_UNIT, Emphasised, RowVectors, snap, softmax
+from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors, ScaledVectors, snap, softmax
 
 _CORNER_UNIT, _FARTHEST_CORNER = 2**16, 16
 
@@ -25,7 +25,7 @@ class PackedTerms(View[Packed]):
     lasting = True
 
     def compute(self, rows: Rows) -> Packed:
-        return with_products(self.lookup.packed(rows.derived(self.lookup.slots)), self.pairs)
+        return with_products(self.lookup.packed(rows.derived(self.lookup.binning)), self.pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Fit(NamedTuple):
 
     residual: Array  # [axes, rows]
     impurity: Array  # [rows]: one minus the sum of the squared probabilities
-    terms: Emphasised
+    terms: ScaledVectors
     kept: Array  # [rows]: the clip factor, from 0 to 1
 
 
@@ -71,7 +71,7 @@ class Fitting(View[Fit]):
         by_label = (corners * corners).sum(0)[:, None] - 2 * corners.T @ fixed
         own, worst = (residual * residual).sum(0), xp.max(by_label, axis=0) + (fixed * fixed).sum(0)
         at_least_own = worst + self.boldness * (own - worst)
-        terms = design.emphasised(self.focus)
+        terms = design.scaled_by(self.focus)
         kept = smooth_clip(at_least_own * terms.squared_norms / (self.clip * self.clip))
         return Fit(residual, 1 - (constant(p) ** 2).sum(0), terms, kept)
 
@@ -90,7 +90,7 @@ class Gradient(OuterSum):
     def shape(self) -> tuple[int, ...]:
         return (len(self.fitting.corners), len(self.fitting.weights))
 
-    def factors(self, rows: Rows) -> tuple[Array, Emphasised]:
+    def factors(self, rows: Rows) -> tuple[Array, ScaledVectors]:
         fit = rows.derived(self.fitting)
         return (fit.residual * fit.kept).T, fit.terms
 

@@ -43,7 +43,7 @@ class Refining:
         self.patches: tuple[Patch, ...] = ()
         self.waves: Waves | None = None
         self._curator, self._basis, self._whole = curator, basis, curator.remaining
-        self._signal = basis.census.rows * min(curator.mu, 4.0)  # past that, the sample is the limit
+        self._signal = basis.counts.rows * min(curator.mu, 4.0)  # past that, the sample is the limit
         self._spare = self._signal_over(*_SIGNAL_FOR_PATCHES)
         cells_show = curator.mu > _MU_FOR_SMALL_CELLS or self._signal > _SIGNAL_FOR_COLUMNS
         self._affords_patches = cells_show and self._spare >= 1
@@ -82,7 +82,7 @@ class Refining:
 
     def _add_columns_and_pairs(self, state: State, strongest: list[int]) -> None:
         if self._signal > _SIGNAL_FOR_COLUMNS:
-            numbers = [(column,) for column in strongest if self._basis.lookup.slots.is_number(column)]
+            numbers = [(column,) for column in strongest if self._basis.lookup.binning.is_number(column)]
             self._add_best_of(numbers[:24], FOR_COLUMNS)
         if self._signal > _SIGNAL_FOR_PAIRS:
             first = [patch.columns[0] for patch in self.patches]

@@ -13,7 +13,7 @@ from hushtab.methods.steered.questions import Gradient, smooth_clip
 from hushtab.methods.steered.steps import Logits, Step, clip_for
 from hushtab.methods.steered.waves import Phases
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum
-from hushtab.privacy.rowwise import Emphasised, softmax
+from hushtab.privacy.rowwise import ScaledVectors, softmax
 
 _CURVATURE_PART = 0.1  # of the squared bound
 TRIAL_WEIGHT = 0.75
@@ -50,10 +50,10 @@ class MeanWave(OuterSum):
     def _full_impurity(self) -> float:
         return max(2 * self.usual_impurity, 0.3)
 
-    def factors(self, rows: Rows) -> tuple[Floats, Emphasised]:
+    def factors(self, rows: Rows) -> tuple[Floats, ScaledVectors]:
         p = softmax(rows.derived(self.logits))
         weight = np.clip((1 - (p * p).sum(0)) / self._full_impurity, 0, 1)
-        return weight[:, None], rows.derived(self.phases).emphasised(self.phases.focus)
+        return weight[:, None], rows.derived(self.phases).scaled_by(self.phases.focus)
 
 
 @dataclass(frozen=True)

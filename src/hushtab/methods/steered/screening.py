@@ -16,7 +16,7 @@ from hushtab.methods.steered.steps import Logits
 from hushtab.methods.steered.terms import products
 from hushtab.preprocess.basis import Kind
 from hushtab.privacy.queries import Asker, Rows, View
-from hushtab.privacy.rowwise import RowVectors, snap_emphasis
+from hushtab.privacy.rowwise import RowVectors, snap_scale
 
 _CONVINCING, _MOST_PAIRS = 4.5, 3  # a z-score
 
@@ -39,7 +39,7 @@ def interacting_columns(
     leading = [int(np.where(terms.column == column, preference, -1).argmax()) for column in columns]
     pairs = np.array(list(itertools.combinations(leading, 2))).T
     variances = terms.variance[pairs].prod(0)
-    focus = snap_emphasis(np.full(len(variances), variances.sum() ** -0.5))
+    focus = snap_scale(np.full(len(variances), variances.sum() ** -0.5))
     fitting = Fitting(
         Products(state.design.packed, pairs),
         np.zeros((len(focus), state.classes)),

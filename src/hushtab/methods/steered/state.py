@@ -46,15 +46,15 @@ class State:
     @classmethod
     def first(cls, basis: Basis, network: Weights, mu: float) -> "State":
         """Starts at the base rate."""
-        terms, shares, model = Terms.of(basis), basis.census.class_shares, network["first_focus"]
-        rows, classes = basis.census.rows, len(shares)
+        terms, shares, model = Terms.of(basis), basis.counts.class_shares, network["first_focus"]
+        rows, classes = basis.counts.rows, len(shares)
         stiffness = max(float(1 - shares @ shares) / (classes - 1), 0.005)
         logits = np.log(shares) - np.log(shares).mean()
         axes = Axes.at_base_rate(logits)
         weights = np.eye(len(terms), 1) * (logits @ axes.duals)
         outline = _outline(rows, rows * mu, len(basis.marginals), classes, stiffness)
         opening = open_with(network, like(outline, model), like(terms.description, model))
-        evidence = basis.census.sure_rows * min(mu, 1.0)
+        evidence = basis.counts.sure_rows * min(mu, 1.0)
         return cls(
             terms=terms,
             design=Design(PackedTerms(basis.lookup, terms.pairs), model),

@@ -13,7 +13,7 @@ from hushtab.methods.steered.corrections import bounded_shifts
 from hushtab.methods.steered.patches import Grids, Patch
 from hushtab.methods.steered.questions import Design, smooth_clip
 from hushtab.methods.steered.waves import Waves
-from hushtab.preprocess.slots import Slots
+from hushtab.preprocess.binning import Binning
 from hushtab.privacy.queries import Rows, View
 from hushtab.privacy.rowwise import snap, softmax
 
@@ -36,8 +36,8 @@ class Logits(View[Floats]):
     lasting = True
 
     @property
-    def slots(self) -> Slots:
-        return self.design.packed.lookup.slots
+    def slots(self) -> Binning:
+        return self.design.packed.lookup.binning
 
     def plus(self, step: "Step") -> "Logits":
         return Logits(self.design, self.weights, self, step)

@@ -36,12 +36,12 @@ def draw_phases(
     for column in columns:
         effects = basis.lookup.tables[column] / FEATURE_UNIT @ state.average[state.terms.column == column]
         places = _BETWEEN_LEVELS * rng.standard_normal((len(effects), count))  # [slots, waves]
-        if basis.lookup.slots.is_number(column):
+        if basis.lookup.binning.is_number(column):
             places[:-1] = ranks(basis, column)[:, None] - 0.5
             places[-1] *= basis.marginals[column].missing > 0
         angles = places * frequencies[:, column] + effects @ along_logits
         tables.append((np.rint(angles / (2 * np.pi) * TURN) % TURN).astype(np.uint8))
-    return Phases(basis.lookup.slots, columns, tuple(tables))
+    return Phases(basis.lookup.binning, columns, tuple(tables))
 
 
 def fit_waves(

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Tensors
 from hushtab.methods.steered.corrections import bounded_shifts, stored_columns, summed_lookups
-from hushtab.preprocess.lookup import stored
-from hushtab.preprocess.slots import SlotArray, Slots
+from hushtab.preprocess.binning import Binning, Bins
 from hushtab.privacy.queries import Rows, View
-from hushtab.privacy.rowwise import RowVectors, pack, snap_emphasis
+from hushtab.privacy.rowwise import RowVectors, pack, snap_scale
 
 MOST_WAVES = 512
 TURN = 256  # phases wrap round in 8 bits
@@ -28,7 +27,7 @@ _CIRCLE = pack(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])).view(np.int3
 class Phases(View[RowVectors]):
     """Gives each row the cosine and sine of each wave, [rows, 2 waves]."""
 
-    slots: Slots
+    slots: Binning
     columns: tuple[int, ...]
     tables: tuple[NDArray[np.uint8], ...]  # for each column, [slots, waves]
 
@@ -38,9 +37,9 @@ class Phases(View[RowVectors]):
     @property
     def focus(self) -> Floats:
         """Brings each row's waves to a length near 1."""
-        return np.asarray(snap_emphasis(np.full(2 * len(self), len(self) ** -0.5)))
+        return np.asarray(snap_scale(np.full(2 * len(self), len(self) ** -0.5)))
 
-    def of(self, slots: SlotArray) -> RowVectors:
+    def of(self, slots: Bins) -> RowVectors:
         return RowVectors(_CIRCLE.take(summed_lookups(self.columns, self.tables, slots)).view(np.int16))
 
     def compute(self, rows: Rows) -> RowVectors:
@@ -56,7 +55,7 @@ class Waves:
     def columns(self) -> tuple[int, ...]:
         return self.phases.columns
 
-    def shifts(self, slots: SlotArray) -> Floats:
+    def shifts(self, slots: Bins) -> Floats:
         """The correction to the logits, [classes, rows]."""
         return bounded_shifts(self.phases.of(slots).times(self.weights))
 
@@ -65,7 +64,7 @@ class Waves:
         return {"waves/columns": np.array(self.columns, np.int64), "waves/weights": self.weights} | tables
 
     @classmethod
-    def restore(cls, tensors: Tensors, slots: Slots, classes: int) -> "Waves":
+    def restore(cls, tensors: Tensors, slots: Binning, classes: int) -> "Waves":
         columns = stored_columns(tensors, "waves", slots)
         weights = stored(tensors, "waves/weights", "f8", (None, classes))
         count, odd = divmod(len(weights), 2)

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hushtab.arrays import Floats
-from hushtab.preprocess.counts import Census
+from hushtab.preprocess.counts import NoisyCounts
 from hushtab.preprocess.lookup import Lookup
 from hushtab.privacy.queries import Asker, Rows, VectorSum
 from hushtab.privacy.rowwise import RowVectors, snap
@@ -35,7 +35,7 @@ class Score:
         return cls(lookup, np.vstack([-raw.mean(axis=0), weights]) / (_CLIP * spread))
 
     def of(self, x: Floats) -> Floats:
-        raw = RowVectors(self.lookup.packed(self.lookup.slots.of(x))).times(self.weights).T
+        raw = RowVectors(self.lookup.packed(self.lookup.binning.of(x))).times(self.weights).T
         raw = snap(np.clip(raw, -16, 16), 2**16)
         return np.asarray(snap(raw / np.sqrt(np.maximum((raw * raw).sum(axis=1, keepdims=True), 1))))
 
@@ -63,11 +63,13 @@ class ScoreMoments(VectorSum):
         return np.column_stack([agreement / 2**0.5, _MINOR * scores, _MINOR * (size - 0.5)])
 
 
-def calibrate_score(curator: Asker, score: Score, queries: Floats, census: Census) -> tuple[float, Floats]:
+def calibrate_score(
+    curator: Asker, score: Score, queries: Floats, counts: NoisyCounts
+) -> tuple[float, Floats]:
     """Spends what is left. Returns the slope and offsets that turn the score into logits on real rows."""
-    shares = census.class_shares
+    shares = counts.class_shares
     total, sigma = curator.ask(ScoreMoments(score, shares), curator.remaining)
-    measured, error = total / census.rows, sigma / census.rows
+    measured, error = total / counts.rows, sigma / counts.rows
 
     # Stand-ins for the real rows' scores: the queries', moved to the measured mean and spread.
     scores = score.of(queries)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from hushtab.arrays import Floats, Integers
+from hushtab.preprocess.binning import Binning
 from hushtab.preprocess.lookup import Lookup
-from hushtab.preprocess.slots import Slots
 from hushtab.privacy.rowwise import pack
 from hushtab.tables.layout import Layout, Levels
 
@@ -28,7 +28,7 @@ class Features:
 
 
 def fit_features(queries: Floats, layout: Layout) -> Features:
-    slots = Slots(
+    binning = Binning(
         tuple(
             spec.count if isinstance(spec, Levels) else _edges(values)
             for spec, values in zip(layout.columns, queries.T, strict=True)
@@ -36,9 +36,9 @@ def fit_features(queries: Floats, layout: Layout) -> Features:
     )
     most = max(1, _MOST_FEATURES // len(layout.columns))
     tables, facts = [], list[tuple[int, int, int]]()
-    for column, slot in enumerate(slots.of(queries)):
-        shares = np.bincount(slot, minlength=slots.count(column)) / len(slot)
-        if slots.is_number(column):
+    for column, bins in enumerate(binning.of(queries)):
+        shares = np.bincount(bins, minlength=binning.count(column)) / len(bins)
+        if binning.is_number(column):
             table = _polynomials(shares, min(most, _DEGREES))
             facts += [(column, degree + 1, 0) for degree in range(table.shape[1])]
         else:
@@ -50,7 +50,7 @@ def fit_features(queries: Floats, layout: Layout) -> Features:
             table = np.hstack([table, _indicators(shares, np.array([len(shares) - 1]))])
             facts.append((column, MISSING, 0))
         tables.append(pack(table))
-    return Features(Lookup(slots, tuple(tables)), *np.array(facts).T)
+    return Features(Lookup(binning, tuple(tables)), *np.array(facts).T)
 
 
 def _edges(values: Floats) -> Floats:
@@ -62,7 +62,7 @@ def _edges(values: Floats) -> Floats:
 
 
 def _polynomials(shares: Floats, degrees: int) -> Floats:
-    """Of the rank, each centred and clear of the lower ones: [slots, degrees], zero where missing."""
+    """Of the rank, each centred and clear of the lower ones: [bins, degrees], zero where missing."""
     given = shares[:-1] / max(shares[:-1].sum(), 1e-9)
     table = legvander(2 * given.cumsum() - given - 1, degrees)
     for degree in range(1, degrees + 1):

@@ -23,7 +23,7 @@ from hushtab.methods.tabpate.teachers import (
     backbone_voter,
     rehearse,
 )
-from hushtab.preprocess.counts import Census, take_census
+from hushtab.preprocess.counts import NoisyCounts, count_classes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.votes import ConfidentGNMax, Panel, Voter
 from hushtab.progress import notice
@@ -51,18 +51,18 @@ def fit(curator: Curator, layout: Layout, options: Options) -> Student:
     choices = Choices.of(options)
     backbone = load_backbone(choices.backbone, choices.weights)
     rng = np.random.default_rng(0)  # draws public queries only; teachers and noise are the curator's secret
-    census = take_census(curator, layout.classes)
-    plan = make_plan(choices, layout, census, curator.mu)
-    queries = _queries(curator, layout, census, plan, choices, rng)
+    counts = count_classes(curator, layout.classes)
+    plan = make_plan(choices, layout, counts, curator.mu)
+    queries = _queries(curator, layout, counts, plan, choices, rng)
     features = fit_features(queries, layout)
 
     share = curator.remaining - plan.calibration_share
-    threshold = confidence_threshold(plan, census, curator.mu * share**0.5)
+    threshold = confidence_threshold(plan, counts, curator.mu * share**0.5)
     panel = Panel(_voter(choices, backbone, layout, features), plan.teachers, plan.seats, layout.classes)
     verdicts = curator.run(ConfidentGNMax(panel, queries, plan.max_answers, threshold, CHECK_SHARE), share)
 
     x = queries[verdicts.answered]
-    labels, weights = pool(features, x, verdicts.counts, verdicts.sigma, census.class_shares)
+    labels, weights = pool(features, x, verdicts.counts, verdicts.sigma, counts.class_shares)
     recipe = asdict(plan) | {"threshold": threshold, "answered": len(x), "sigma": verdicts.sigma}
     student = Student(
         backbone,
@@ -70,22 +70,22 @@ def fit(curator: Curator, layout: Layout, options: Options) -> Student:
         x,
         labels,
         0.0,
-        np.log(census.class_shares),
-        census.rows,
-        census.class_shares,
+        np.log(counts.class_shares),
+        counts.rows,
+        counts.class_shares,
         recipe,
     )
     if len(np.unique(labels)) < 2:
         notice("The teachers agreed on too few queries, so this model gives every row the class shares.")
         return student
     score = Score.scaled_on(queries, features.lookup, weights)
-    slope, offsets = calibrate_score(curator, score, queries, census)
+    slope, offsets = calibrate_score(curator, score, queries, counts)
     fresh = np.where(rng.random(queries.shape) < 0.5, queries, rng.permutation(queries))  # not in the context
     return student.matched_to(fresh, softmax(slope * score.of(fresh) + offsets, axis=1))
 
 
 def _queries(
-    curator: Curator, layout: Layout, census: Census, plan: Plan, choices: Choices, rng: Generator
+    curator: Curator, layout: Layout, counts: NoisyCounts, plan: Plan, choices: Choices, rng: Generator
 ) -> Floats:
     if plan.queries == "public":
         notice("The public queries are copied into the release as they are. They must hold nothing private.")
@@ -94,7 +94,7 @@ def _queries(
     if plan.queries == "range":
         return range_queries(layout, plan.max_queries, rng)
     sample = joint_queries if plan.queries == "joint" else marginal_queries
-    return check_rows(sample(curator, layout, census, plan.alpha, plan.max_queries, rng), layout)
+    return check_rows(sample(curator, layout, counts, plan.alpha, plan.max_queries, rng), layout)
 
 
 def _voter(choices: Choices, backbone: Backbone, layout: Layout, features: Features) -> Voter:

@@ -1,4 +1,4 @@
-"""Defaults. They follow from the layout, the budget and the noisy census, and from nothing else."""
+"""Defaults. They follow from the layout, the budget and the noisy counts, and from nothing else."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices
-from hushtab.preprocess.counts import Census
+from hushtab.preprocess.counts import NoisyCounts
 from hushtab.tables.layout import Layout
 
 CHECK_SHARE = 0.04  # of the votes' budget
@@ -26,8 +26,8 @@ class Plan:
     max_answers: int
 
 
-def make_plan(choices: Choices, layout: Layout, census: Census, mu: float) -> Plan:
-    signal, columns = census.rows * mu, len(layout.columns)
+def make_plan(choices: Choices, layout: Layout, counts: NoisyCounts, mu: float) -> Plan:
+    signal, columns = counts.rows * mu, len(layout.columns)
     if choices.public_queries is not None:
         queries = "public"
     elif choices.alpha == 0:
@@ -37,7 +37,7 @@ def make_plan(choices: Choices, layout: Layout, census: Census, mu: float) -> Pl
     alpha = choices.alpha or float(np.clip(20 * columns**0.5 / signal, 0.1, 0.28))
 
     # With 150 / mu teachers, the noise moves the pooled vote on any one feature by about 1%.
-    teachers, seats = size_panel(layout, census, choices.teachers, enough=max(150 / mu, 60))
+    teachers, seats = size_panel(layout, counts, choices.teachers, enough=max(150 / mu, 60))
     default_answers = int(np.clip(10 * math.sqrt(signal), 30 * math.sqrt(layout.classes) + 260, 600))
     asked = choices.max_queries or round(_QUERIES_AN_ANSWER * (choices.max_answers or default_answers))
     asked = min(asked, len(choices.public_queries) if queries == "public" else asked, MOST_QUERIES)
@@ -52,24 +52,24 @@ def make_plan(choices: Choices, layout: Layout, census: Census, mu: float) -> Pl
     )
 
 
-def size_panel(layout: Layout, census: Census, teachers: int | None, enough: float) -> tuple[int, int]:
+def size_panel(layout: Layout, counts: NoisyCounts, teachers: int | None, enough: float) -> tuple[int, int]:
     """Teachers, and seats for each: as many teachers as can still learn, up to `enough`."""
     if teachers is None:
-        rare = 1 - census.class_shares.max()
+        rare = 1 - counts.class_shares.max()
         fewest = max(_FEWEST_ROWS + layout.classes - 2, min(1 / rare, 3 * _FEWEST_ROWS))
-        teachers = max(2, round(min(census.rows / fewest, enough, 1000)))
+        teachers = max(2, round(min(counts.rows / fewest, enough, 1000)))
     # Teachers with few seats drop rows. On a large table, more rows each would add time and little else.
-    rows = min(census.rows / teachers, _MOST_ROWS)
+    rows = min(counts.rows / teachers, _MOST_ROWS)
     affordable = max(_MOST_SEATED_CELLS // (teachers * len(layout.columns)), _FEWEST_ROWS)
     return int(teachers), min(math.ceil(rows + 2 * math.sqrt(rows)) + 1, affordable)
 
 
-def confidence_threshold(plan: Plan, census: Census, mu: float) -> float:
+def confidence_threshold(plan: Plan, counts: NoisyCounts, mu: float) -> float:
     """A tenth clear of an even split among the teachers expected to vote, less the check's deviation.
 
     So a query is turned away only if disagreement shows through the noise. `mu` is that of the votes.
     """
-    rows, shares = min(census.rows / plan.teachers, plan.seats), census.class_shares
+    rows, shares = min(counts.rows / plan.teachers, plan.seats), counts.class_shares
     absent = np.exp(-rows * shares)  # the chance that a teacher lacks each class
     abstains = absent.prod() + (np.exp(-rows * (1 - shares)) * (1 - absent)).sum()
     sigma = math.sqrt(plan.max_queries / CHECK_SHARE) / mu

@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from hushtab.arrays import Floats
 from hushtab.methods.tabpate.correlation import correlate
-from hushtab.preprocess.basis import fit_slots
-from hushtab.preprocess.counts import Census
-from hushtab.preprocess.marginals import KNOT_OF_SLOT, KNOTS, Marginal, measure_marginals
+from hushtab.preprocess.basis import fit_binning
+from hushtab.preprocess.counts import NoisyCounts
+from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS, Marginal, measure_marginals
 from hushtab.privacy.queries import Answer, Asker, Sum
 from hushtab.tables.layout import Layout, Levels
 
@@ -29,23 +29,23 @@ def range_queries(layout: Layout, count: int, rng: Generator) -> Floats:
 
 
 def marginal_queries(
-    curator: Asker, layout: Layout, census: Census, alpha: float, count: int, rng: Generator
+    curator: Asker, layout: Layout, counts: NoisyCounts, alpha: float, count: int, rng: Generator
 ) -> Floats:
     """Each column on its own, from a noisy histogram. Spends the share `alpha`."""
     left = curator.remaining - alpha
     # Locating takes under half of the budget that it is shown, so some of alpha is left for the histograms.
-    slots = fit_slots(_Portion(curator, min(1.0, 2 * alpha)), layout, census.rows)
-    marginals = measure_marginals(curator, slots, census, share=curator.remaining - left)
-    columns = [_draw(*each, count, rng) for each in zip(slots.columns, marginals, strict=True)]
+    binning = fit_binning(_Portion(curator, min(1.0, 2 * alpha)), layout, counts.rows)
+    marginals = measure_marginals(curator, binning, counts, share=curator.remaining - left)
+    columns = [_draw(*each, count, rng) for each in zip(binning.columns, marginals, strict=True)]
     return np.column_stack(columns)
 
 
 def joint_queries(
-    curator: Asker, layout: Layout, census: Census, alpha: float, count: int, rng: Generator
+    curator: Asker, layout: Layout, counts: NoisyCounts, alpha: float, count: int, rng: Generator
 ) -> Floats:
     """Marginal queries, rearranged to follow a noisy covariance. Spends the share `alpha`."""
-    queries = marginal_queries(curator, layout, census, alpha * (1 - _COVARIANCE_PART), count, rng)
-    return correlate(curator, queries, layout, census.rows, alpha * _COVARIANCE_PART, rng)
+    queries = marginal_queries(curator, layout, counts, alpha * (1 - _COVARIANCE_PART), count, rng)
+    return correlate(curator, queries, layout, counts.rows, alpha * _COVARIANCE_PART, rng)
 
 
 def _draw(edges: Floats | int, marginal: Marginal, count: int, rng: Generator) -> Floats:
@@ -55,7 +55,7 @@ def _draw(edges: Floats | int, marginal: Marginal, count: int, rng: Generator) -
         values = np.searchsorted(marginal.given.cumsum()[:-1], quantiles).astype(np.float64)
     else:
         widths = np.array([0.5, *[1] * (KNOTS - 2), 0.5])  # an end knot gathers from one side only
-        density = np.interp(KNOT_OF_SLOT, np.arange(KNOTS), marginal.given / widths)
+        density = np.interp(KNOT_OF_BIN, np.arange(KNOTS), marginal.given / widths)
         values = np.interp(quantiles, density.cumsum()[:-1] / density.sum(), edges)
     return np.where(quantiles < 1, values, np.nan)
 

@@ -17,7 +17,7 @@ from hushtab.errors import BudgetError, InputError
 from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices, check_count
 from hushtab.methods.tabpate.plan import size_panel
 from hushtab.methods.tabpate.teachers import backbone_voter, rehearse
-from hushtab.preprocess.counts import take_census
+from hushtab.preprocess.counts import count_classes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit
 from hushtab.privacy.ledger import Ledger, charge_or_say, resolve_ledger
@@ -31,8 +31,8 @@ from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Label, Schema
 
-_CENSUS_SHARE = 0.05  # the most that a census takes
-_ANSWERS_SHARE = (1 - _CENSUS_SHARE) * (1 - 1e-9)  # a little less, so that rounding never refuses the last
+_COUNTS_SHARE = 0.05  # the most that counting takes
+_ANSWERS_SHARE = (1 - _COUNTS_SHARE) * (1 - 1e-9)  # a little less, so that rounding never refuses the last
 
 
 class Answerer:
@@ -64,17 +64,17 @@ class Answerer:
         if not len(x):
             return np.zeros(0, np.int64)
         share = _ANSWERS_SHARE * len(x) / self._most
-        self._record(share + _CENSUS_SHARE * (self._panel is None))
+        self._record(share + _COUNTS_SHARE * (self._panel is None))
         self.left -= len(x)
         self._panel = self._panel or self._convene()
         return np.asarray(self._curator.run(GNMax(self._panel, x), share).counts.argmax(axis=1))
 
     def _convene(self) -> Panel:
-        census = take_census(self._curator, self._layout.classes)
+        counts = count_classes(self._curator, self._layout.classes)
         if self._curator.remaining < _ANSWERS_SHARE:
-            raise RuntimeError("The census cost more than was recorded for it.")
+            raise RuntimeError("Counting cost more than was recorded for it.")
         sigma = math.sqrt(2 * self._most / _ANSWERS_SHARE) / self._curator.mu
-        teachers, seats = size_panel(self._layout, census, self._teachers, enough=max(30 * sigma, 60))
+        teachers, seats = size_panel(self._layout, counts, self._teachers, enough=max(30 * sigma, 60))
         return Panel(self._voter, teachers, seats, self._layout.classes)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Floats, Integers, stored
 from hushtab.backbones import Backbone, Predictor
 from hushtab.backbones.checks import check_rows
 from hushtab.backbones.stored import restore_backbone, store_backbone
@@ -15,7 +15,6 @@ from hushtab.errors import InputError
 from hushtab.methods.interface import Options, Settings, Tensors
 from hushtab.methods.tabpate.calibration import fit_slope
 from hushtab.methods.tabpate.choices import MOST_QUERIES
-from hushtab.preprocess.lookup import stored
 from hushtab.tables.layout import Layout
 
 _VERSION = 1
