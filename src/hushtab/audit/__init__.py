@@ -1,4 +1,4 @@
-"""Measures what a model gives away about its rows, and hardens in-context models.
+"""Measures what a model gives away about its rows, and hardens it.
 
 The names below are imported on first use, so that importing this package costs nothing.
 """
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hushtab.audit.defences.hardened import HardenedClassifier
     from hushtab.audit.defences.settings import (
         AttentionDropout,
+        LeaveNearestOut,
         NeighbourKAnonymity,
         TargetedKAnonymity,
         UniformKAnonymity,
@@ -25,6 +26,7 @@ __all__ = [
     "Audit",
     "AuditPlan",
     "HardenedClassifier",
+    "LeaveNearestOut",
     "NeighbourKAnonymity",
     "TargetedKAnonymity",
     "UniformKAnonymity",
@@ -36,6 +38,7 @@ __all__ = [
 
 _MODULES = {
     "NeighbourKAnonymity": "defences.settings",
+    "LeaveNearestOut": "defences.settings",
     "AttentionDropout": "defences.settings",
     "Audit": "result",
     "AuditPlan": "protocol",

@@ -96,7 +96,13 @@ def _protocol(experiment: Experiment, plan: AuditPlan) -> Json:
     pairs = (
         plan.references if any(Access.REFERENCES in ATTACKS[name].needs for name in experiment.results) else 0
     )
-    return {"repeats": len(experiment.splits.targets), "references": int(pairs), "seed": int(plan.seed)}
+    return {
+        "repeats": len(experiment.splits.targets),
+        "references": int(pairs),
+        "seed": int(plan.seed),
+        "attacker": plan.attacker,
+        "queries": int(plan.queries),
+    }
 
 
 def _private_release(dataset: Dataset, plan: AuditPlan) -> Json | None:

@@ -9,16 +9,20 @@ import numpy as np
 from hushtab.audit import frames
 from hushtab.audit.assemble import audit_target, base_report, describe_model, finish
 from hushtab.audit.attacks.registry import Access, choose_attacks
+from hushtab.audit.defences.settings import Defence
 from hushtab.audit.experiment import attack_fitted
 from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.result import Audit
 from hushtab.audit.splits import given_splits
+from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.interface import Target
 from hushtab.audit.targets.sklearn_api import fit_estimator, fitted_estimator
 from hushtab.errors import InputError
 
 
-def audit_estimator(estimator: Any, X: Any, y: Any, plan: AuditPlan | None = None) -> Audit:
+def audit_estimator(
+    estimator: Any, X: Any, y: Any, plan: AuditPlan | None = None, *, defence: Defence | None = None
+) -> Audit:
     """Audits a classifier or a pipeline, by fitting clones of it to parts of `X` and `y`."""
     plan = plan or AuditPlan()
     if not _is_cloneable(estimator):
@@ -30,7 +34,8 @@ def audit_estimator(estimator: Any, X: Any, y: Any, plan: AuditPlan | None = Non
         )
     dataset, decode, labels = frames.encode(X, y)
     target = Target(type(estimator).__name__, partial(fit_estimator, estimator, decode=decode, labels=labels))
-    return audit_target(dataset.sample(plan.rows, plan.seed), target, plan)
+    defended = None if defence is None else (defence, defended_target(target, defence))
+    return audit_target(dataset.sample(plan.rows, plan.seed), target, plan, defended)
 
 
 def audit_fitted(

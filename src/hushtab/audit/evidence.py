@@ -17,6 +17,8 @@ class Observation:
     flagged: Bools | None = None
     robustness: Floats | None = None
     signals: Floats | None = None  # [the row, then each nudge; candidates; signals]
+    crossover: Floats | None = None  # [candidates, signals], as is the next
+    jump: Floats | None = None
     fit_seconds: float = 0.0
     query_seconds: float = 0.0
     label_only_seconds: float = 0.0

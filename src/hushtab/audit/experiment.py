@@ -42,10 +42,12 @@ def access_to(target: Target, plan: AuditPlan) -> Access:
     access = Access.QUERIES | Access.POISONING
     if plan.references:
         access |= Access.REFERENCES
-    if target.has_attention:
+    if target.has_attention and plan.attacker == "attention":
         access |= Access.ATTENTION
     if target.is_defended:
         access |= Access.DEFENCE
+    if target.is_routed:
+        access |= Access.ROUTING
     return access
 
 
@@ -85,7 +87,8 @@ def _any_needs(attacks: Sequence[str], access: Access) -> bool:
 
 def _probes(splits: Splits, attacks: Sequence[str], plan: AuditPlan) -> Probes:
     label_only, nudged = _any_needs(attacks, Access.QUERIES), _any_needs(attacks, Access.DEFENCE)
-    return Probes(splits.candidates, splits.population, plan.seed, label_only, nudged)
+    indirect = tuple(name for name in attacks if Access.ROUTING in ATTACKS[name].needs)
+    return Probes(splits.candidates, splits.population, plan.seed, label_only, nudged, indirect, plan.queries)
 
 
 def _gather(
@@ -95,7 +98,7 @@ def _gather(
         rows = np.concatenate([splits.pool[member], splits.poison])
         labels = np.concatenate([dataset.y[splits.pool[member]], splits.poison_labels])
         seed = int(np.random.default_rng([plan.seed, role, number]).integers(2**31))
-        return Job(fit_and_observe, (target.fit, dataset, rows, labels, seed, probes))
+        return Job(fit_and_observe, (target.seen_by(plan.attacker), dataset, rows, labels, seed, probes))
 
     probes = _probes(splits, attacks, plan)
     references = splits.references if _any_needs(attacks, Access.REFERENCES) else []

@@ -48,6 +48,7 @@ def attack_figures(rocs: Sequence[Roc]) -> Json:
         "auc_interval": [low, high],
         **_tpr_figures(rocs),
         "auc_two_sided": two_sided(auc),
+        "advantage": float(np.mean([roc.advantage for roc in rocs])),
         "two_sided": {
             "negated": auc < 0.5,
             "auc_interval": [1 - high, 1 - low] if auc < 0.5 else [low, high],

@@ -7,9 +7,8 @@ from hushtab.audit.defences.settings import Defence, check_defence
 from hushtab.audit.loading import SchemaSource, read_dataset
 from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.result import Audit
-from hushtab.audit.targets.backbones import IN_CONTEXT_MODELS, NamedBackbone, backbone_target
+from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.registry import check_model, named_target
-from hushtab.errors import InputError
 
 
 def audit_table(
@@ -30,15 +29,10 @@ def audit_table(
     """
     plan = plan or AuditPlan()
     check_model(model, tune=tune, weights=weights)
-    defended = None
     if defence is not None:
         check_defence(defence)
-        if model not in IN_CONTEXT_MODELS:
-            raise InputError(
-                f"A defence edits attention, so it needs one of: {', '.join(IN_CONTEXT_MODELS)}."
-            )
-        defended = defence, backbone_target(NamedBackbone.find(model, weights), defence)
     dataset = read_dataset(data, schema, target)[0].sample(plan.rows, plan.seed)
+    plain = named_target(model, dataset, plan, tune=tune, weights=weights)
     return audit_target(
-        dataset, named_target(model, dataset, plan, tune=tune, weights=weights), plan, defended
+        dataset, plain, plan, None if defence is None else (defence, defended_target(plain, defence))
     )

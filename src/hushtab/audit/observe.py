@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from hushtab.arrays import Bools, Floats, Integers
-from hushtab.audit.attacks.confidence import logit
+from hushtab.audit.attacks.adaptive import signals_of
+from hushtab.audit.attacks.indirect import PROBES
 from hushtab.audit.attacks.nudges import nudge, swap_cells
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.targets.interface import Answers, Fitted, Learner
@@ -27,6 +29,8 @@ class Probes:
     seed: int
     label_only: bool = False
     nudged: bool = False
+    indirect: tuple[str, ...] = ()  # names in `PROBES`
+    queries: int = 0  # about each row, in each of those
 
 
 def fit_and_observe(
@@ -67,7 +71,12 @@ def observe(model: Fitted, dataset: Dataset, probes: Probes) -> Arrays:
         start = time.perf_counter()
         random = np.random.default_rng([probes.seed, 6])
         replies = [_ask(model, nudge(x, dataset.x, dataset.layout, share, random)) for share in NUDGES]
-        signals = np.stack([_signals(reply, y) for reply in (answers, *replies)])
+        signals = np.stack([signals_of(reply, y) for reply in (answers, *replies)])
+        for name in probes.indirect:
+            random = np.random.default_rng([probes.seed, 9])
+            seen[name] = PROBES[name](
+                partial(_ask, model), dataset, probes.candidates, probes.queries, random
+            )
         seen.update(signals=signals, nudged_seconds=time.perf_counter() - start)
     return seen
 
@@ -86,18 +95,3 @@ def _robustness(model: Fitted, x: Floats, y: Integers, correct: Bools, donors: F
     for _ in range(LABEL_ONLY_COPIES):
         kept += _ask(model, swap_cells(x, donors, LABEL_ONLY_SHARE, random)).probabilities.argmax(axis=1) == y
     return (correct + kept / LABEL_ONLY_COPIES) / 2
-
-
-def _signals(answers: Answers, y: Integers) -> Floats:
-    """[rows, signals] for the first `len(y)` queries: flagged, two confidences, AMIA, each head's peak."""
-    assert answers.peaks is not None, "only backbones are defended"
-    probabilities, peaks = answers.probabilities[: len(y)], answers.peaks[: len(y)]
-    return np.column_stack(
-        [
-            np.zeros(len(y)) if answers.flagged is None else answers.flagged[: len(y)],
-            logit(probabilities[np.arange(len(y)), y]),
-            logit(probabilities.max(axis=1)),
-            np.log(peaks.mean(axis=1)),
-            np.log(peaks),
-        ]
-    )

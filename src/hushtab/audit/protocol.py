@@ -14,6 +14,9 @@ class AuditPlan:
     """The settings that every kind of audit shares.
 
     attacks: their names. By default, all that apply to the model, apart from `active`.
+    attacker: "attention" shows the attacks a backbone's attention too, and "probabilities" only
+        what a service would return.
+    queries: how many queries the attacks `crossover` and `jump` each put about a row.
     repeats: how many times members are drawn and the model is fitted to them.
     references: how many complementary pairs of reference models the attacker fits.
     rows: audit a random sample of at most this many rows.
@@ -27,6 +30,8 @@ class AuditPlan:
     """
 
     attacks: Sequence[str] | None = None
+    attacker: str = "attention"
+    queries: int = 20
     repeats: int = 5
     references: int = 4
     rows: int | None = None
@@ -40,6 +45,9 @@ class AuditPlan:
     def __post_init__(self) -> None:
         check_at_least("repeats", self.repeats, 1)
         check_at_least("references", self.references, 0)
+        check_at_least("queries", self.queries, 10)
+        if self.attacker not in ("probabilities", "attention"):
+            raise InputError(f"attacker must be 'probabilities' or 'attention', not {self.attacker!r}.")
         check_at_least("seed", self.seed, 0)
         for name, value in (("rows", self.rows), ("jobs", self.jobs)):
             if value is not None:

@@ -46,6 +46,11 @@ class Roc:
         variance += np.diff(self.false) @ (beating - auc) ** 2 / self.non_members**2
         return max(float(variance), min(self.members, self.non_members) ** -2)
 
+    @property
+    def advantage(self) -> float:
+        """The largest |TPR - FPR| at any threshold. Being the best of many, it is above zero by chance."""
+        return float(np.abs(self.true / self.members - self.false / self.non_members).max())
+
     def reversed(self) -> Self:
         """The curve of the negated scores."""
         return type(self)(self.non_members - self.false[::-1], self.members - self.true[::-1])

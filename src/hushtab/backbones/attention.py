@@ -8,6 +8,10 @@ from hushtab.backbones.interface import Tap
 BLOCK_WEIGHTS = 2**22  # attention weights held at once: 16 MB
 
 
+def edited_keys(keys: Tensor, tap: Tap, layer: int, thinking_rows: int) -> Tensor:
+    return torch.cat([keys[..., :thinking_rows, :], tap.keys(layer, keys[..., thinking_rows:, :])], -2)
+
+
 def tapped_attention(
     queries: Tensor,
     keys: Tensor,
@@ -25,8 +29,7 @@ def tapped_attention(
     tokens, not rows: the tap does not see them, and they keep their share of the attention.
     `first_row` is the position of `queries[..., 0, :]` among all the rows being predicted.
     """
-    thinking_keys = keys[..., :thinking_rows, :]
-    keys = torch.cat([thinking_keys, tap.keys(layer, keys[..., thinking_rows:, :])], -2)
+    keys = edited_keys(keys, tap, layer, thinking_rows)
     block = max(1, BLOCK_WEIGHTS // keys[..., 0].numel())
     outputs = []
     for start in range(0, queries.shape[-2], block):

@@ -17,8 +17,11 @@ class Tap:
 
     Position i of the context axis is context row i. The batch axis holds ensemble members or
     feature groups. A layer may be reported several times for the same query rows (once per
-    ensemble member, say). Edits never reach the attention among context rows.
+    ensemble member, say). Edits do not reach the attention among context rows, unless `edits_context`
+    is set: those rows then attend to the edited keys too, though `weights` is still not shown them.
     """
+
+    edits_context: bool = False
 
     def keys(self, layer: int, keys: Tensor) -> Tensor:
         """Returns the keys to use, [batch, heads, context, size]. Must not edit them in place."""

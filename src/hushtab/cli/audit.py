@@ -2,20 +2,16 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from hushtab.cli import auditing, reading
-from hushtab.cli.auditing import flag, listed, refuse_flags
+from hushtab.cli.auditing import flag, refuse_flags
+from hushtab.cli.defences import DefenceFlags
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.files import whole_file
-
-if TYPE_CHECKING:
-    from hushtab.audit.defences.settings import Defence
-
-_DEFENCES = "targeted-kanon, uniform-kanon, attention-dropout or neighbour-kanon."
 
 
 @expand_flags
@@ -37,17 +33,9 @@ def audit(
     row_risks: Annotated[
         Path | None, typer.Option(help="Also write each row's risk to this CSV file.")
     ] = None,
-    defence: Annotated[str | None, flag("Defence", _DEFENCES)] = None,
-    k: Annotated[int | None, flag("Defence", "Group size. Default: 5, or 200 for neighbour-kanon.")] = None,
-    alpha: Annotated[
-        float | None, flag("Defence", "The share of itself that a key keeps. Default: 0.")
-    ] = None,
-    threshold: Annotated[float | None, flag("Defence", "Default: the least score of any member.")] = None,
-    quantile: Annotated[float | None, flag("Defence", "Set the threshold at this quantile instead.")] = None,
-    rate: Annotated[float | None, flag("Defence", "The chance of dropping a weight. Default: 0.3.")] = None,
-    layers: Annotated[str | None, flag("Defence", "Layers for dropout, such as 0,2. Default: all.")] = None,
     compare: Annotated[bool, flag("Private release", "Set a private release beside the model.")] = True,
     *,
+    defence: DefenceFlags,
     protocol: auditing.ProtocolFlags,
     read: reading.ReadingFlags,
 ) -> None:
@@ -57,10 +45,7 @@ def audit(
     from hushtab.tables.read.source import open_table
 
     options = read.options(private=False)
-    chosen_layers = None if layers is None else tuple(listed(layers, int, "--layers"))
-    hardening = _defence(
-        defence, k=k, alpha=alpha, threshold=threshold, quantile=quantile, rate=rate, layers=chosen_layers
-    )
+    hardening = defence.chosen()
     taken = [data, schema, output / "report.html", output / "report.json"]
     if row_risks and row_risks.resolve() in [Path(path).resolve() for path in taken if path]:
         raise InputError(f"--row-risks would overwrite {row_risks}. Choose another name.")
@@ -76,7 +61,7 @@ def audit(
             )
         elif model is None and member is not None and target is not None:
             refuse_flags(
-                "needs --model", schema=schema, classes=classes, tune=tune, weights=weights, defence=defence
+                "needs --model", schema=schema, classes=classes, tune=tune, weights=weights, defence=hardening
             )
             table = open_table(data, options, expect=[target, member])
             result = audit_predictions(table, target=target, member=member, plan=plan)
@@ -87,15 +72,6 @@ def audit(
             result.save_row_risks(risks_draft)
     _print_summary(result.report)
     print(f"Report: {output / 'report.html'}")
-
-
-def _defence(name: str | None, **parameters: object) -> "Defence | None":
-    from hushtab.audit.defences.settings import make_defence
-
-    if name is None:
-        refuse_flags("needs --defence", **parameters)
-        return None
-    return make_defence(name, {key: value for key, value in parameters.items() if value is not None})
 
 
 def _print_summary(report: dict[str, Any]) -> None:

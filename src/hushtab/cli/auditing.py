@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -20,7 +20,10 @@ Item = TypeVar("Item")
 MODELS = (
     "forest, lightgbm, mlp, tabnet; icl, tabicl, tabpfn, tabdpt, leaky-control; steered, privtab, tabpate."
 )
-_ATTACKS = "rmia, rmia-online, lira, lira-online, attack-p, label-only, amia, nudged, adaptive, active"
+_ATTACKS = (
+    "rmia, rmia-online, lira, lira-online, attack-p, label-only, amia, nudged, adaptive, crossover, jump, "
+    "active"
+)
 
 
 def flag(panel: str, help: str) -> Any:
@@ -38,6 +41,11 @@ class ProtocolFlags:
     """The flags that fill an `AuditPlan`, and the cluster that runs it."""
 
     attacks: Annotated[str | None, _protocol(f"With commas between: {_ATTACKS}.")] = None
+    attacker: Annotated[
+        Literal["probabilities", "attention"] | None,
+        _protocol("What attacks see. Default: attention too, if there is any; probabilities in harden."),
+    ] = None
+    queries: Annotated[int, _protocol("How many that crossover and jump each put about a row.")] = 20
     repeats: Annotated[int, _protocol("How many times to draw members and fit the model.")] = 5
     references: Annotated[int | None, _protocol("Pairs of reference models. Default: 4; 2 in a study.")] = (
         None

@@ -62,7 +62,9 @@ def study(
         dataset = read_dataset(table, declared, None)[0].sample(plan.rows, plan.seed)
         if kind == "grid":
             names = listed(defences or "targeted-kanon", str, "--defences")
-            report = sweeps.defence_grid(dataset, NamedBackbone.find(model, weights), names, plan)
+            report = sweeps.defence_grid(
+                dataset, named_target(model, dataset, plan, weights=weights), names, plan
+            )
         elif kind == "context":
             sizes = listed(shares or _SHARES, float, "--shares")
             report = sweeps.context_sizes(

@@ -1,29 +1,50 @@
 """Attackers who know the defence, run it on their own reference models, and learn what gives it away.
 
 A classifier is trained on the references, whose members the attacker chose. So it finds a leak
-in either direction, or in none that a fixed score would look for. It also sees whether a query
-was flagged, which tied weights and a second pass both betray.
+in either direction, or in none that a fixed score would look for. One that sees attention also
+sees whether a query was flagged, which tied weights and a second pass both betray.
 """
 
 from collections.abc import Callable
+from operator import attrgetter
 
 import numpy as np
 
-from hushtab.arrays import Bools, Floats
-from hushtab.audit.attacks.confidence import mean_where
+from hushtab.arrays import Bools, Floats, Integers
+from hushtab.audit.attacks.confidence import logit, mean_where
 from hushtab.audit.evidence import Evidence, Observation
+from hushtab.audit.targets.interface import Answers
 
 _FLAG = 0  # the first of the signals
 
 
 def adaptive(evidence: Evidence) -> list[Floats]:
     """Uses the answers to the row and to all its nudged copies."""
-    return _learn(evidence, lambda signals: np.hstack(list(signals)))
+    return _learn(evidence, lambda seen: np.hstack(list(_signals(seen))))
 
 
 def nudged(evidence: Evidence) -> list[Floats]:
     """Never asks about the row itself. Uses the answer to the least nudge that escapes the threshold."""
-    return _learn(evidence, _first_unflagged)
+    return _learn(evidence, lambda seen: _first_unflagged(_signals(seen)))
+
+
+def from_signals(field: str, evidence: Evidence) -> list[Floats]:
+    """Uses the signals that a probe of `indirect` left in that field of each observation."""
+    return _learn(evidence, attrgetter(field))
+
+
+def signals_of(answers: Answers, y: Integers) -> Floats:
+    """[rows, signals] for the first `len(y)` queries: flagged, two confidences, AMIA, each head's peak."""
+    probabilities = answers.probabilities[: len(y)]
+    signals = [
+        np.zeros(len(y)) if answers.flagged is None else answers.flagged[: len(y)],
+        logit(probabilities[np.arange(len(y)), y]),
+        logit(probabilities.max(axis=1)),
+    ]
+    if answers.peaks is not None:
+        peaks = answers.peaks[: len(y)]
+        signals += [np.log(peaks.mean(axis=1)), np.log(peaks)]
+    return np.column_stack(signals)
 
 
 def escapes(seen: Observation) -> Bools:
@@ -42,9 +63,9 @@ def _first_unflagged(signals: Floats) -> Floats:
     return np.column_stack([first, copies[first, np.arange(len(first))]])
 
 
-def _learn(evidence: Evidence, select: Callable[[Floats], Floats]) -> list[Floats]:
+def _learn(evidence: Evidence, select: Callable[[Observation], Floats]) -> list[Floats]:
     members = evidence.reference_members
-    references = np.stack([select(_signals(seen)) for seen in evidence.references])
+    references = np.stack([select(seen) for seen in evidence.references])
     pair = np.arange(len(references)) // 2
     # A reference plays the target, and the other pairs play its references.
     examples = [
@@ -54,7 +75,7 @@ def _learn(evidence: Evidence, select: Callable[[Floats], Floats]) -> list[Float
     score = _fit_scorer(np.vstack(examples), members.ravel())
     if len(references) == 2:  # the examples had no references, so the target gets none
         references = references[:0]
-    return [score(_calibrated(select(_signals(seen)), references, members)) for seen in evidence.targets]
+    return [score(_calibrated(select(seen), references, members)) for seen in evidence.targets]
 
 
 def _calibrated(signals: Floats, references: Floats, members: Bools) -> Floats:

@@ -14,6 +14,7 @@ class _Peaks(Tap):
 
     def __init__(self, queries: int, edit: Tap) -> None:
         self._queries, self._edit = queries, edit
+        self.edits_context = edit.edits_context
         self.sums: dict[int, Floats] = {}  # layer: [queries, heads]
         self.calls: dict[int, Floats] = {}  # layer: [queries, 1]
 

@@ -14,8 +14,12 @@ def swap_cells(x: Floats, donors: Floats, share: float, random: np.random.Genera
 
 
 def nudge(x: Floats, donors: Floats, layout: Layout, share: float, random: np.random.Generator) -> Floats:
-    """Moves numbers `share` of the way to a random donor's, and swaps categories with that chance."""
-    donor = donors[random.integers(len(donors), size=len(x))]
+    """Moves each row towards a random donor."""
+    return towards(x, donors[random.integers(len(donors), size=len(x))], layout, share, random)
+
+
+def towards(x: Floats, donor: Floats, layout: Layout, share: float, random: np.random.Generator) -> Floats:
+    """Moves numbers `share` of the way to the same row of `donor`, and swaps categories with that chance."""
     is_number = np.array([isinstance(column, Range) for column in layout.columns])
     moved = np.where(np.isnan(donor), x, (1 - share) * x + share * donor)
     return np.where(is_number, moved, np.where(random.random(x.shape) < share, donor, x))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
+from functools import partial
 
 from hushtab.arrays import Floats
 from hushtab.audit.attacks import adaptive, confidence
@@ -18,13 +19,14 @@ class Access(Flag):
     REFERENCES = auto()
     ATTENTION = auto()
     DEFENCE = auto()
+    ROUTING = auto()  # attacks on it are slow, so they meet another defence only if they are asked for
     POISONING = auto()
 
 
 _WANT_OF = {
     Access.QUERIES: "a model that answers new queries",
     Access.REFERENCES: "reference models (a model that can be refitted, and references of 1 or more)",
-    Access.ATTENTION: "the attention of an in-context model, such as icl",
+    Access.ATTENTION: "the attention of an in-context model, such as icl, and --attacker attention",
     Access.DEFENCE: "a defence to attack",
     Access.POISONING: "a model that the audit fits itself",
 }
@@ -44,6 +46,7 @@ def _label_only(evidence: Evidence) -> list[Floats]:
     return [seen.robustness for seen in evidence.targets if seen.robustness is not None]
 
 
+_ROUTED = Access.DEFENCE | Access.ROUTING | Access.REFERENCES
 ATTACKS = {
     "rmia": Attack(confidence.rmia, Access.REFERENCES),
     "rmia-online": Attack(confidence.rmia_online, Access.REFERENCES),
@@ -54,6 +57,8 @@ ATTACKS = {
     "amia": Attack(_amia, Access.ATTENTION),
     "nudged": Attack(adaptive.nudged, Access.DEFENCE | Access.REFERENCES),
     "adaptive": Attack(adaptive.adaptive, Access.DEFENCE | Access.REFERENCES),
+    "crossover": Attack(partial(adaptive.from_signals, "crossover"), _ROUTED),
+    "jump": Attack(partial(adaptive.from_signals, "jump"), _ROUTED),
     "active": Attack(confidence.lira_online, Access.POISONING | Access.REFERENCES),
 }
 
@@ -65,11 +70,11 @@ def choose_attacks(names: Sequence[str] | None, access: Access) -> list[str]:
     for name in names:
         if name not in ATTACKS:
             raise InputError(f"There is no attack {name!r}. Choose from: {', '.join(ATTACKS)}.")
-        for lacking in ATTACKS[name].needs & ~access:
+        for lacking in ATTACKS[name].needs & ~(access | Access.ROUTING):
             raise InputError(f"The attack {name!r} needs {_WANT_OF[lacking]}. Leave it out.")
     return [name for name in ATTACKS if name in names]
 
 
 def without_defence(names: Sequence[str]) -> list[str]:
-    """Those of the attacks on a defended backbone that also apply to it undefended, or else AMIA."""
-    return [name for name in names if Access.DEFENCE not in ATTACKS[name].needs] or ["amia"]
+    """Those of the attacks on a defended model that also apply to it undefended, or else RMIA."""
+    return [name for name in names if Access.DEFENCE not in ATTACKS[name].needs] or ["rmia"]

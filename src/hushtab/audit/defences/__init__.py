@@ -1,1 +1,1 @@
-"""Edits to an in-context model's attention that make it leak less. None is a guarantee."""
+"""Ways of serving a model so that it leaks less. None is a guarantee."""

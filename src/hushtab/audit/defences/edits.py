@@ -15,7 +15,8 @@ class GroupKeys(Tap):
     runs of k. Leftovers join the last run. A class of fewer than k rows is left as it is.
     """
 
-    def __init__(self, labels: Integers, k: int, alpha: float) -> None:
+    def __init__(self, labels: Integers, k: int, alpha: float, *, edits_context: bool = False) -> None:
+        self.edits_context = edits_context
         classes = (np.flatnonzero(labels == label) for label in np.unique(labels))
         self._classes = [torch.from_numpy(rows) for rows in classes if len(rows) >= k]
         self._context, self._k, self._alpha = len(labels), k, alpha

@@ -9,7 +9,7 @@ from hushtab.audit.metrics import Json
 from hushtab.audit.protocol import AuditPlan
 
 FORMAT_VERSION = 1
-_KEPT = ("auc", "auc_sd", "auc_interval", "auc_two_sided", "tpr_at_fpr")
+_KEPT = ("auc", "auc_sd", "auc_interval", "auc_two_sided", "advantage", "tpr_at_fpr")
 
 
 def result(label: str, settings: Mapping[str, object], attacks: Json, accuracy: float) -> Json:

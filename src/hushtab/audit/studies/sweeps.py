@@ -14,9 +14,8 @@ from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.splits import LEAST_ROWS
 from hushtab.audit.studies.results import result, study_report
 from hushtab.audit.summary import flagged_shares, summarise
-from hushtab.audit.targets.backbones import backbone_target
+from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.interface import Target
-from hushtab.backbones.interface import Backbone
 from hushtab.errors import InputError
 from hushtab.progress import notice
 
@@ -26,26 +25,25 @@ GRIDS: dict[str, Mapping[str, Sequence[float]]] = {
     "uniform-kanon": _K_BY_ALPHA,
     "attention-dropout": {"rate": (0.1, 0.3, 0.5)},
     "neighbour-kanon": {"k": (50, 100, 200)},
+    "leave-nearest-out": {"noise": (0.0, 2.0, 4.0)},
 }
-_STUDY_ATTACKS = ("rmia", "attack-p", "amia", "adaptive")
+_STUDY_ATTACKS = ("rmia", "attack-p", "amia", "adaptive", "crossover", "jump")
 
 
-def defence_grid(dataset: Dataset, backbone: Backbone, names: Sequence[str], plan: AuditPlan) -> Json:
+def defence_grid(dataset: Dataset, plain: Target, names: Sequence[str], plan: AuditPlan) -> Json:
     """No defence, then each of the named defences at every setting of its grid."""
     defences = [defence for name in names for defence in _grid(name)]
-    attacks = _attacks(backbone_target(backbone, defences[0]), plan)
-    results = [measure("no defence", {}, dataset, backbone_target(backbone), without_defence(attacks), plan)]
-    for defence in defences:
+    targets = [defended_target(plain, defence) for defence in defences]
+    attacks = [_attacks(target, plan) for target in targets]
+    results = [measure("no defence", {}, dataset, plain, without_defence(attacks[0]), plan)]
+    for defence, target, own in zip(defences, targets, attacks, strict=True):
         parameters = parameters_of(defence)
         label = ", ".join([defence.name, *(f"{key} {value:g}" for key, value in parameters.items())])
         if parameters.get("k", 0) >= _context_rows(len(dataset)):
             notice(f"Left out, since the context is too small for it: {label}")
             continue
-        target = backbone_target(backbone, defence)
-        results.append(
-            measure(label, {"defence": defence.name, **parameters}, dataset, target, attacks, plan)
-        )
-    return study_report("grid", backbone.name, dataset, plan, results)
+        results.append(measure(label, {"defence": defence.name, **parameters}, dataset, target, own, plan))
+    return study_report("grid", plain.name, dataset, plan, results)
 
 
 def context_sizes(dataset: Dataset, target: Target, shares: Sequence[float], plan: AuditPlan) -> Json:

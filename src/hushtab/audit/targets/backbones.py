@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from hushtab.arrays import Floats, Integers
-from hushtab.audit.defences.settings import Defence
-from hushtab.audit.targets.interface import Fitted, Target
+from hushtab.audit.defences.settings import AttentionDefence
+from hushtab.audit.targets.interface import Answers, Fitted, Target
 from hushtab.backbones.interface import Backbone, Predictor
 from hushtab.backbones.registry import BACKBONES, load_backbone
 from hushtab.errors import InputError, require
@@ -70,21 +70,41 @@ def _load(named: NamedBackbone) -> Backbone:
     return LeakyControl()
 
 
-def backbone_target(backbone: Backbone, defence: Defence | None = None) -> Target:
+def backbone_target(backbone: Backbone, defence: AttentionDefence | None = None) -> Target:
     return Target(
         backbone.name,
         partial(condition, backbone, defence),
         has_attention=True,
         is_defended=defence is not None,
         uses_torch=True,
+        served=partial(_serve, backbone, defence),
+        backbone=backbone,
     )
 
 
 def condition(
-    backbone: Backbone, defence: Defence | None, x: Floats, y: Integers, layout: Layout, seed: int | None
+    backbone: Backbone, defence: AttentionDefence | None, x: Floats, y: Integers, layout: Layout, seed: int
 ) -> Fitted:
     predictor = backbone.condition(x, y, layout)  # first, since it names the extra if PyTorch is absent
     from hushtab.audit.attacks.attention import watch
-    from hushtab.audit.defences.apply import defend
+    from hushtab.audit.defences.apply import defend, with_leakiest_layers
 
-    return partial(watch, predictor) if defence is None else defend(predictor, x, y, defence, seed)
+    if defence is None:
+        return partial(watch, predictor)
+    return defend(predictor, x, y, with_leakiest_layers(defence, backbone, x, y, layout), seed)
+
+
+def _serve(
+    backbone: Backbone, defence: AttentionDefence | None, x: Floats, y: Integers, layout: Layout, seed: int
+) -> Fitted:
+    if defence is None:
+        return partial(_untapped, backbone.condition(x, y, layout))
+    return partial(_probabilities_only, condition(backbone, defence, x, y, layout, seed))
+
+
+def _untapped(predictor: Predictor, x: Floats) -> Answers:
+    return Answers(predictor.probabilities(x))
+
+
+def _probabilities_only(model: Fitted, x: Floats) -> Answers:
+    return Answers(model(x).probabilities)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from hushtab.arrays import Bools, Floats, Integers
+from hushtab.backbones.interface import Backbone
 from hushtab.tables.layout import Layout
 
 
@@ -32,3 +33,9 @@ class Target:
     is_defended: bool = False
     is_private: bool = False
     uses_torch: bool = False
+    is_routed: bool = False  # whether a query's nearest row decides which model answers
+    served: Learner | None = None  # the same as `fit` but for showing no attention, where that shows some
+    backbone: Backbone | None = None
+
+    def seen_by(self, attacker: str) -> Learner:
+        return self.served if self.served and attacker == "probabilities" else self.fit

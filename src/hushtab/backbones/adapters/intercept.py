@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
 
-from hushtab.backbones.attention import tapped_attention
+from hushtab.backbones.attention import edited_keys, tapped_attention
 from hushtab.backbones.interface import Tap
 
 
@@ -86,8 +86,11 @@ class _Interceptor(TorchFunctionMode):
         scale = query.shape[-1] ** -0.5 if scale is None else float(scale)
         start = -key.shape[-2] if self._position is None else self._position
         self._position = start + query.shape[-2]
-        own = max(-start, 0)  # the context's attention to itself is left alone
-        parts = [scaled_dot_product_attention(query[..., :own, :], key, value, scale=scale)] if own else []
+        own = max(-start, 0)  # how many of these queries are the context's own rows
+        parts = []
+        if own:
+            keys = edited_keys(key, self._tap, layer, thinking_rows) if self._tap.edits_context else key
+            parts.append(scaled_dot_product_attention(query[..., :own, :], keys, value, scale=scale))
         if self._position > 0:
             parts.append(
                 tapped_attention(

@@ -62,7 +62,10 @@ class Conditioned:
 
     def probabilities(self, x: NDArray[np.float64], tap: Tap | None = None) -> NDArray[np.float64]:
         with torch.no_grad():
-            return _probabilities(self._network, self._reading, check_rows(x, self._layout), tap)[0, :]
+            reading = self._reading
+            if tap is not None and tap.edits_context:
+                reading = self._network.read(reading.context, tap)
+            return _probabilities(self._network, reading, check_rows(x, self._layout), tap)[0, :]
 
 
 def _probabilities(

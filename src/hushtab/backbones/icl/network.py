@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from hushtab.backbones.attention import edited_keys
 from hushtab.backbones.icl.context import TABLE_FACTS, Context
 from hushtab.backbones.icl.features import FEATURE_FACTS, KINDS
 from hushtab.backbones.icl.relevance import Beliefs, perceptron
@@ -47,7 +48,8 @@ class Network(nn.Module):
             RowLayer(width, shape.heads, FIT_STATISTICS + 2, depth) for depth in range(shape.layers)
         )
 
-    def read(self, context: Context) -> Reading:
+    def read(self, context: Context, tap: Tap | None = None) -> Reading:
+        """With a `tap`, context rows attend to its edit of their keys."""
         features = context.features
         beliefs = Beliefs(
             self.kinds[features.kind] + self.feature_facts(features.facts),
@@ -64,7 +66,8 @@ class Network(nn.Module):
         layers = []
         for layer in self._row_layers():
             beliefs, memory = layer.remember(context, beliefs, rows, statistics)
-            readings = layer.attend(memory, rows, is_context=True)
+            keys = memory.keys if tap is None else edited_keys(memory.keys, tap, layer.depth, thinking_rows=1)
+            readings = layer.attend(memory._replace(keys=keys), rows, is_context=True)
             beliefs = beliefs._replace(table=layer.judge(context, beliefs.table, rows, readings))
             layers.append((memory, beliefs.table))
             if len(layers) < len(self.layers):
