@@ -6,9 +6,9 @@ from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from hushtab.audit.bound import bound_figures
+from hushtab.audit.exposure import exposure
 from hushtab.audit.metrics import attack_figures, binomial_interval, class_figures, histogram
 from hushtab.audit.roc import Roc
-from hushtab.audit.verdict import judge
 
 
 def shifted(shift, rows=2000, repeats=5, seed=0):
@@ -61,7 +61,7 @@ def test_an_auc_near_zero_is_a_high_leak():
     assert figures["auc_two_sided"] == 1 - figures["auc"]
     assert figures["tpr_at_fpr"]["0.01"] == 0
     assert figures["two_sided"]["tpr_at_fpr"]["0.01"] > 0.7
-    assert judge({"amia": figures})["level"] == "high"
+    assert exposure({"amia": shifted(-3)})["level"] == "high"
 
 
 @pytest.mark.parametrize(
@@ -69,19 +69,19 @@ def test_an_auc_near_zero_is_a_high_leak():
     [(0, 2000, "low"), (0.4, 2000, "moderate"), (1, 2000, "high"), (0, 10, "inconclusive")],
 )
 def test_verdict_levels(shift, rows, level):
-    assert judge({"rmia": attack_figures(shifted(shift, rows))})["level"] == level
+    assert exposure({"rmia": shifted(shift, rows)})["level"] == level
 
 
 def test_a_precise_weak_attack_does_not_hide_an_uncertain_strong_one():
-    uncertain = attack_figures([*shifted(0.2, repeats=1), *shifted(0.6, repeats=1)])
-    verdict = judge({"attack-p": attack_figures(shifted(0)), "rmia": uncertain})
-    assert (verdict["level"], verdict["attack"]) == ("inconclusive", "rmia")
+    uncertain = [*shifted(0.2, repeats=1), *shifted(0.6, repeats=1)]
+    verdict = exposure({"attack-p": shifted(0), "rmia": uncertain})
+    assert (verdict["level"], verdict["attack"]) == ("moderate", "rmia")
 
 
 def test_a_few_certain_members_are_a_high_leak_whatever_the_auc():
     member = np.arange(4000) < 2000
     scores = np.random.default_rng(0).random(4000) + (np.arange(4000) < 300)
-    verdict = judge({"lira": attack_figures([Roc.of(scores, member)])})
+    verdict = exposure({"lira": [Roc.of(scores, member)]})
     assert verdict["auc"] < 0.6
     assert verdict["level"] == "high"
 
@@ -95,15 +95,12 @@ def test_the_bound_passes_an_optimal_attack_and_catches_a_better_one():
 def test_a_small_class_gets_no_figures_and_an_outlier_no_bin():
     y, member = (np.arange(400) < 19).astype(int), np.arange(400) % 2 == 0
     scores = np.append(member[:-1] * 1.0, 1e9)
-    figures = class_figures([scores], [member], y, ["common", "rare"])
-    assert figures["rare"] is None
-    assert figures["common"]["auc"] > 0.99
+    assert class_figures([Roc.of(scores[y == 1], member[y == 1])]) is None
+    assert class_figures([Roc.of(scores[y == 0], member[y == 0])])["auc"] > 0.99
     assert max(histogram([scores], [member])["edges"]) == 1
 
 
-def test_a_wide_interval_does_not_soften_a_leak_that_another_attack_has_shown():
-    unsure = attack_figures([*shifted(0.8, 500, 1, 0), *shifted(2, 500, 1, 1)])
-    sure = attack_figures(shifted(0.3, 2000, 5, 0))
-    assert judge({"sure": sure})["level"] == "moderate"
-    assert judge({"unsure": unsure})["level"] == "inconclusive"
-    assert judge({"sure": sure, "unsure": unsure})["level"] == "high"
+def test_repeats_that_disagree_do_not_soften_a_leak_that_each_shows():
+    unsure = [*shifted(0.8, 500, 1, 0), *shifted(2, 500, 1, 1)]
+    assert attack_figures(unsure)["auc_interval"][0] < 0.5
+    assert exposure({"unsure": unsure})["level"] == "high"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hushtab import __version__
-from hushtab.audit.attacks.registry import ATTACKS, Access, choose_attacks, without_defence
+from hushtab.audit.attacks.registry import choose_attacks, without_defence
 from hushtab.audit.bound import bound_figures
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.defences.settings import Defence, parameters_of
@@ -62,7 +62,11 @@ def base_report(
         "model": model,
         "table": {"target": dataset.target, "classes": list(dataset.classes), "columns": dataset.x.shape[1]},
         "rows": row_counts(dataset, experiment.splits),
-        "protocol": _protocol(experiment, plan),
+        "protocol": {
+            **_protocol(experiment, plan),
+            "person": dataset.persons and dataset.persons.name,
+            "by": dataset.by and dataset.by.name,
+        },
         **summarise(dataset, experiment),
         "bound": {
             "epsilon": plan.epsilon,
@@ -93,12 +97,9 @@ def finish(
 
 
 def _protocol(experiment: Experiment, plan: AuditPlan) -> Json:
-    pairs = (
-        plan.references if any(Access.REFERENCES in ATTACKS[name].needs for name in experiment.results) else 0
-    )
     return {
         "repeats": len(experiment.splits.targets),
-        "references": int(pairs),
+        "references": len(experiment.evidence.references) // 2,
         "seed": int(plan.seed),
         "attacker": plan.attacker,
         "queries": int(plan.queries),
@@ -117,5 +118,5 @@ def _private_release(dataset: Dataset, plan: AuditPlan) -> Json | None:
     return {
         "method": _COMPARED_METHOD,
         "protocol": _protocol(experiment, brief),
-        **summarise(dataset, experiment),
+        **summarise(dataset, replace(experiment, skipped={})),
     }

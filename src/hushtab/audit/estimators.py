@@ -58,7 +58,9 @@ def audit_fitted(
         refit = Target(name, partial(fit_estimator, model, decode=decode, labels=labels))
         access |= Access.REFERENCES
     attacks = choose_attacks(plan.attacks, access)
-    experiment = attack_fitted(dataset, fitted_estimator(model, decode, labels), refit, splits, attacks, plan)
+    experiment = attack_fitted(
+        dataset, fitted_estimator(model, decode, labels), refit, splits, attacks, access, plan
+    )
     report = base_report(dataset, experiment, describe_model(name, "fitted", {}), plan)
     return finish(report, start, dataset, experiment)
 

@@ -23,6 +23,7 @@ class Observation:
     query_seconds: float = 0.0
     label_only_seconds: float = 0.0
     nudged_seconds: float = 0.0
+    probabilities: Floats | None = None  # [candidates, classes]: kept for targets, to measure utility
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,4 @@ class Evidence:
     targets: list[Observation]  # one for each repeat
     references: list[Observation]  # 2i and 2i + 1 have complementary members
     reference_members: Bools  # [references, candidates]
+    labels: Integers | None = None  # of the candidates, then the population; without them, all are one class

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from hushtab.arrays import Bools, Floats, Integers
+from hushtab.arrays import Bools, Floats
 from hushtab.audit.roc import Roc
 from hushtab.audit.splits import LEAST_PER_SIDE
 
@@ -39,7 +39,7 @@ def deviation(values: Sequence[float]) -> float:
 def attack_figures(rocs: Sequence[Roc]) -> Json:
     """The raw figures, and beside them those of an attacker who may negate the score."""
     auc = mean_auc(rocs)
-    low, high = _auc_interval(rocs)
+    low, high = auc_interval(rocs)
     better = [roc.reversed() for roc in rocs] if auc < 0.5 else rocs
     rates = np.geomspace(1 / min(roc.non_members for roc in rocs), 1, _CURVE_POINTS)
     return {
@@ -61,23 +61,16 @@ def attack_figures(rocs: Sequence[Roc]) -> Json:
     }
 
 
-def class_figures(
-    scores: Sequence[Floats], members: Sequence[Bools], y: Integers, classes: Sequence[str]
-) -> Json:
-    """Figures within each class, or None for a class with too few rows to say anything."""
-    figures: Json = dict.fromkeys(classes)
-    for code, name in enumerate(classes):
-        inside = y == code
-        sides = [member[inside] for member in members]
-        if min(min(side.sum(), (~side).sum()) for side in sides) >= LEAST_PER_SIDE:
-            rocs = curves([score[inside] for score in scores], sides)
-            figures[name] = {
-                "auc": mean_auc(rocs),
-                "auc_sd": deviation([roc.auc for roc in rocs]),
-                "auc_interval": _auc_interval(rocs),
-                "tpr_at_fpr": _tpr_figures(rocs)["tpr_at_fpr"],
-            }
-    return figures
+def class_figures(rocs: Sequence[Roc]) -> Json | None:
+    """An attack's figures within one class, or None if it has too few people to say anything."""
+    if min((min(roc.members, roc.non_members) for roc in rocs), default=0) < LEAST_PER_SIDE:
+        return None
+    return {
+        "auc": mean_auc(rocs),
+        "auc_sd": deviation([roc.auc for roc in rocs]),
+        "auc_interval": auc_interval(rocs),
+        "tpr_at_fpr": _tpr_figures(rocs)["tpr_at_fpr"],
+    }
 
 
 def histogram(scores: Sequence[Floats], members: Sequence[Bools]) -> Json:
@@ -127,7 +120,7 @@ def _tpr_sampling_interval(rocs: Sequence[Roc], rate: float) -> tuple[float, flo
     )
 
 
-def _auc_interval(rocs: Sequence[Roc]) -> list[float]:
+def auc_interval(rocs: Sequence[Roc]) -> list[float]:
     margin = float(ndtri(_CONFIDENCE)) * math.sqrt(sum(roc.auc_variance for roc in rocs)) / len(rocs)
     auc = mean_auc(rocs)
     return _interval([roc.auc for roc in rocs], (auc - margin, auc + margin))

@@ -1,6 +1,7 @@
 """Fits one model, puts the attacker's queries to it, and keeps what the attacks need."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,6 +32,7 @@ class Probes:
     nudged: bool = False
     indirect: tuple[str, ...] = ()  # names in `PROBES`
     queries: int = 0  # about each row, in each of those
+    keeps_probabilities: bool = True
 
 
 def fit_and_observe(
@@ -59,14 +61,17 @@ def observe(model: Fitted, dataset: Dataset, probes: Probes) -> Arrays:
         "correct": correct,
         "query_seconds": time.perf_counter() - start,
     }
+    if probes.keeps_probabilities:
+        seen.update(probabilities=answers.probabilities[:count])
     if answers.peaks is not None:
         seen.update(peaks=answers.peaks[:count], layers=answers.layers)
     if answers.flagged is not None:
         seen.update(flagged=answers.flagged[:count])
     if probes.label_only:
         start = time.perf_counter()
-        robustness = _robustness(model, x, y, correct, dataset.x, probes.seed)
-        seen.update(robustness=robustness, label_only_seconds=time.perf_counter() - start)
+        with suppress(InputError):  # a model that refuses altered rows loses only this attack
+            robustness = _robustness(model, x, y, correct, dataset.x, probes.seed)
+            seen.update(robustness=robustness, label_only_seconds=time.perf_counter() - start)
     if probes.nudged:
         start = time.perf_counter()
         random = np.random.default_rng([probes.seed, 6])

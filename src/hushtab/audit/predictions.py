@@ -38,7 +38,7 @@ def audit_predictions(data: object, *, target: str, member: str, plan: AuditPlan
     dataset = dataset.sample(plan.rows, plan.seed)
     splits = given_splits(dataset.y, is_member[dataset.positions], plan)
     # The rows are the probabilities, so the model only has to hand them back.
-    experiment = attack_fitted(dataset, Answers, None, splits, attacks, plan)
+    experiment = attack_fitted(dataset, Answers, None, splits, attacks, Access.NONE, plan)
     report = base_report(dataset, experiment, describe_model("predictions", "predictions", {}), plan)
     report["table"]["columns"] = None
     return finish(report, start, dataset, experiment)
@@ -71,7 +71,9 @@ def _read(table: Table, target: str, member: str) -> tuple[Dataset, Bools]:
         x, y = np.column_stack([x, np.zeros(len(x))]), np.where(y == NO_LEVEL, len(classes), y)
         classes.append(_OTHER_CLASS)
     layout = Layout((Range(0, 1),) * len(classes), len(classes))
-    dataset = Dataset(x, y, layout, tuple(classes), np.arange(len(y)), target, int(blank.sum()))
+    dataset = Dataset(
+        x, y, layout, tuple(classes), np.arange(len(y)), target, int(blank.sum()), has_features=False
+    )
     return dataset.take(np.flatnonzero(~blank)), is_member
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.experiment import AttackResult, Experiment
-from hushtab.audit.metrics import Json, curves, mean_auc
+from hushtab.audit.metrics import Json, mean_auc
 from hushtab.files import whole_file
 
 
@@ -48,7 +48,7 @@ def audit_of(report: Json, dataset: Dataset, experiment: Experiment, defended: E
 
 
 def _row_risks(result: AttackResult, rows: int) -> Floats:
-    sign = 1 if mean_auc(curves(result.scores, result.members)) >= 0.5 else -1
+    sign = 1 if mean_auc(result.curves()) >= 0.5 else -1
     total, times = np.zeros(rows), np.zeros(rows)
     for scores, member in zip(result.scores, result.members, strict=True):
         own, others = sign * scores[member], np.sort(sign * scores[~member])

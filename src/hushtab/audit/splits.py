@@ -27,39 +27,60 @@ class Splits:
     attacked: Integers  # positions in the pool whose membership is to be guessed
     poison: Integers = field(default_factory=_no_rows)  # rows that every model also gets, mislabelled
     poison_labels: Integers = field(default_factory=_no_rows)
+    persons: Integers | None = None  # [dataset]: a person's rows are always on one side, and scored together
+    is_given: bool = False  # whether the user chose the members, and not chance
+    shared_persons: float = 0.0  # the share of given non-member rows whose person is a member
 
     @property
     def candidates(self) -> Integers:
         return self.pool[self.attacked]
 
 
-def draw_splits(y: Integers, plan: AuditPlan, *, coin_flips: bool = False) -> Splits:
+def draw_splits(
+    y: Integers, plan: AuditPlan, *, coin_flips: bool = False, persons: Integers | None = None
+) -> Splits:
     """Keeps a stratified quarter as the population, and halves the rest afresh for each model.
 
-    With `coin_flips`, each row joins a model independently of the others. A member's world and
-    a non-member's then differ by adding one row, which is the case that a guarantee bounds.
+    With `coin_flips`, each person joins a model independently of the others. A member's world and
+    a non-member's then differ by adding one person, which is the case that a guarantee bounds.
     """
-    if len(y) < LEAST_ROWS:
-        raise InputError(f"An audit needs at least {LEAST_ROWS} labelled rows, and this has {len(y)}.")
-    kept_out = _every(4, y, np.random.default_rng([plan.seed, 0]))
+    labels, person = _people(y, persons)
+    if len(labels) < LEAST_ROWS:
+        raise InputError(
+            f"An audit needs at least {LEAST_ROWS} {_unit(persons)}, and this has {len(labels)}."
+        )
+    kept_out = _every(4, labels, np.random.default_rng([plan.seed, 0]))[person]
     pool = np.flatnonzero(~kept_out)
+    labels, person = _people(y[pool], person[pool])
     random = np.random.default_rng([plan.seed, 1])
     targets = [
-        _coin_flips(len(pool), random) if coin_flips else _every(2, y[pool], random)
+        (_coin_flips(len(labels), random) if coin_flips else _every(2, labels, random))[person]
         for _ in range(plan.repeats)
     ]
-    return Splits(pool, np.flatnonzero(kept_out), targets, _pairs(y[pool], plan), np.arange(len(pool)))
+    references = _pairs(labels, person, plan)
+    return Splits(pool, np.flatnonzero(kept_out), targets, references, np.arange(len(pool)), persons=persons)
 
 
-def given_splits(y: Integers, member: Bools, plan: AuditPlan) -> Splits:
-    """The splits for a model that someone else has fitted to the rows `member`."""
-    if min(member.sum(), (~member).sum()) < LEAST_PER_SIDE:
+def given_splits(y: Integers, member: Bools, plan: AuditPlan, persons: Integers | None = None) -> Splits:
+    """The splits for a model that someone else has fitted to the rows `member`.
+
+    A member's other rows are no non-members, so they are left out, if that leaves enough to audit.
+    """
+    pool, shared = np.arange(len(y)), np.zeros(len(y), dtype=bool)
+    if persons is not None:
+        shared = ~member & np.isin(persons, persons[member])
+        if len(np.unique(persons[~member & ~shared])) >= LEAST_PER_SIDE:
+            pool = pool[~shared]
+        persons = 2 * persons + member
+    labels, person = _people(y[pool], None if persons is None else persons[pool])
+    sides = [len(np.unique(person[member[pool] == side])) for side in (True, False)]
+    if min(sides) < LEAST_PER_SIDE:
         raise InputError(
-            f"An audit needs at least {LEAST_PER_SIDE} labelled members and as many non-members. "
-            f"This has {member.sum()} and {(~member).sum()}."
+            f"An audit needs at least {LEAST_PER_SIDE} {_unit(persons)} as members, and as many as "
+            f"non-members. This has {sides[0]} and {sides[1]}."
         )
-    rows = np.arange(len(y))
-    return Splits(rows, _no_rows(), [member], _pairs(y, plan), rows)
+    splits = Splits(pool, _no_rows(), [member[pool]], _pairs(labels, person, plan), np.arange(len(pool)))
+    return replace(splits, persons=persons, is_given=True, shared_persons=float(shared[~member].mean()))
 
 
 def with_poison(splits: Splits, y: Integers, classes: int, seed: int) -> Splits:
@@ -80,9 +101,22 @@ def random_half(y: Integers, seed: int) -> Bools:
     return _every(2, y, np.random.default_rng([seed, 4]))
 
 
-def _pairs(y: Integers, plan: AuditPlan) -> list[Bools]:
+def _people(y: Integers, persons: Integers | None) -> tuple[Integers, Integers]:
+    """Each person's stratum, which is their rarest class, and each row's person, numbered from 0."""
+    if persons is None:
+        return y, np.arange(len(y))
+    rarest_first = np.argsort(np.bincount(y)[y], kind="stable")
+    people, first = np.unique(persons[rarest_first], return_index=True)
+    return y[rarest_first[first]], np.searchsorted(people, persons)
+
+
+def _unit(persons: Integers | None) -> str:
+    return "labelled rows" if persons is None else "people"
+
+
+def _pairs(labels: Integers, person: Integers, plan: AuditPlan) -> list[Bools]:
     random = np.random.default_rng([plan.seed, 2])
-    halves = [_every(2, y, random) for _ in range(plan.references)]
+    halves = [_every(2, labels, random)[person] for _ in range(plan.references)]
     return [side for half in halves for side in (half, ~half)]
 
 

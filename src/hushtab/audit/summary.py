@@ -4,37 +4,46 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, Integers
 from hushtab.audit import metrics
 from hushtab.audit.attacks.adaptive import escapes
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.experiment import Experiment
-from hushtab.audit.metrics import Json, curves, deviation, mean_auc
+from hushtab.audit.groups import curves_within, scores_within
+from hushtab.audit.metrics import Json, deviation, mean_auc
 from hushtab.audit.roc import Roc
 from hushtab.audit.splits import Splits
 from hushtab.audit.verdict import judge
+
+_LEAST_PROBABILITY = 1e-7  # so that one confident mistake does not make the log loss infinite
 
 
 def summarise(dataset: Dataset, experiment: Experiment) -> Json:
     """The attacks, the utility and the verdict for one kind of model."""
     attacks = {
         name: {
-            **metrics.attack_figures(curves(result.scores, result.members)),
+            **metrics.attack_figures(result.curves()),
             "seconds": result.seconds,
-            "by_class": metrics.class_figures(
-                result.scores, result.members, dataset.y[result.splits.candidates], dataset.classes
-            ),
-            "histogram": metrics.histogram(result.scores, result.members),
+            "by_class": {
+                label: metrics.class_figures(result.curves(dataset.y == code))
+                for code, label in enumerate(dataset.classes)
+            },
+            "histogram": metrics.histogram(*scores_within(result.splits, result.scores)),
         }
         for name, result in experiment.results.items()
     }
     if "amia" in attacks:
         attacks["amia"]["layers"] = _layers(experiment)
-    return {"verdict": judge(attacks), "attacks": attacks, "utility": _utility(dataset, experiment)}
+    return {
+        **judge(dataset, experiment),
+        "attacks": attacks,
+        "skipped": experiment.skipped,
+        "utility": _utility(dataset, experiment),
+    }
 
 
 def curves_of(experiment: Experiment) -> dict[str, list[Roc]]:
-    return {name: curves(result.scores, result.members) for name, result in experiment.results.items()}
+    return {name: result.curves() for name, result in experiment.results.items()}
 
 
 def row_counts(dataset: Dataset, splits: Splits) -> Json:
@@ -44,6 +53,8 @@ def row_counts(dataset: Dataset, splits: Splits) -> Json:
     members = splits.targets
     return {
         "audited": len(dataset),
+        "persons": None if dataset.persons is None else len(np.unique(dataset.persons.codes)),
+        "same_person": len(dataset) - len(splits.pool) - len(splits.population),
         "unlabelled": dataset.unlabelled,
         "population": len(splits.population),
         "members": _mean([member.sum() for member in members]),
@@ -72,18 +83,34 @@ def flagged_shares(experiment: Experiment) -> Json | None:
 
 
 def _utility(dataset: Dataset, experiment: Experiment) -> Json:
-    """Accuracy is on the non-members, and the gap is how much higher it is on the members."""
+    """All is measured on the non-members. The gap is how much higher the accuracy is on the members."""
     y = dataset.y[experiment.splits.pool]
     repeats = list(zip(experiment.evidence.targets, experiment.splits.targets, strict=True))
     test = [float(seen.correct[~member].mean()) for seen, member in repeats]
     train = [float(seen.correct[member].mean()) for seen, member in repeats]
+    unseen = [(seen.probabilities[~m], y[~m]) for seen, m in repeats if seen.probabilities is not None]
+    aucs = [auc for side in unseen if (auc := macro_auc(*side)) is not None]
+    shares = np.bincount(y) / len(y)
     return {
+        "auc": _mean(aucs) if aucs else None,
+        "log_loss": _mean([_log_loss(given[np.arange(len(given)), labels]) for given, labels in unseen]),
+        "base_rate_log_loss": _mean([_log_loss(shares[labels]) for _, labels in unseen]),
         "accuracy": _mean(test),
         "accuracy_sd": deviation(test),
         "train_accuracy": _mean(train),
         "gap": _mean(train) - _mean(test),
-        "commonest_class_share": float(np.bincount(y).max() / len(y)),
+        "commonest_class_share": float(shares.max()),
     }
+
+
+def macro_auc(probabilities: Floats, y: Integers) -> float | None:
+    """The mean AUC of each class against the rest, or None if the rows are of one class."""
+    present = np.unique(y)
+    return mean_auc([Roc.of(probabilities[:, c], y == c) for c in present]) if len(present) > 1 else None
+
+
+def _log_loss(confidence: Floats) -> float:
+    return float(-np.log(confidence.clip(min=_LEAST_PROBABILITY)).mean())
 
 
 def _layers(experiment: Experiment) -> list[Json]:
@@ -92,7 +119,7 @@ def _layers(experiment: Experiment) -> list[Json]:
     layers = np.asarray(experiment.evidence.targets[0].layers)
 
     def auc(scores: list[Floats]) -> float:
-        return mean_auc(curves(scores, experiment.splits.targets))
+        return mean_auc(curves_within(experiment.splits, scores))
 
     return [
         {

@@ -17,6 +17,7 @@ from hushtab.files import whole_file
 
 Arrays = dict[str, Any]
 
+FAILURE = "failure"
 _MOST_DEFAULT_JOBS = 8
 _CHECKPOINT_NAME = re.compile(r"[0-9a-f]{40}\.npz|\.hushtab-[0-9a-f]+\.part")
 
@@ -25,6 +26,7 @@ _CHECKPOINT_NAME = re.compile(r"[0-9a-f]{40}\.npz|\.hushtab-[0-9a-f]+\.part")
 class Job:
     function: Callable[..., Arrays]
     arguments: tuple[Any, ...]
+    may_fail: bool = False  # if so, an error becomes a result that holds only `FAILURE`
 
 
 def run_jobs(jobs: Sequence[Job], plan: AuditPlan, advance: Callable[[], None]) -> list[Arrays]:
@@ -39,7 +41,8 @@ def run_jobs(jobs: Sequence[Job], plan: AuditPlan, advance: Callable[[], None]) 
     workers = joblib.Parallel(processes, return_as="generator_unordered", max_nbytes=None, batch_size=1)
     for index, result in workers(joblib.delayed(_run)(index, jobs[index]) for index in waiting):
         results[index] = result
-        _save(paths[index], result)
+        if FAILURE not in result:
+            _save(paths[index], result)
         advance()
     return [results[index] for index in range(len(jobs))]
 
@@ -56,7 +59,12 @@ def discard_checkpoints(folder: Path) -> None:
 def _run(index: int, job: Job) -> tuple[int, Arrays]:
     # On a Dask worker, a forest would otherwise send each of its trees back to the cluster.
     with joblib.parallel_config(backend="threading", n_jobs=1):
-        return index, job.function(*job.arguments)
+        try:
+            return index, job.function(*job.arguments)
+        except Exception as error:  # the user's own model may raise anything
+            if not job.may_fail:
+                raise
+            return index, {FAILURE: str(error)}
 
 
 def _checkpoint(job: Job, plan: AuditPlan) -> Path | None:

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from hushtab.audit.exposure import CUT_OFFS, LOW_BELOW_AUC
 from hushtab.audit.metrics import Json
-from hushtab.audit.verdict import CUT_OFFS, LOW_BELOW_AUC
 from hushtab.files import whole_file
 from hushtab.reports import audit_charts as charts
 from hushtab.reports.page import render_page

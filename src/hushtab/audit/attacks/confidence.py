@@ -2,11 +2,16 @@
 
 Attack-P is from Ye and others (2022), RMIA from Zarifzadeh, Liu and Shokri (2023), and LiRA from
 Carlini and others (2022), each as Carvalho and Cordy (2026) apply it.
+
+A model is surer of some classes than of others, so every attack calibrates by class. RMIA and LiRA
+compare a row with itself under other models, which does that and more; LiRA also pools its variances
+within a class. Attack-P compares a row with the other rows of its class.
 """
 
 import numpy as np
+from scipy.stats import kruskal, rankdata
 
-from hushtab.arrays import Bools, Floats
+from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.evidence import Evidence
 from hushtab.audit.roc import Roc
 
@@ -15,6 +20,8 @@ _POOLED_WEIGHT = 8  # in degrees of freedom
 _LEAST_VARIANCE = 1e-12
 _SLOPES = np.linspace(0, 1, 11)
 _UNTUNED_SLOPE = 0.3
+_CLASSES_DIFFER = 0.01  # the p-value of Kruskal and Wallis's test
+_LEAST_IN_CLASS = 20  # rows: smaller classes are calibrated together
 
 
 def logit(probabilities: Floats) -> Floats:
@@ -28,7 +35,23 @@ def mean_where(values: Floats, chosen: Bools) -> Floats:
 
 
 def attack_p(evidence: Evidence) -> list[Floats]:
-    return [_share_beaten(seen.confidence, seen.population_confidence) for seen in evidence.targets]
+    """A row's rank in its class. The candidates count too, since a rare class has few other rows.
+
+    If the model is no surer of one class than of another, that would only add noise, and is not done.
+    """
+    classes = _classes(evidence)
+    scores = []
+    for seen in evidence.targets:
+        confidence = np.concatenate([seen.confidence, seen.population_confidence])
+        by_class = [confidence[classes == code] for code in np.unique(classes)]
+        if len(by_class) > 1 and np.ptp(confidence) and kruskal(*by_class).pvalue < _CLASSES_DIFFER:
+            ranks = np.empty(len(confidence))
+            for code, own in enumerate(by_class):
+                ranks[classes == code] = (rankdata(own) - 0.5) / len(own)
+            scores.append(ranks[: len(seen.confidence)])
+        else:
+            scores.append(_share_beaten(seen.confidence, seen.population_confidence))
+    return scores
 
 
 def rmia(evidence: Evidence) -> list[Floats]:
@@ -55,6 +78,16 @@ def lira_online(evidence: Evidence) -> list[Floats]:
     outside = _gaussians(evidence, ~evidence.reference_members)
     logits = [logit(seen.confidence) for seen in evidence.targets]
     return [_log_density(value, *inside) - _log_density(value, *outside) for value in logits]
+
+
+def _classes(evidence: Evidence) -> Integers:
+    """The class of each candidate and then of the population, numbered from 0, with the rare ones as one."""
+    seen, labels = evidence.targets[0], evidence.labels
+    if labels is None:
+        return np.zeros(len(seen.confidence) + len(seen.population_confidence), dtype=np.int64)
+    return np.unique(
+        np.where(np.bincount(labels)[labels] < _LEAST_IN_CLASS, -1, labels), return_inverse=True
+    )[1]
 
 
 def _reference_confidence(evidence: Evidence) -> tuple[Floats, Floats]:
@@ -108,7 +141,7 @@ def _share_beaten(values: Floats, population: Floats) -> Floats:
 def _gaussians(evidence: Evidence, chosen: Bools) -> tuple[Floats, Floats]:
     """Each row's mean and variance of the logit, over the chosen references.
 
-    A few references say little about one row's variance, so it is drawn towards that of all rows.
+    A few references say little about one row's variance, so it is drawn towards that of its class.
     One reference says nothing, and then any constant gives the same ranking.
     """
     logits = logit(_reference_confidence(evidence)[0])
@@ -117,7 +150,9 @@ def _gaussians(evidence: Evidence, chosen: Bools) -> tuple[Floats, Floats]:
     if not freedom:
         return mean, np.ones_like(mean)
     squares = np.sum((logits - mean) ** 2, axis=0, where=chosen)
-    variance = (squares + _POOLED_WEIGHT * squares.mean() / freedom) / (freedom + _POOLED_WEIGHT)
+    classes = _classes(evidence)[: len(mean)]
+    pooled = np.bincount(classes, squares)[classes] / np.bincount(classes)[classes]
+    variance = (squares + _POOLED_WEIGHT * pooled / freedom) / (freedom + _POOLED_WEIGHT)
     return mean, np.maximum(variance, _LEAST_VARIANCE)
 
 

@@ -1,6 +1,6 @@
 """The attacks by name, and what each needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import partial
@@ -73,6 +73,16 @@ def choose_attacks(names: Sequence[str] | None, access: Access) -> list[str]:
         for lacking in ATTACKS[name].needs & ~(access | Access.ROUTING):
             raise InputError(f"The attack {name!r} needs {_WANT_OF[lacking]}. Leave it out.")
     return [name for name in ATTACKS if name in names]
+
+
+def skipped_attacks(run: Collection[str], access: Access) -> dict[str, str]:
+    """Why each attack that a real attacker could mount is not among those `run`."""
+    skipped = {}
+    for name in choose_attacks(None, access | Access.QUERIES | Access.REFERENCES):
+        if name not in run:
+            lacking = [_WANT_OF[need] for need in ATTACKS[name].needs & ~access]
+            skipped[name] = f"they need {lacking[0]}" if lacking else "they were not asked for"
+    return skipped
 
 
 def without_defence(names: Sequence[str]) -> list[str]:
