@@ -59,9 +59,9 @@ def test_constant_features_give_the_base_rate():
 
 
 @pytest.mark.parametrize("table", [patients(1), patients(0), patients().assign(outcome="no")])
-def test_too_little_to_learn_from_gives_a_valid_model_that_is_flagged(table, capsys):
+def test_too_little_to_learn_from_gives_a_valid_model_that_is_flagged(table, caplog):
     assert all(len(risk(fit(table, epsilon=10))) == len(NEW) for _ in range(3))
-    assert capsys.readouterr().err.count("unreliable") >= 2  # the count is noisy
+    assert caplog.text.count("unreliable") >= 2  # the count is noisy
 
 
 def test_columns_are_found_by_name(model):
@@ -70,11 +70,11 @@ def test_columns_are_found_by_name(model):
         model.predict(NEW[["age"]])
 
 
-def test_an_unseen_level_counts_as_missing_with_a_notice(model, capsys):
+def test_an_unseen_level_counts_as_missing_with_a_warning(model):
     rows = pd.DataFrame({"age": 50.0, "ward": ["west", None, *WARDS * 3]})
-    unseen, missing, *_ = risk(model, rows)
+    with pytest.warns(UserWarning, match="ward"):
+        unseen, missing, *_ = risk(model, rows)
     assert unseen == missing
-    assert "ward" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("check", [True, False])
@@ -106,9 +106,9 @@ def test_a_tiny_table_with_no_bounds_gets_round_ones():
     ("epsilon", "warning"),
     [(0.01, "uninformative"), (1e-6, "uninformative"), (50, "barely private"), (10_000, "barely private")],
 )
-def test_an_extreme_budget_gives_a_model_and_a_warning(epsilon, warning, capsys):
+def test_an_extreme_budget_gives_a_model_and_a_warning(epsilon, warning, caplog):
     assert len(risk(fit(patients(), epsilon=epsilon))) == len(NEW)
-    assert warning in capsys.readouterr().err
+    assert warning in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ LAYERS = [  # a module may import its own layer and those before it
     {"backbones"},
     {"methods"},
     {"release"},
-    {"estimator", "inputs"},
+    {"estimator", "inputs", "shareable"},
     {"pretrain"},
     {"audit"},
     {"bench"},

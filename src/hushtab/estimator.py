@@ -1,5 +1,6 @@
 """The scikit-learn face of a release."""
 
+import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -10,10 +11,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.files import whole_file
-from hushtab.inputs import has_names, is_positional, label_array, labelled_table, named_by_position, table_of
+from hushtab.inputs import (
+    has_names,
+    is_positional,
+    label_array,
+    labelled_table,
+    named_by_position,
+    table_of,
+    typed_like_y,
+)
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
 from hushtab.privacy.ledger import Ledger
@@ -21,6 +30,7 @@ from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
+from hushtab.shareable import refuse_withheld, shareable
 from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import ReadOptions
 from hushtab.tables.schema import Label, Schema
@@ -40,7 +50,8 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A differentially private classifier, with its preprocessing inside the guarantee.
 
     Every `fit` spends the budget anew, with secure noise and no seed. Once fitted, the estimator holds a
-    release and no row, so it may be saved, pickled and shared.
+    release, and may be saved, pickled and shared. Its pickles, copies and repr keep only the parameters that
+    are plain values, since a table or a fitted teacher may carry private rows.
 
     Parameters
     ----------
@@ -110,6 +121,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target."""
+        refuse_withheld(vars(self))
         given = labelled_table(X, y, self.schema, self.classes, self.person)
         plan = Plan(
             epsilon=1.0 if self.epsilon is None and self.mu is None else self.epsilon,
@@ -126,7 +138,10 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             label_type=given.label_type,
         )
         plan.refuse_as_public(X)
-        return self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
+        self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
+        labels, declared = self.schema_.classes or [], given.schema.classes is not None
+        self.classes_, self._order = _sorted(typed_like_y(labels, given.label_type, declared=declared))
+        return self
 
     def predict_proba(self, X: Any, *, show_values: bool = False) -> Floats:
         """Probabilities [rows, classes], in the order of `classes_`. Costs no privacy."""
@@ -152,6 +167,23 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with whole_file(path, overwrite=False) as draft:
             draft.write_bytes(release_bytes(self._release))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted estimator may be shared, so its pickles and copies hold the release and plain values."""
+        state = dict(super().__getstate__())
+        if "_release" in state:
+            state |= shareable({name: state[name] for name in PrivateClassifier._get_param_names()})
+            state["classes_"], state["_order"] = _sorted(self.schema_.classes or [])
+        return state
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return str(BaseEstimator.__repr__(copy.copy(self), N_CHAR_MAX))
+
+    def _repr_html_inner(self) -> Any:
+        return BaseEstimator._repr_html_inner(copy.copy(self))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        return BaseEstimator._repr_mimebundle_(copy.copy(self), **kwargs)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.non_deterministic = tags.classifier_tags.poor_score = True
@@ -162,12 +194,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._release, self._inputs = release, inputs
         self.schema_, self.guarantee_ = release.schema, release.manifest.guarantee
         self.holdout_score_, self.n_features_in_ = release.manifest.score, len(inputs)
-        labels = label_array(release.schema.classes or [])
-        # scikit-learn's metrics assume sorted classes, whatever order the schema lists them in.
-        self._order = np.array(
-            sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
-        )
-        self.classes_ = labels[self._order]
+        self.classes_, self._order = _sorted(release.schema.classes or [])
         self.feature_names_in_ = np.array(inputs, dtype=object)
         if not are_named:
             del self.feature_names_in_
@@ -180,6 +207,12 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not has_names(X):
             table = named_by_position(table, self._inputs, names)
         return (x for _, x in encoded_chunks(table, self.schema_, show_values=show_values))
+
+
+def _sorted(labels: list[Label]) -> tuple[NDArray[Any], Integers]:
+    """scikit-learn's metrics assume sorted classes, whatever order the schema lists them in."""
+    order = np.array(sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k])))
+    return label_array(labels)[order], order
 
 
 def load(path: Location, *, weights: Location | None = None) -> PrivateClassifier:

@@ -96,6 +96,19 @@ def named_by_position(table: Table, inputs: list[str], needed: list[str]) -> Tab
     )
 
 
+def typed_like_y(labels: list[Label], label_type: type[Label], *, declared: bool) -> list[Label]:
+    """A release's labels in y's own type, so that scikit-learn can compare predictions with y.
+
+    One blank turns a column of integers into floats, and one word into text. So this type never enters a
+    release or a pickle.
+    """
+    if label_type is float and not declared and all(type(label) is int for label in labels):
+        return [float(label) for label in labels]
+    if label_type in (int, float) and all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in labels):
+        return [int(label) for label in labels]
+    return labels
+
+
 def label_array(labels: list[Label]) -> NDArray[Any]:
     """Labels keep their types, even mixed ones."""
     is_numeric = len({type(label) for label in labels}) == 1 and not isinstance(labels[0], str)
@@ -158,11 +171,9 @@ def _type_of(label: object) -> type[Label]:
 
 
 def _with_classes(schema: Schema, classes: Sequence[Label] | None, label_type: type[Label]) -> Schema:
-    """Declares the classes. A boolean y has two by its type. Declared labels take y's type where they can."""
+    """Declares the classes. A boolean y has two by its type. Declared ones stay as they are."""
     given = Schema(target=schema.target, classes=classes, columns=schema.columns).classes
     if given and schema.classes and set(map(str, given)) != set(map(str, schema.classes)):
         raise InputError("classes and the schema's classes differ. Give them once.")
     labels: list[Label] | None = given or schema.classes or ([False, True] if label_type is bool else None)
-    if labels and label_type is int and all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in labels):
-        labels = [int(label) for label in labels]
     return Schema(target=schema.target, classes=labels, columns=schema.columns)

@@ -1,41 +1,54 @@
-"""Progress and notices, on standard error."""
+"""How the library speaks: through the logger "hushtab" and through `warnings`. It never prints."""
 
-import sys
+import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
+Advance = Callable[..., None]
+ProgressDisplay = Callable[[str, float | None], AbstractContextManager[Advance]]
+
+LOG = logging.getLogger("hushtab")
 _SECONDS_BETWEEN_LINES = 15
 
 
+def inform(text: str) -> None:
+    """Logs how work is going. Python shows it only on request."""
+    LOG.info("%s", text)
+
+
 def notice(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    """Logs what a user should know. It cannot raise, so it is safe once budget has been spent."""
+    LOG.warning("%s", text)
+
+
+def warn(text: str) -> None:
+    """Warns of input that the caller may want to mend. A filter may turn this into an error."""
+    warnings.warn(text, UserWarning, stacklevel=3)
 
 
 @contextmanager
-def progress(label: str, total: float | None = None) -> Iterator[Callable[..., None]]:
-    """Yields `advance(amount=1)`. Draws a bar on a terminal, and writes a line now and then elsewhere.
+def _log_lines(label: str, total: float | None) -> Iterator[Advance]:
+    done, last = 0.0, time.monotonic()
+
+    def advance(amount: float = 1) -> None:
+        nonlocal done, last
+        done += amount
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            inform(f"{label}: {done / total:.0%}" if total else f"{label} ...")
+
+    yield advance
+
+
+DISPLAY: ContextVar[ProgressDisplay] = ContextVar("progress display", default=_log_lines)
+
+
+def progress(label: str, total: float | None = None) -> AbstractContextManager[Advance]:
+    """Yields `advance(amount=1)`, which logs a line now and then, or moves the command line's bar.
 
     In a release, the total and the amounts must be public: never rows or chunks.
     """
-    if not sys.stderr.isatty():
-        yield _Lines(label, total).advance
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(escape(label), total=total)
-        yield lambda amount=1: bar.advance(task, amount)
-
-
-class _Lines:
-    def __init__(self, label: str, total: float | None) -> None:
-        self._label, self._total, self._done, self._last = label, total, 0.0, time.monotonic()
-
-    def advance(self, amount: float = 1) -> None:
-        self._done += amount
-        if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
-            self._last = time.monotonic()
-            notice(f"{self._label}: {self._done / self._total:.0%}" if self._total else f"{self._label} ...")
+    return DISPLAY.get()(label, total)

@@ -174,12 +174,12 @@ def test_the_environment_names_the_ledger_unless_one_is_given(path, monkeypatch)
         resolve_ledger(False)
 
 
-def test_without_a_ledger_one_line_says_so(path, capsys):
+def test_without_a_ledger_one_line_says_so(path, caplog):
     assert not charge_or_say(None, request(mu=1), "steered")
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = caplog.messages
     assert "not recorded" in line
     assert charge_or_say(Ledger.create(path, mu=1), request(mu=1), "steered")
-    assert capsys.readouterr().err == ""
+    assert caplog.messages == [line]
 
 
 def test_the_first_format_still_opens_and_takes_charges(path):

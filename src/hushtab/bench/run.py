@@ -15,7 +15,7 @@ from hushtab.bench.store import Cell, Result, Store
 from hushtab.bench.tables import BenchTable
 from hushtab.errors import InputError
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.progress import notice
+from hushtab.progress import inform
 
 
 class _PendingFit(NamedTuple):
@@ -38,7 +38,7 @@ def run_bench(plan: BenchPlan, tables: list[BenchTable], store: Store, jobs: int
             store.add(cell, draw, result)
         left[cell[:3]] -= 1
         if not left[cell[:3]]:
-            notice(f"{done:,} of {len(fits):,} fits: {cell.method} on {table.name}, split {cell.split}.")
+            inform(f"{done:,} of {len(fits):,} fits: {cell.method} on {table.name}, split {cell.split}.")
     return refusals
 
 

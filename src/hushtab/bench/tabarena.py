@@ -14,7 +14,7 @@ from pyarrow import parquet
 from hushtab.bench.tables import SCHEMA_ENDING
 from hushtab.errors import InputError, require
 from hushtab.files import whole_file
-from hushtab.progress import notice
+from hushtab.progress import inform
 from hushtab.tables.schema import Column, Schema
 
 DATA_IDS = {
@@ -66,7 +66,7 @@ def fetch_tabarena(folder: Path, only: list[str] | None = None) -> None:
         schema_path = folder / f"{name}{SCHEMA_ENDING}"
         if schema_path.exists():
             continue
-        notice(f"Fetching {name} from OpenML.")
+        inform(f"Fetching {name} from OpenML.")
         try:
             fetched = fetch_openml(data_id=DATA_IDS[name], as_frame=True, parser="pandas", n_retries=1)
         except (OSError, HTTPException, ValueError) as error:

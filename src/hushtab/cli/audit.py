@@ -11,7 +11,7 @@ from hushtab.cli.auditing import flag, refuse_flags
 from hushtab.cli.defences import DefenceFlags
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
-from hushtab.files import whole_file
+from hushtab.files import refuse_to_replace, whole_file
 
 
 @expand_flags
@@ -46,9 +46,13 @@ def audit(
 
     options = read.options(private=False)
     hardening = defence.chosen()
-    taken = [data, schema, output / "report.html", output / "report.json"]
-    if row_risks and row_risks.resolve() in [Path(path).resolve() for path in taken if path]:
+    reports = [output / "report.html", output / "report.json"]
+    if row_risks and row_risks.resolve() in [path.resolve() for path in reports]:
         raise InputError(f"--row-risks would overwrite {row_risks}. Choose another name.")
+    for path in (*reports, *([row_risks] if row_risks else [])):
+        refuse_to_replace(
+            path, data, schema, weights, writes=(path.suffix,) if path in reports else (".csv",)
+        )
 
     with (
         protocol.running(output, compare=compare) as plan,

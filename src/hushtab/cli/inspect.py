@@ -8,6 +8,7 @@ import typer
 
 from hushtab.cli import reading
 from hushtab.errors import InputError
+from hushtab.files import refuse_to_replace
 from hushtab.progress import notice
 
 
@@ -30,8 +31,7 @@ def inspect(
         return
     if as_json:
         raise InputError("Give --json or --html, not both.")
-    if html.exists() and (html.suffix == ".hush" or (model.exists() and html.samefile(model))):
-        raise InputError(f"{html} is a release, and would be lost. Choose another name, such as card.html.")
+    refuse_to_replace(html, model, weights, writes=(".html",))
     from hushtab.reports.card import render_card
 
     page = render_card(read_release(model, {} if weights is None else {"weights": weights}), model)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hushtab import __version__
-from hushtab.cli import budget, privtab, tabpate
+from hushtab.cli import budget, console, privtab, tabpate
 from hushtab.cli.audit import audit
 from hushtab.cli.bench import bench
 from hushtab.cli.check import check
@@ -22,6 +22,8 @@ from hushtab.cli.study import study
 from hushtab.cli.verify import verify
 from hushtab.errors import BudgetError, InputError
 from hushtab.progress import notice
+
+_BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 
 # A traceback with locals would print private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -49,26 +51,42 @@ def _root(
 
 def run(arguments: list[str] | None = None) -> int:
     """Runs one command and returns its exit code."""
+    with console.showing_messages():
+        try:
+            code = _exit_code(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader has seen enough, as `head` does
+            console.discard(sys.stdout)
+            return _BROKEN_PIPE
+        except InputError as error:
+            notice(f"Error: {error}")
+            return 2
+        except BudgetError as error:
+            notice(f"Refused: {error}")
+            return 3
+        except OSError as error:
+            where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
+            advice = [
+                "Check the path, its permissions and the free space.",
+                *vars(error).get("__notes__", ()),
+            ]
+            notice(f"Error: {error.strerror or error}{where}. {' '.join(advice)}")
+            return 2
+    return code
+
+
+def _exit_code(arguments: list[str] | None) -> int:
     try:
         app(arguments, prog_name="hushtab")
     except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer's 1 would mean a privacy violation here
+            raise stop.__context__ from None
         return stop.code if isinstance(stop.code, int) else 0
-    except InputError as error:
-        notice(f"Error: {error}")
-        return 2
-    except BudgetError as error:
-        notice(f"Refused: {error}")
-        return 3
-    except OSError as error:
-        where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
-        notice(
-            f"Error: {error.strerror or error}{where}. Check the path, its permissions and the free space."
-        )
-        return 2
     return 0
 
 
 def main() -> None:
+    console.prepare_streams()
     # Unwind on termination, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run())

@@ -8,6 +8,7 @@ import typer
 from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
+from hushtab.files import refuse_to_replace
 
 
 @expand_flags
@@ -32,18 +33,27 @@ def predict(
     from hushtab.tables.read.source import open_table
 
     options = read.options(private=False)
-    if output != "-":
-        _protect(Path(output), [model, Path(data), *([Path(weights)] if weights else [])])
     release = read_release(model, {} if weights is None else {"weights": weights})
+    if output != "-":
+        refuse_to_replace(output, model, data, weights, writes=(".csv", ".tsv"))
+        _refuse_labelled_table(Path(output), release.schema.target)
     table = open_table(data, options, expect=list(release.schema.columns))
     with reading.output_stream(output, overwrite=True) as stream:
         write_predictions(table, release.schema, release.model.probabilities, stream, keep or ())
 
 
-def _protect(output: Path, inputs: list[Path]) -> None:
-    if not output.exists():
+def _refuse_labelled_table(output: Path, target: str) -> None:
+    """Earlier predictions may be replaced. A table with the target in it may be what the model came from."""
+    from hushtab.tables.read.source import open_table
+
+    if not output.is_file():
         return
-    if output.suffix == ".hush" or any(path.exists() and output.samefile(path) for path in inputs):
+    try:
+        table = open_table(output, expect=[target])
+        table.resolve(target)
+    except InputError:
+        return
+    if not table.names[-1].startswith("proba_"):
         raise InputError(
-            f"{output} is an input or a release, and would be lost. Choose another name after -o."
+            f"{output} is a table with the column {target!r}, and would be lost. Choose another name."
         )

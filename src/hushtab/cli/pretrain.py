@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from hushtab.errors import InputError, require
+from hushtab.files import refuse_to_replace
 
 
 def pretrain(
@@ -22,6 +23,7 @@ def pretrain(
     seed: Annotated[int, typer.Option(min=0, help="Seeds the synthetic tables and the first weights.")] = 0,
 ) -> None:
     """Train a model's weights on synthetic tables. Run the same command again to resume."""
+    refuse_to_replace(output, writes=(".safetensors",))
     torch = require("torch", "torch")
     from hushtab.pretrain.loop import train
 

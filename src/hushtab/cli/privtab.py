@@ -1,9 +1,13 @@
 """`hushtab privtab`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from hushtab.errors import after_spending
+from hushtab.files import RELEASE_BYTES, refuse_to_replace, whole_file
 
 app = typer.Typer(
     no_args_is_help=True, help="Work with the PrivTab authors' files: arrays that are already scaled."
@@ -28,17 +32,18 @@ def export(
     ] = None,
 ) -> None:
     """Release a private summary as a bundle. Whatever scaled the columns is not covered."""
-    from hushtab.files import whole_file
     from hushtab.methods.privtab.array_files import read_context
     from hushtab.methods.privtab.scaled import ReleasedSummary, write_summary
     from hushtab.progress import notice
 
-    with whole_file(output, overwrite=False) as draft:
+    with ExitStack() as unfinished:
+        draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
         x, y = read_context(context)
         released = ReleasedSummary.create(
             x, y, mu=mu, num_classes=num_classes, weights=weights, ledger=ledger
         )
-        write_summary(released, draft, bundle=not summary_only)
+        with after_spending(), unfinished.pop_all():
+            write_summary(released, draft, bundle=not summary_only)
     notice(f"Wrote {output}: mu {mu:g} for replacing one row. The scaling of the columns is not covered.")
 
 
@@ -54,13 +59,10 @@ def predict(
     """Predict from a bundle. This costs no privacy."""
     import numpy as np
 
-    from hushtab.errors import InputError
-    from hushtab.files import whole_file
     from hushtab.methods.privtab.array_files import read_queries
     from hushtab.methods.privtab.scaled import ReleasedSummary
 
-    if output.exists() and any(given.exists() and output.samefile(given) for given in (bundle, features)):
-        raise InputError(f"{output} is one of this command's inputs. Choose another name for the output.")
+    refuse_to_replace(output, bundle, features, weights, writes=(".npy",))
     with whole_file(output, overwrite=True) as draft, draft.open("wb") as file:
         released = ReleasedSummary.load(bundle, weights=weights)
         np.save(file, released.predict_proba(read_queries(features)).astype(np.float32))

@@ -88,7 +88,7 @@ def table_and_schema(
 
 
 @contextmanager
-def output_stream(output: str, *, overwrite: bool) -> Iterator[IO[bytes]]:
+def output_stream(output: str, *, overwrite: bool, reserve: int = 0) -> Iterator[IO[bytes]]:
     """Open standard output for "-", and otherwise a file that appears whole or not at all."""
     if output == "-":
         yield sys.stdout.buffer
@@ -99,5 +99,8 @@ def output_stream(output: str, *, overwrite: bool) -> Iterator[IO[bytes]]:
         with Path(output).open("wb") as stream:
             yield stream
     else:
-        with whole_file(output, overwrite=overwrite) as temporary, temporary.open("wb") as stream:
+        with (
+            whole_file(output, overwrite=overwrite, reserve=reserve) as temporary,
+            temporary.open("wb") as stream,
+        ):
             yield stream

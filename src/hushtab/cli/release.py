@@ -1,5 +1,6 @@
 """`hushtab release`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,8 +8,8 @@ import typer
 
 from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
-from hushtab.errors import InputError
-from hushtab.files import whole_file
+from hushtab.errors import InputError, after_spending
+from hushtab.files import RELEASE_BYTES, whole_file
 from hushtab.progress import notice
 
 
@@ -91,7 +92,9 @@ def release(
     )
     plan.refuse_as_public(data)
     how = read.options()
-    with whole_file(output, overwrite=False) as draft:
+    with ExitStack() as unfinished:
+        draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
         made = make_release(*reading.table_and_schema(data, how, schema, target, classes, person), plan)
-        draft.write_bytes(release_bytes(made))
+        with after_spending(), unfinished.pop_all():
+            draft.write_bytes(release_bytes(made))
     notice(f"Wrote {output}: {guarantee_line(made.manifest)}.")

@@ -1,5 +1,6 @@
 """`hushtab tabpate`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,7 +8,8 @@ import typer
 
 from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
-from hushtab.errors import InputError, require
+from hushtab.errors import InputError, after_spending, require
+from hushtab.files import RELEASE_BYTES
 from hushtab.progress import notice
 
 app = typer.Typer(no_args_is_help=True, help="Export a TabPATE release's rows, or ask its teachers directly.")
@@ -74,7 +76,10 @@ def answer(
     asked = open_table(queries, how, expect=list(declared.columns))
     if not (count := len(query_time.read_queries(asked, declared))):
         raise InputError(f"{queries} has no rows to predict. Add some below its header.")
-    with reading.output_stream(output, overwrite=False) as stream:
+    with ExitStack() as unfinished:
+        stream = unfinished.enter_context(
+            reading.output_stream(output, overwrite=False, reserve=RELEASE_BYTES)
+        )
         panel = query_time.QueryTime(
             table,
             declared,
@@ -91,4 +96,5 @@ def answer(
             teachers=teachers,
         )
         labels = [str(label) for label in panel.predict(asked)]
-        CsvWriter(stream, ["prediction"]).write([pa.array(labels, pa.string())])
+        with after_spending(), unfinished.pop_all():
+            CsvWriter(stream, ["prediction"]).write([pa.array(labels, pa.string())])

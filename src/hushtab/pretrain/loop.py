@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 
 from hushtab.errors import InputError
 from hushtab.files import whole_file
-from hushtab.progress import notice, progress
+from hushtab.progress import inform, progress
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 
@@ -67,7 +67,7 @@ def train(recipe: Recipe, output: Path, seed: int = 0) -> None:
                 advance()
                 if time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or step + 1 == recipe.steps:
                     _save(recipe, output, checkpoint, identity, step + 1)
-                    notice(f"Step {step + 1} of {recipe.steps}: loss {fmean(recent or [np.nan]):.4f}")
+                    inform(f"Step {step + 1} of {recipe.steps}: loss {fmean(recent or [np.nan]):.4f}")
                     saved_at = time.monotonic()
     finally:
         torch.set_flush_denormal(False)
@@ -135,5 +135,5 @@ def _resume(recipe: Recipe, checkpoint: Path, identity: str) -> int:
             state.setdefault(int(index), {})[key] = tensor
     recipe.module.load_state_dict(weights)
     recipe.optimiser.load_state_dict(recipe.optimiser.state_dict() | {"state": state})
-    notice(f"Resuming from step {metadata['step']}.")
+    inform(f"Resuming from step {metadata['step']}.")
     return int(metadata["step"])

@@ -72,6 +72,9 @@ class Curator:
         """Each stage's share of the guarantee's mu squared. Public: shares follow from noisy answers."""
         return dict(self._spent)
 
+    def refuse_fork(self) -> None:
+        self._budget.refuse_fork()
+
     def ask(self, query: Sum, share: float) -> Answer:
         return self.ask_together((query, share))[0]
 
@@ -93,6 +96,7 @@ class Curator:
 
         What is left of the budget becomes the whole, so that a method always starts with all its shares.
         """
+        self.refuse_fork()
         self._source = self._source.transform(change)
         self._portion *= self.remaining
         self._budget = PrivacyFilter()
@@ -104,6 +108,7 @@ class Curator:
         """
         if self._spent or not 0 < share < 1:
             raise ValueError("Units are set aside before anything is spent, with a share between 0 and 1.")
+        self.refuse_fork()
         cut = int(share * 2**32)
         held_out = Curator(self._source.transform(partial(_side, cut, True)), self.guarantee)
         self._source = self._source.transform(partial(_side, cut, False))

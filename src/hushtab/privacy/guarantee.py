@@ -75,7 +75,8 @@ class Guarantee:
             raise InputError(f"The adjacency must be 'add-remove' or 'replace-one', not {adjacency!r}.")
         if not (_is_number(delta) and MIN_DELTA <= delta < 1):
             raise InputError(f"Delta must be at least {MIN_DELTA} and below 1, not {delta!r}. Try 1e-5.")
-        delta = float(delta)
+        # As plain values: a subclass could carry anything into a fitted estimator.
+        delta, adjacency = float(delta), "add-remove" if adjacency == "add-remove" else "replace-one"
         extra = delta * DISCOVERY_SHARE_OF_DELTA if discovers_keys else 0.0
         if (epsilon is None) == (mu is None):
             raise InputError("Give the privacy budget once: as epsilon (1 is a common choice) or as mu.")

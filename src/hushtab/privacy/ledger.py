@@ -14,7 +14,7 @@ from typing import Any, Self, get_args
 
 from hushtab.errors import BudgetError, InputError
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit, epsilon_for
-from hushtab.privacy.ledger_file import FORMAT_VERSION, Cap, Entry, create_books, open_books
+from hushtab.privacy.ledger_file import FORMAT_VERSION, Books, Cap, Entry, create_books, open_books
 from hushtab.progress import notice
 from hushtab.tables.parse.spelling import fold
 
@@ -65,12 +65,7 @@ class Ledger:
     def charge(self, guarantee: Guarantee, method: str, person: str | None = None) -> None:
         """Records a spend, or raises `BudgetError`. On return it is on disk, and is never refunded."""
         with open_books(self.path, write=True) as books:
-            time = datetime.now(UTC).isoformat(timespec="seconds")
-            mu = self._mu_under(books.cap, guarantee)
-            entry = Entry(time, method, mu, float(guarantee.extra_delta), person)
-            self._check_person(books.entries, person)
-            self._check_room(books.cap, books.entries, entry)
-            books.append(entry)
+            books.append(self._admitted(books, guarantee, method, person))
 
     def statement(self) -> dict[str, Any]:
         """The cap, the spend, what remains and each entry: what `hushtab budget show --json` prints."""
@@ -95,6 +90,15 @@ class Ledger:
                 for entry in entries
             ],
         }
+
+    def _admitted(self, books: Books, guarantee: Guarantee, method: str, person: str | None) -> Entry:
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        entry = Entry(
+            time, method, self._mu_under(books.cap, guarantee), float(guarantee.extra_delta), person
+        )
+        self._check_person(books.entries, person)
+        self._check_room(books.cap, books.entries, entry)
+        return entry
 
     def _mu_under(self, cap: Cap, guarantee: Guarantee) -> float:
         if guarantee.unit != cap.unit:
@@ -154,6 +158,13 @@ def resolve_ledger(ledger: Ledger | str | os.PathLike[str] | None) -> Ledger | N
     if not isinstance(ledger, str | os.PathLike):
         raise InputError(f"The ledger must be a path or a Ledger, but is a {type(ledger).__name__}.")
     return Ledger(ledger)
+
+
+def refuse_unaffordable(ledger: Ledger | None, guarantee: Guarantee, person: str | None) -> None:
+    """Raises what a charge would, so that a long read is not wasted. It records nothing."""
+    if ledger:
+        with open_books(ledger.path, write=True) as books:
+            ledger._admitted(books, guarantee, "", person)
 
 
 def charge_or_say(

@@ -6,14 +6,14 @@ import numpy as np
 
 from hushtab import __version__
 from hushtab.arrays import Floats, Integers
-from hushtab.errors import InputError
+from hushtab.errors import InputError, after_spending
 from hushtab.methods.interface import Model, Options
 from hushtab.methods.registry import find_method
 from hushtab.preprocess.counts import least_clear_count
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.ledger import charge_or_say
+from hushtab.privacy.ledger import charge_or_say, refuse_unaffordable, resolve_ledger
 from hushtab.privacy.rows.intake import columns_read, encode_rows
 from hushtab.privacy.rows.placement import placed_rows
 from hushtab.privacy.rows.sources import LocalRows, RowSource
@@ -43,12 +43,18 @@ def make_release(table: Table, declared: Schema, plan: Plan) -> Release:
 
 
 def _release_of(rows: RowSource, table: Table, declared: Schema, plan: Plan) -> Release:
-    guarantee, method = plan.guarantee(discovers_keys=discovers_keys(declared)), find_method(plan.method)
-    _refuse_early(table, declared, plan)
+    guarantee = plan.guarantee(discovers_keys=discovers_keys(declared))
+    refuse_unaffordable(resolve_ledger(plan.ledger), guarantee, plan.person)
     _refuse_inexact_on_cluster(rows, plan)
+    _refuse_early(table, declared, plan)
+    sum(rows.gather(len))  # reads and stores every row, either of which may fail
     recorded = charge_or_say(plan.ledger, guarantee, plan.method, plan.person)
+    with after_spending():
+        return _fitted(Curator(rows, guarantee), table, declared, plan, recorded)
 
-    curator = Curator(rows, guarantee)
+
+def _fitted(curator: Curator, table: Table, declared: Schema, plan: Plan, recorded: bool) -> Release:
+    guarantee, method = curator.guarantee, find_method(plan.method)
     held_out = curator.set_aside(plan.holdout) if plan.holdout else None
     found = discover(curator, declared, plan.label_type)
     schema, layout, options = found.schema, layout_of(found.schema), _options_for(found.schema, plan)

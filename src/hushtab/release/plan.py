@@ -1,12 +1,11 @@
 """What an owner asks of a release."""
 
 import os
-import sys
 from dataclasses import dataclass, field
 from numbers import Real
-from pathlib import Path
 
 from hushtab.errors import InputError
+from hushtab.files import is_same_file
 from hushtab.methods.interface import Options
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee
 from hushtab.privacy.ledger import Ledger
@@ -36,7 +35,8 @@ class Plan:
     def refuse_as_public(self, data: object) -> None:
         """Public queries are copied into the release as they are, so they must not be the private table."""
         queries = self.options.get("public_queries")
-        if queries is not None and (queries is data or _is_same_file(queries, data)):
+        paths = [each for each in (queries, data) if isinstance(each, str | os.PathLike)]
+        if queries is not None and (queries is data or (len(paths) == 2 and is_same_file(*paths))):
             raise InputError(
                 "The public queries are the private table itself, and would be published. "
                 "Give a table that is not secret, or leave them out."
@@ -51,15 +51,3 @@ class Plan:
             unit="row" if self.person is None else "person",
             discovers_keys=discovers_keys,
         )
-
-
-def _is_same_file(one: object, other: object) -> bool:
-    """By another path too, or redirected to standard input."""
-    paths = [os.fsdecode(each) for each in (one, other) if isinstance(each, str | os.PathLike)]
-    if len(paths) < 2 or paths == ["-", "-"]:
-        return len(paths) == 2
-    try:
-        found = [os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat() for path in paths]
-    except (OSError, ValueError, AttributeError):  # reading it will say what is wrong
-        return False
-    return os.path.samestat(*found)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
-from hushtab.progress import notice, progress
+from hushtab.progress import progress, warn
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.encode import encode_features
@@ -50,9 +50,9 @@ def encoded_chunks(
                 f"{column.unreadable.told('cell', show_values)}. {column.advice}"
             )
     for text in [*table.remarks, *diagnostics.notices(fate_of_damaged)]:
-        notice(text)
+        warn(text)
     if valueless:
-        notice(
+        warn(
             f"{valueless.told('row')} with no value that the model can use; predicted all the same. "
             "Delete any that hold only units or notes."
         )

@@ -74,12 +74,12 @@ def test_an_authors_bundle_is_read_and_written_back_the_same(tmp_path):
 
 
 def test_an_authors_summary_needs_its_one_checkpoint_and_warns_that_it_is_unchecked(
-    tmp_path, weights, capsys
+    tmp_path, weights, caplog
 ):
     torch.save(FACTS | {"summary": SUMMARY}, tmp_path / "summary.pt")
     released = ReleasedSummary.load(tmp_path / "summary.pt", weights=weights)
     np.testing.assert_allclose(released.predict_proba(X[:1500]), expected_probabilities(), atol=1e-5)
-    assert "does not say which checkpoint" in capsys.readouterr().err
+    assert "does not say which checkpoint" in caplog.text
     authors_repository(tmp_path / "both")
     for vague in (None, tmp_path / "both"):
         with pytest.raises(InputError, match="that one file"):

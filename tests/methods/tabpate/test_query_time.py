@@ -1,4 +1,6 @@
+import multiprocessing
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -77,3 +79,28 @@ def test_it_cannot_be_copied_to_double_its_budget():
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         QueryTime(**{"data": TABLE, "schema": SCHEMA, "epsilon": 1, "max_answers": 3} | options)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="Python cannot fork here")
+def test_a_fork_gets_no_budget_and_charges_nothing(tmp_path):
+    ledger = Ledger.create(tmp_path / "ledger", mu=9)
+    panel = QueryTime(TABLE, SCHEMA, mu=2, max_answers=1, ledger=ledger)
+
+    def ask():
+        with pytest.raises(BudgetError, match="fork"):
+            panel.predict(ages(95))
+
+    child = multiprocessing.get_context("fork").Process(target=ask)
+    child.start()
+    child.join(60)
+    assert (child.exitcode, ledger.statement()["entries"]) == (0, [])
+    assert panel.predict(ages(95)) == ["yes"]
+
+
+def test_threads_share_one_budget(tmp_path):
+    ledger = Ledger.create(tmp_path / "ledger", mu=9)
+    panel = QueryTime(TABLE, SCHEMA, mu=2, max_answers=2, ledger=ledger, teachers=4)
+    with ThreadPoolExecutor(6) as pool:
+        errors = [each.exception() for each in [pool.submit(panel.predict, ages(95)) for _ in range(6)]]
+    assert sorted(type(error).__name__ for error in errors) == ["BudgetError"] * 4 + ["NoneType"] * 2
+    assert ledger.statement()["spent"]["mu"] == pytest.approx(2)

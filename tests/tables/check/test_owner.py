@@ -73,15 +73,15 @@ def test_an_oddity_is_noticed_and_passes(tmp_path, content, message):
     ],
     ids=lambda value: value[-20:],
 )
-def test_a_gross_mismatch_is_refused_without_showing_a_cell(tmp_path, capsys, content, message):
+def test_a_gross_mismatch_is_refused_without_showing_a_cell(tmp_path, caplog, content, message):
     with pytest.raises(InputError, match=message) as refusal:
         checked(tmp_path, content).report()
-    assert "secret" not in str(refusal.value) + capsys.readouterr().err
+    assert "secret" not in str(refusal.value) + caplog.text
 
 
-def test_notices_come_with_their_warning(tmp_path, capsys):
+def test_notices_come_with_their_warning(tmp_path, caplog):
     checked(tmp_path, GOOD + "1,west,no\n").report()
-    assert re.search("(?s)for the data owner only.*do not copy.*west", capsys.readouterr().err)
+    assert re.search("(?s)for the data owner only.*do not copy.*west", caplog.text)
 
 
 def test_a_flag_is_suggested_for_dates_but_never_applied(tmp_path):

@@ -17,7 +17,7 @@ from hushtab.audit.summary import flagged_shares, summarise
 from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.interface import Target
 from hushtab.errors import InputError
-from hushtab.progress import notice
+from hushtab.progress import inform, notice
 
 _K_BY_ALPHA = {"k": (3, 5, 10), "alpha": (0.0, 0.3, 0.5)}
 GRIDS: dict[str, Mapping[str, Sequence[float]]] = {
@@ -81,7 +81,7 @@ def column_counts(dataset: Dataset, target: Target, counts: Sequence[int] | None
 def measure(
     label: str, settings: Json, dataset: Dataset, target: Target, attacks: Sequence[str], plan: AuditPlan
 ) -> Json:
-    notice(f"Auditing: {label}")
+    inform(f"Auditing: {label}")
     experiment = run_experiment(dataset, target, attacks, plan)
     figures = summarise(dataset, experiment)
     line = result(label, settings, figures["attacks"], figures["utility"]["accuracy"])

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from hushtab.arrays import Floats, Integers
-from hushtab.errors import InputError
+from hushtab.errors import InputError, after_spending
 from hushtab.files import whole_file
 from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import (
@@ -77,7 +77,8 @@ class ReleasedSummary:
         check_row_independence(checkpoint)
         charge_or_say(ledger, guarantee, "privtab")
         curator = Curator(LocalRows.of_arrays(features, labels), guarantee)
-        summary = release_summary(curator, checkpoint.network, _as_given)
+        with after_spending():
+            summary = release_summary(curator, checkpoint.network, _as_given)
         counts = features.shape[1], int(num_classes)
         return cls(guarantee.mu, *counts, summary, checkpoint.predictor(), checkpoint.sha256)
 

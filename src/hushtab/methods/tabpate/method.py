@@ -21,6 +21,7 @@ from hushtab.methods.tabpate.student import Student, restore
 from hushtab.methods.tabpate.teachers import (
     EstimatorTeachers,
     backbone_voter,
+    refuse_frozen,
     rehearse,
 )
 from hushtab.preprocess.counts import NoisyCounts, count_classes
@@ -45,6 +46,7 @@ def check(layout: Layout | None, options: Options) -> None:
     rehearse(backbone_voter(backbone, layout, "queries"), layout)  # as the student
     if choices.teacher is not None:
         rehearse(_voter(choices, backbone, layout, features), layout)
+        refuse_frozen(choices.teacher)
 
 
 def fit(curator: Curator, layout: Layout, options: Options) -> Student:

@@ -5,6 +5,7 @@ It is sample-and-aggregate (Nissim, Raskhodnikova and Smith 2007), and one of th
 
 import math
 import os
+import threading
 from collections.abc import Callable
 from functools import partial
 
@@ -13,7 +14,7 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.backbones import load_backbone
 from hushtab.backbones.checks import check_rows
-from hushtab.errors import BudgetError, InputError
+from hushtab.errors import BudgetError, InputError, after_spending
 from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices, check_count
 from hushtab.methods.tabpate.plan import size_panel
 from hushtab.methods.tabpate.teachers import backbone_voter, rehearse
@@ -52,10 +53,15 @@ class Answerer:
         self._curator, self._layout, self._teachers, self._record = curator, layout, choices.teachers, record
         self._panel: Panel | None = None
         self.left = self._most = max_answers
+        self._lock = threading.Lock()
 
     def answer(self, x: Floats) -> Integers:
         """The noisy winner for each row, or nothing at all if the budget cannot pay for every row."""
-        x = check_rows(x, self._layout)
+        self._curator.refuse_fork()
+        with self._lock:
+            return self._answer(check_rows(x, self._layout))
+
+    def _answer(self, x: Floats) -> Integers:
         if len(x) > self.left:
             raise BudgetError(
                 f"The budget pays for {self.left:,} more of its {self._most:,} answers, not for {len(x):,}. "
@@ -66,8 +72,9 @@ class Answerer:
         share = _ANSWERS_SHARE * len(x) / self._most
         self._record(share + _COUNTS_SHARE * (self._panel is None))
         self.left -= len(x)
-        self._panel = self._panel or self._convene()
-        return np.asarray(self._curator.run(GNMax(self._panel, x), share).counts.argmax(axis=1))
+        with after_spending():
+            self._panel = self._panel or self._convene()
+            return np.asarray(self._curator.run(GNMax(self._panel, x), share).counts.argmax(axis=1))
 
     def _convene(self) -> Panel:
         counts = count_classes(self._curator, self._layout.classes)
@@ -113,7 +120,8 @@ class QueryTime:
         declared = table.resolve_all(columns_read(schema, None))
         if person is not None and table.resolve(person) in declared:
             raise InputError(f"The person column {person!r} cannot be in the schema too. Remove it there.")
-        curator = Curator(rows_of(table, schema, person), self.guarantee)
+        rows = rows_of(table, schema, person)
+        curator = Curator(rows, self.guarantee)
         encode_rows(curator, schema)
         choices = Choices(backbone=backbone, weights=weights, teachers=teachers)
         record = partial(_charge, resolve_ledger(ledger), self.guarantee, person)
@@ -122,6 +130,7 @@ class QueryTime:
             notice(f"Warning: {caution}")
         if check:
             check_table(table, schema, person).report()
+        rows.blocks()  # now, so that the rows asked about are those that were checked
 
     @property
     def answers_left(self) -> int:

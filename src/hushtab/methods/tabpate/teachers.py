@@ -1,6 +1,7 @@
 """Voters: how each kind of teacher is fitted to its rows, and how it votes."""
 
 import random
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -144,6 +145,19 @@ def backbone_voter(backbone: Backbone, layout: Layout, usual: Usual) -> Voter:
     if isinstance(backbone, InContext):
         return Together(backbone, layout, usual)
     return BackboneTeachers(backbone, layout, usual)
+
+
+def refuse_frozen(teacher: Any) -> None:
+    """A model that stays fitted in every clone would let one of its training rows sway all the teachers."""
+    from sklearn.base import BaseEstimator, clone
+
+    fresh = clone(teacher)
+    for part in (fresh, *fresh.get_params().values()):
+        if isinstance(part, BaseEstimator) and any(re.fullmatch(r"[^_].*_", name) for name in vars(part)):
+            raise InputError(
+                f"The teacher's {type(part).__name__} stays fitted when it is cloned, and what it has "
+                "learned is outside the guarantee. Give a teacher with no frozen part."
+            )
 
 
 def rehearse(voter: Voter, layout: Layout) -> None:

@@ -60,9 +60,12 @@ def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:
     try:
         if label_type is bool:
             return sorted(bool(["false", "true"].index(label.lower())) for label in labels)
-        return sorted(map(label_type, labels))
+        if label_type is not str:  # by the labels alone, since one blank turns integers into floats
+            are_whole = all(label.removeprefix("-").isdecimal() for label in labels)
+            return sorted(map(int if are_whole else float, labels))
     except ValueError:
-        return [*sorted(labels)]
+        pass
+    return [*sorted(labels)]
 
 
 def _discover_columns(

@@ -117,7 +117,7 @@ class ClusterRows:
                 return
         raise InputError(
             "The Dask cluster lost its scheduler, or kept losing workers, so nothing was released. "
-            "See their logs; a worker may need more memory. Any ledger has already been charged."
+            "See their logs; a worker may need more memory."
         )
 
     def transform(self, change: Change) -> "ClusterRows":

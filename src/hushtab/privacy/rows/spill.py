@@ -9,6 +9,8 @@ from typing import IO, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hushtab.errors import InputError
+
 MEMORY_BYTES = 768 * 2**20  # for the whole process
 _FILE_BYTES = 256 * 2**20  # small files, so that the space of replaced arrays comes back
 
@@ -33,7 +35,13 @@ class _SpillCache:
         """Returns a function that gives the array back. Dropping the function frees the space."""
         with self._lock:
             if self._held + array.nbytes > MEMORY_BYTES:
-                return self._write(array)
+                try:
+                    return self._write(array)
+                except OSError as error:
+                    raise InputError(
+                        f"Cannot keep rows in {tempfile.gettempdir()}: {error.strerror}. "
+                        "Set TMPDIR to a folder with more room."
+                    ) from error
             self._count(array.nbytes)
         array = array.view()
         array.flags.writeable = False
@@ -55,6 +63,7 @@ class _SpillCache:
         start, size, shape, dtype = overflow.file.seek(0, 2), array.nbytes, array.shape, array.dtype
         order: Literal["C", "F"] = "F" if np.isfortran(array) else "C"
         overflow.file.write(array.ravel(order).view(np.uint8).data)
+        overflow.file.flush()  # so that a full disk shows here
 
         def fetch() -> NDArray[Any]:
             with self._lock:
