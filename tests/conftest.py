@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 # Before NumPy loads: test processes run side by side, and small matrices gain nothing from threads.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -32,3 +33,9 @@ def pytest_runtest_teardown(item):
     if TIME_LIMIT in item.stash:
         item.ihook.pytest_timeout_cancel_timer(item=item)
         item.ihook.pytest_timeout_set_timer(item=item, settings=item.stash[TIME_LIMIT])
+
+
+@pytest.fixture(autouse=not find_spec("torch"))
+def skip_when_an_extra_is_needed(monkeypatch):
+    """In a plain install, a test ends as skipped at the point where hushtab would ask for an extra."""
+    monkeypatch.setattr("hushtab.errors.import_module", pytest.importorskip)

@@ -19,7 +19,7 @@ WITH_EXAMPLES = sorted(
 
 def skip_if_an_extra_is_absent(error):
     """Only in an install without PyTorch. Beside the `dev` extra, a failed import is a fault."""
-    if not find_spec("torch") and ModuleNotFoundError in (type(error), type(error.__context__)):
+    if not find_spec("torch") and isinstance(error, ModuleNotFoundError | pytest.skip.Exception):
         pytest.skip("it needs an extra")
 
 
@@ -33,7 +33,7 @@ class Runner(doctest.DocTestRunner):
 def test_the_examples_run(name, tmp_path, monkeypatch):
     try:
         module = import_module(name)
-    except (ImportError, hushtab.InputError) as error:
+    except ModuleNotFoundError as error:
         skip_if_an_extra_is_absent(error)
         raise
     runner = Runner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
