@@ -116,7 +116,8 @@ def _resume(recipe: Recipe, checkpoint: Path, identity: str) -> int:
     try:
         with safe_open(checkpoint, "pt") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            tensors = {name: file.get_tensor(name) for name in names}
+            # Copies: these tensors map the file, and Windows cannot replace a mapped file.
+            tensors = {name: file.get_tensor(name).clone() for name in names}
     except SafetensorError as error:
         raise InputError(f"{checkpoint} is damaged. Delete it to start again.") from error
     if metadata.get("identity") != identity:
