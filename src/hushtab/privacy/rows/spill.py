@@ -18,7 +18,11 @@ Fetch = Callable[[], NDArray[Any]]
 
 
 class _Overflow:
-    """A file that only its owner can read. It has no name, so it goes even if the process is killed."""
+    """A temporary file, which the system deletes even if the process is killed.
+
+    On Linux and macOS it has no name, and only its owner can read it. On Windows it has a name, and the
+    permissions of the temporary folder.
+    """
 
     def __init__(self) -> None:
         self.file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 (closed with its last array)
