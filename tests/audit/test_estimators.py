@@ -28,7 +28,9 @@ def tree():
 @pytest.mark.parametrize("library", [pd.DataFrame, lambda frame: pl.DataFrame(frame.to_dict("list"))])
 def test_a_pipeline_gets_its_own_columns_and_labels(library):
     table = library(clinic())
-    encoder = make_column_transformer((OneHotEncoder(), ["ward"]), ("passthrough", ["test0", "test1"]))
+    encoder = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["ward"]), ("passthrough", ["test0", "test1"])
+    )
     pipeline = make_pipeline(encoder, DecisionTreeClassifier(class_weight={"yes": 2, "no": 1}))
     features = table[["ward", "test0", "test1"]]
     reports = [audit_estimator(pipeline, features, table["outcome"], quick()).report for _ in range(2)]

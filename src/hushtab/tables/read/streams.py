@@ -104,7 +104,7 @@ class ByteSource:
             )
 
     def _keep_copy(self, stream: IO[bytes]) -> None:
-        # Only its owner can read this file, and it has no name, so no crash leaves it behind.
+        # The system deletes it even if the process is killed. Only on Windows has it a name.
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._copy.close)
         shutil.copyfileobj(stream, self._copy)
