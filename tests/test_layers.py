@@ -12,6 +12,8 @@ LAYERS = [  # a module may import its own layer and those before it
     {"tables"},
     {"privacy"},
     {"preprocess"},
+    {"outcomes"},  # after preprocess, since an outcome is counted and located as a column is
+    {"models"},
     {"backbones"},
     {"methods"},
     {"release"},
@@ -48,7 +50,8 @@ def test_methods_and_preprocessing_reach_rows_only_through_the_curator():
     behind_the_door = tuple(
         f"hushtab.privacy.{name}" for name in ("rows.blocks", "rows.sources", "curator.exact_totals")
     )
-    files = [*(SOURCE / "methods/steered").rglob("*.py"), *(SOURCE / "preprocess").rglob("*.py")]
+    folders = "methods/steered", "preprocess", "outcomes", "models"
+    files = [path for folder in folders for path in (SOURCE / folder).rglob("*.py")]
     assert files
     assert [name for path in files for name in imports_of(path) if name.startswith(behind_the_door)] == []
 

@@ -101,11 +101,12 @@ def totals(rows, persons=None, chunk_rows=1000):
 
 def test_the_fit_asked_every_kind_of_query():
     defined = set()
-    for package in map(import_module, ["hushtab.preprocess", "hushtab.methods.steered"]):
+    for package in map(import_module, ["hushtab.preprocess", "hushtab.outcomes", "hushtab.methods.steered"]):
         for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
             members = inspect.getmembers(import_module(module.name), inspect.isclass)
             defined |= {kind for _, kind in members if issubclass(kind, Sum) and not inspect.isabstract(kind)}
-    assert {type(query) for query in asked()[0]} == defined
+    fitting = {kind for kind in defined if kind.stage != "score"}  # those are in release/test_holdout.py
+    assert {type(query) for query in asked()[0]} == fitting
 
 
 @settings(max_examples=25)

@@ -23,7 +23,6 @@ from hushtab.inputs import (
     table_of,
     typed_like_y,
 )
-from hushtab.methods.steered.model import SteeredModel
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
 from hushtab.privacy.ledger import Ledger
 from hushtab.release.build import make_release
@@ -154,12 +153,16 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any) -> Explanation:
         """What each column, and each group of columns, adds to each row's logits. For the steered method."""
-        chunks, model, names = list(self._encoded(X)), self._release.model, list(self.schema_.columns)
-        if not isinstance(model, SteeredModel):
+        chunks, model, names = (
+            list(self._encoded(X)),
+            self._release.model.additive,
+            list(self.schema_.columns),
+        )
+        if model is None:
             raise InputError("Only the steered method can explain its predictions.")
-        parts, base, effects = model.contributions(np.concatenate([np.empty((0, len(names))), *chunks]))
-        named = [tuple(names[column] for column in part) for part in parts]
-        return Explanation(named, base[self._order], effects[:, :, self._order])
+        effects = model.explain(np.concatenate([np.empty((0, len(names))), *chunks]))
+        named = [tuple(names[column] for column in part) for part in model.parts]
+        return Explanation(named, model.intercept[self._order], effects[:, :, self._order])
 
     def save(self, path: Location) -> None:
         """Writes the release. An existing file is never overwritten."""

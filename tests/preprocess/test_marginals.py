@@ -2,16 +2,13 @@ import numpy as np
 import pytest
 
 from hushtab.preprocess.binning import Binning
-from hushtab.preprocess.counts import NoisyCounts
 from hushtab.preprocess.marginals import measure_marginals
 from hushtab.privacy.simulated import SimulatedCurator
 
 
 def marginals_of(x, columns, mu):
     curator = SimulatedCurator(x, np.zeros(len(x), int), mu, np.random.default_rng(0).standard_normal)
-    return measure_marginals(
-        curator, Binning(columns), NoisyCounts(len(x), len(x), np.array([0.5, 0.5])), 0.1
-    )
+    return measure_marginals(curator, Binning(columns), len(x), 0.1)
 
 
 def test_with_little_noise_the_shares_are_the_true_ones():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from hushtab.methods.steered.network import shipped_weights
+from hushtab.methods.steered.steerer import shipped_steerer
 from hushtab.pretrain import loop
 from hushtab.pretrain.prior import draw_task
 from hushtab.pretrain.steered import task_loss, untrained_steerer
@@ -28,7 +28,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
     first, second = load_file(whole), load_file(resumed)
     assert {name: w.shape for name, w in first.items()} == {
-        name: w.shape for name, w in shipped_weights().items()
+        name: w.shape for name, w in shipped_steerer().items()
     }
     assert np.abs(first["feature_out_weight"]).max() > 0
     assert all(np.array_equal(first[name], second[name]) for name in first)
@@ -57,5 +57,5 @@ def test_the_shipped_steerer_beats_an_untrained_one_on_fresh_tables():
         return np.mean([float(task_loss(network, draw_task(rng, 500), rng)) for rng in rngs])
 
     untrained = {name: weight.detach() for name, weight in untrained_steerer().items()}
-    shipped = {name: untrained[name].new_tensor(weight) for name, weight in shipped_weights().items()}
+    shipped = {name: untrained[name].new_tensor(weight) for name, weight in shipped_steerer().items()}
     assert mean_loss(shipped) < mean_loss(untrained) - 0.005

@@ -9,13 +9,14 @@ import pytest
 from scipy.special import expit
 
 from hushtab.errors import InputError
-from hushtab.methods.steered.patches import Grids, Patch
+from hushtab.models.terms import Grids, ResidualHistogram
+from hushtab.outcomes.classes import Classes
+from hushtab.outcomes.scores import Estimate
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.release.plan import Plan
-from hushtab.release.score import Estimate
 from hushtab.release.summary import as_json, as_text
 from hushtab.reports.card import render_card
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
@@ -54,9 +55,7 @@ class Opaque:
     """A model that offers nothing but predictions."""
 
     probabilities: object
-
-    def state(self):
-        return {}, {}
+    outcome, binning, additive = Classes(2), None, None
 
 
 def unrunnable(x):
@@ -147,8 +146,11 @@ def test_effects_find_what_was_planted(release):
 def test_a_term_of_many_columns_is_named_though_it_cannot_be_drawn(release):
     binning = release.model.lookup.binning
     grids = Grids((0, 2, 3), tuple(np.zeros((binning.count(c), 1), np.uint16) for c in (0, 2, 3)), 1)
-    for patches, names in [((), []), ((Patch(grids, np.ones((3, 1)), 1.0, 1.0),), [SCRIPT, "gain", "seen"])]:
-        changed = replace(release, model=replace(release.model, patches=patches))
+    for terms, names in [
+        ((), []),
+        ((ResidualHistogram(grids, np.ones((3, 1)), 1.0, 1.0),), [SCRIPT, "gain", "seen"]),
+    ]:
+        changed = replace(release, model=replace(release.model, corrections=terms))
         assert undrawn_columns(changed) == names
     assert "Local patterns" in render_card(changed)
 

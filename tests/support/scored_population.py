@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
+from hushtab.outcomes.classes import Classes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.sources import LocalRows
 from hushtab.release.holdout import score_holdout
-from hushtab.tables.layout import Layout, Range
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class Population:
     rarity: float = 0.0  # taken off the last class's logit
     overconfidence: float = 1.0  # what the model multiplies the true logits by
     discrete: bool = False  # the model gives only a few distinct scores
+
+    @property
+    def outcome(self):
+        return Classes(self.classes)
 
     def draw(self, size, random):
         x = random.standard_normal((size, self.classes))
@@ -43,7 +47,7 @@ class Population:
 
     def score(self, size, epsilon, random):
         curator = Curator(LocalRows.of_arrays(*self.draw(size, random)), Guarantee.request(epsilon=epsilon))
-        return score_holdout(curator, self, Layout((Range(-50, 50),) * self.classes, self.classes))
+        return score_holdout(curator, self)
 
     def coverage(self, scores):
         """The share of the intervals of AUC, of log loss and of calibration that hold the truth."""

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
+from hushtab.arrays import Floats, Tensors
+from hushtab.models.additive import AdditiveModel
+from hushtab.outcomes.interface import Outcome
+from hushtab.preprocess.binning import Binning
 from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Layout
 
 Options = Mapping[str, Any]
 Settings = dict[str, Any]  # JSON
-Tensors = dict[str, NDArray[Any]]
 
 
 class Model(Protocol):
@@ -21,8 +21,27 @@ class Model(Protocol):
     def rows(self) -> float:
         """The noisy count of units."""
 
-    def probabilities(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
+    @property
+    def outcome(self) -> Outcome:
+        """With what the fit measured of it, such as the class shares."""
+
+    @property
+    def format_version(self) -> int:
+        """The earliest release format that holds this model."""
+
+    @property
+    def binning(self) -> Binning | None:
+        """Where each number's values lie, if the fit located them."""
+
+    @property
+    def additive(self) -> AdditiveModel | None:
+        """The same model as a list of terms, if it has that form."""
+
+    def probabilities(self, x: Floats) -> Floats:
         """Encoded rows [rows, columns] to probabilities [rows, classes]."""
+
+    def rowwise_probabilities(self, x: Floats) -> Floats:
+        """The same for private rows: no row makes it raise, or changes a bit of another's."""
 
     def state(self) -> tuple[Settings, Tensors]:
         """All that `restore` needs."""

@@ -10,7 +10,6 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.preprocess.binning import Binning
-from hushtab.preprocess.counts import NoisyCounts, count_classes
 from hushtab.preprocess.locating import locate
 from hushtab.preprocess.lookup import Lookup
 from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS, Marginal, measure_marginals
@@ -18,6 +17,7 @@ from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import pack
 from hushtab.tables.layout import Layout, Levels, Range
 
+VARIANCE_FLOOR = 0.01  # added to a feature's, so that one that seems constant is not magnified
 _MOST_DEGREES = 4
 _MOST_LEVELS = 200  # with features of their own, in one column
 _MOST_ORDERED = 40
@@ -38,7 +38,7 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Basis:
-    counts: NoisyCounts
+    rows: float  # the noisy count
     marginals: tuple[Marginal, ...]
     lookup: Lookup  # computes the features; the first is the constant 1
     kind: Integers  # [features]
@@ -56,11 +56,10 @@ def fit_binning(curator: Asker, layout: Layout, rows: float) -> Binning:
     )
 
 
-def fit_basis(curator: Asker, layout: Layout) -> Basis:
+def fit_basis(curator: Asker, layout: Layout, rows: float) -> Basis:
     """Spends from 3% of the budget, on a large table, to about a quarter on a tiny one (49% at the worst)."""
-    counts = count_classes(curator, layout.classes)
-    binning = fit_binning(curator, layout, counts.rows)
-    marginals = measure_marginals(curator, binning, counts)
+    binning = fit_binning(curator, layout, rows)
+    marginals = measure_marginals(curator, binning, rows)
     most = _features_per_column(binning)
     tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0, 0.0)]
     for column, marginal in enumerate(marginals):
@@ -69,10 +68,10 @@ def fit_basis(curator: Asker, layout: Layout) -> Basis:
             table = np.column_stack([table, _indicators(marginal, np.array([len(marginal.given)]))])
             kinds, support = [*kinds, Kind.MISSING], [*support, marginal.missing]
         variance = marginal.shares @ table**2
-        skew = marginal.shares @ table**3 / (variance + 0.01) ** 1.5
+        skew = marginal.shares @ table**3 / (variance + VARIANCE_FLOOR) ** 1.5
         facts += zip(kinds, [column] * len(kinds), variance, support, skew, strict=True)
         tables.append(pack(_between_knots(table) if binning.is_number(column) else table))
-    return Basis(counts, marginals, Lookup(binning, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
+    return Basis(rows, marginals, Lookup(binning, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
 
 
 def _features_per_column(binning: Binning) -> int:

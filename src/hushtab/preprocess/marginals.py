@@ -7,12 +7,12 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.preprocess.binning import RANK_BINS, Binning
-from hushtab.preprocess.counts import NoisyCounts
 from hushtab.preprocess.shares import balanced, beta_prior, mostly_zero_prior, pooled_prior, posterior
 from hushtab.privacy.queries import Asker, Rows, SparseSum
 
 KNOTS = 12
 KNOT_OF_BIN = (np.arange(RANK_BINS) + 0.5) / RANK_BINS * (KNOTS - 1)  # fractional
+_EVEN_DENSITY = 0.25  # added to a number's, so that a range that seems empty keeps some ranks
 _MOST_LEVELS_AT_ONCE = 50_000  # keeps the memory small
 
 
@@ -75,16 +75,23 @@ class Marginal:
         """Of all rows, with the missing ones last."""
         return np.append(self.given * (1 - self.missing), self.missing)
 
+    @property
+    def ranks(self) -> Floats:
+        """Of a number's bins, from 0 to 1. The outer knots cover half as much as the others."""
+        density = self.given * np.r_[2, np.ones(KNOTS - 2), 2]
+        below = np.cumsum(np.interp(KNOT_OF_BIN, np.arange(KNOTS), density + _EVEN_DENSITY / KNOTS))
+        return np.asarray(below / below[-1])
+
 
 def measure_marginals(
-    curator: Asker, binning: Binning, counts: NoisyCounts, share: float | None = None
+    curator: Asker, binning: Binning, rows: float, share: float | None = None
 ) -> tuple[Marginal, ...]:
     query = Histograms(binning)
-    share = share or float(np.clip(4 * query.bound / (counts.rows * curator.mu), 0.01, 0.08))
+    share = share or float(np.clip(4 * query.bound / (rows * curator.mu), 0.01, 0.08))
     totals, sigma = curator.ask(query, share)
-    seen, error = np.split(totals / counts.rows, np.cumsum(query.sizes)[:-1]), float(sigma) / counts.rows
-    missing = _missing_shares(np.array([each[-1] for each in seen]), error, counts.rows)
-    errors = np.hypot(error, 0.5 / counts.rows) / (1 - missing)
+    seen, error = np.split(totals / rows, np.cumsum(query.sizes)[:-1]), float(sigma) / rows
+    missing = _missing_shares(np.array([each[-1] for each in seen]), error, rows)
+    errors = np.hypot(error, 0.5 / rows) / (1 - missing)
     given: dict[int, Floats] = {}
     kinds = (binning.is_number, _knots), (query.is_flag, _flags), (query.is_list, _levels)
     for is_of_kind, estimate in kinds:

@@ -9,9 +9,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from hushtab.errors import InputError
-from hushtab.methods.steered.network import LAYERS, Weights
 from hushtab.methods.steered.rounds import run_rounds
-from hushtab.preprocess.basis import fit_basis
+from hushtab.methods.steered.state import State
+from hushtab.methods.steered.steerer import LAYERS, SCALE_BY_KIND, Steerer
 from hushtab.pretrain.loop import Recipe, warm_cosine
 from hushtab.pretrain.prior import Task, draw_task
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
@@ -22,9 +22,7 @@ _PEAK_RATE, _PEAK_RATE_WHEN_CONTINUING = 4e-3, 1.2e-3
 
 def untrained_steerer() -> torch.nn.ParameterDict:
     """Its outputs are all zero, which leaves a sound optimiser with default settings."""
-    weights = {
-        "first_focus": torch.tensor([0, 0, -0.7, -1, -1.2, -0.3, -0.5, -1, -0.5]),  # by kind of term
-    }
+    weights = {SCALE_BY_KIND: torch.tensor([0, 0, -0.7, -1, -1.2, -0.3, -0.5, -1, -0.5])}
     for name, (outputs, inputs) in LAYERS.items():
         reach = 0.0 if name.endswith("_out") else inputs**-0.5
         weights[f"{name}_weight"] = (2 * torch.rand(outputs, inputs) - 1) * reach
@@ -32,15 +30,16 @@ def untrained_steerer() -> torch.nn.ParameterDict:
     return torch.nn.ParameterDict({name: torch.nn.Parameter(tensor) for name, tensor in weights.items()})
 
 
-def task_loss(network: Weights, task: Task, rng: np.random.Generator) -> torch.Tensor:
+def task_loss(steerer: Steerer, task: Task, rng: np.random.Generator) -> torch.Tensor:
     """The log of the test rows' log loss, relative to that of guessing the class shares.
 
     They are scored on their labels' chances, which gives the same mean as labels do, and a steadier gradient.
     """
     curator = SimulatedCurator(task.x[_TEST_ROWS:], task.y[_TEST_ROWS:], task.mu, rng.standard_normal)
-    state = run_rounds(curator, fit_basis(curator, task.layout), network)
+    state = State.first(curator, task.layout, steerer)
+    run_rounds(curator, state)
     test = PlainRows(task.x[:_TEST_ROWS], task.y[:_TEST_ROWS])
-    logits = test.derived(state.design).times(state.model).T
+    logits = test.derived(state.features.design).times(state.fitted_weights).T
     loss = torch.nn.functional.cross_entropy(logits, logits.new_tensor(task.chances[:_TEST_ROWS]))
     shares = np.bincount(task.y) / len(task.y) + 1e-9
     return (loss / max(float(-shares @ np.log(shares)), 0.05) + 0.2).log()
@@ -65,9 +64,9 @@ class SteeredRecipe(Recipe):
         return 0.3
 
     def losses(self, step: int, rng: np.random.Generator) -> Iterator[torch.Tensor]:
-        network = dict(self.module.named_parameters())
+        steerer = dict(self.module.named_parameters())
         for _ in range(_TASKS_PER_STEP):
-            yield task_loss(network, draw_task(rng, _TEST_ROWS), rng)
+            yield task_loss(steerer, draw_task(rng, _TEST_ROWS), rng)
 
 
 def recipe(preset: str | None, steps: int | None, start_from: Path | None, device: str) -> Recipe:

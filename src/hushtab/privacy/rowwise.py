@@ -17,6 +17,7 @@ from hushtab.arrays import Array, Floats, Integers, is_numpy
 
 FEATURE_UNIT = 2**8
 SCALE_UNIT = 2**10
+AXIS_UNIT, LARGEST_AXIS = 2**16, 16  # of the axes that a residual is projected on
 MAX_FEATURES = 2**14  # 15 bits of feature, 24 of weight and 14 of count make 53
 _WEIGHT_UNIT, _LARGEST_WEIGHT = 2**16, 2**8
 _LOGIT_UNIT, _LOGIT_RANGE = 2**10, 16
@@ -33,6 +34,11 @@ def snap_scale(scale: Array) -> Array:
     if not is_numpy(scale):
         return scale
     return snap(np.clip(np.nan_to_num(scale), 1 / SCALE_UNIT, 16), SCALE_UNIT)
+
+
+def snap_weights(weights: Floats) -> Floats:
+    """The weights that `RowVectors.times` really applies."""
+    return np.asarray(snap(np.clip(np.nan_to_num(weights), -_LARGEST_WEIGHT, _LARGEST_WEIGHT), _WEIGHT_UNIT))
 
 
 def pack(features: Floats) -> NDArray[np.int16]:
@@ -72,11 +78,10 @@ class RowVectors:
         """The product with [size, outputs], as [outputs, rows]."""
         if not self.exact:
             return weights.T @ self.in_units.T
-        bounded = np.clip(np.nan_to_num(weights), -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
-        whole = np.rint(bounded * _WEIGHT_UNIT).T
-        if len(whole) == 2 and np.array_equal(whole[0], -whole[1]):  # two classes: one product serves both
-            return np.outer([1, -1], self.in_units @ whole[0] / (_WEIGHT_UNIT * FEATURE_UNIT))
-        return (whole @ self.in_units.T) / (_WEIGHT_UNIT * FEATURE_UNIT)
+        exact = snap_weights(weights).T / FEATURE_UNIT
+        if len(exact) == 2 and np.array_equal(exact[0], -exact[1]):  # two classes: one product serves both
+            return np.outer([1, -1], self.in_units @ exact[0])
+        return exact @ self.in_units.T
 
     def scaled_by(self, scale: Array) -> "ScaledVectors":
         return ScaledVectors(self, snap_scale(scale) * (SCALE_UNIT if self.exact else 1))

@@ -9,7 +9,6 @@ from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError, after_spending
 from hushtab.methods.interface import Model, Options
 from hushtab.methods.registry import find_method
-from hushtab.preprocess.counts import least_clear_count
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
@@ -71,7 +70,7 @@ def _fitted(curator: Curator, table: Table, declared: Schema, plan: Plan, record
         encode_rows(held_out, schema)
 
     manifest = Manifest(
-        format_version=getattr(model, "format_version", 1),
+        format_version=model.format_version,
         made_with=__version__,
         method=plan.method,
         guarantee=guarantee,
@@ -87,7 +86,7 @@ def _fitted(curator: Curator, table: Table, declared: Schema, plan: Plan, record
         spending=curator.spending,
         cautions=[*guarantee.cautions(), *_cautions(model, found, mu)],
         holdout=plan.holdout,
-        score=score_holdout(held_out, model, layout) if held_out else None,
+        score=score_holdout(held_out, model) if held_out else None,
         settings=model.state()[0],
     )
     for caution in manifest.cautions:
@@ -158,15 +157,12 @@ def _options_for(schema: Schema, plan: Plan) -> Options:
 
 def _cautions(model: Model, found: Discovery, mu: float) -> list[str]:
     cautions = []
-    rarest = model.rows * float(np.min(getattr(model, "class_shares", 1.0)))
     if model.rows * mu < _LEAST_RELIABLE_SIGNAL or model.rows < _LEAST_RELIABLE_ROWS:
         cautions.append(
             "By its noisy count the table is too small for this budget, so the model is unreliable."
         )
-    elif rarest < least_clear_count(model.rows, mu):
-        cautions.append(
-            "By its noisy count one class may have few rows or none, so the model is unreliable for it."
-        )
+    else:
+        cautions += model.outcome.cautions(model.rows, mu)
     if found.unlabelled > 0.02:
         cautions.append(
             "Some class labels seem too rare to have been discovered. Name them all with --classes."

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from hushtab.arrays import Tensors
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Tensors
+from hushtab.methods.interface import Options
 from hushtab.methods.registry import find_method
 from hushtab.release.manifest import FORMAT_VERSION, Manifest, Release
 from hushtab.tables.encode import layout_of

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hushtab.methods.interface import Model
+from hushtab.outcomes.class_scores import ClassScore
 from hushtab.privacy.guarantee import Guarantee, delta_for
-from hushtab.release.score import Score
 from hushtab.tables.schema import Schema
 
 FORMAT_VERSION = 2  # the latest; a release takes the earliest that holds its model
@@ -30,7 +30,7 @@ class Manifest(BaseModel):
     spending: dict[str, float]  # each stage's share of mu squared
     cautions: list[str]
     holdout: float | None = Field(gt=0, lt=1)
-    score: Score | None
+    score: ClassScore | None
     settings: dict[str, Any]  # the method's own
 
     @model_validator(mode="after")

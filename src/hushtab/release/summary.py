@@ -4,8 +4,8 @@ from dataclasses import asdict
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
+from hushtab.outcomes.scores import Figure
 from hushtab.release.manifest import Manifest
-from hushtab.release.score import Figure
 
 _COLUMNS_SHOWN = 12
 
@@ -39,7 +39,7 @@ def score_line(manifest: Manifest) -> str | None:
     """The holdout's figures, but for those whose intervals say nothing."""
     if manifest.score is None:
         return None
-    figures = manifest.score.figures(len(manifest.complete_schema.classes or ()))
+    figures = manifest.score.figures()
     if not any(figure.is_informative for figure in figures):
         return f"Too few to score: about {manifest.score.units:,.0f} {manifest.guarantee.unit}s were held out"
     return ", ".join(f"{figure.name} {_interval(figure)}" for figure in figures)

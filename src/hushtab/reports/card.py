@@ -59,7 +59,7 @@ def render_card(release: Release, file: Path | None = None) -> str:
         guesses_chart=card_charts.guesses_chart(round(100 * _up(best_guess, 2))),
         detection_chart=card_charts.detection_chart(claim),
         spending=[(_STAGES.get(stage, stage), share) for stage, share in manifest.spending.items()],
-        figures=manifest.score and manifest.score.figures(len(release.schema.classes or ())),
+        figures=manifest.score and manifest.score.figures(),
         calibration=_calibration(manifest),
         learned=_learned(release),
     )
@@ -110,15 +110,14 @@ def _learned(release: Release) -> dict[str, Any]:
         columns, pairs = learned_effects(release)
     except InputError as error:  # the release is pinned to a third party's weights, which are not here
         return {"obstacle": str(error)}
-    classes = release.schema.classes or []
-    names = classes[1:] if len(classes) == 2 else classes
-    shown = columns[:_MOST_COLUMNS]
+    shown, names = columns[:_MOST_COLUMNS], columns[0].names
     sizes = np.array([np.abs(effect.logits).max(axis=0) for effect in shown])  # [columns, curves]
     curves = np.sort(np.argsort(-sizes.max(axis=0), kind="stable")[: len(PALETTE)]).tolist()
     reach = float(np.sort(sizes.max(axis=1))[-3:][0])  # one scale for all but the two strongest
     main_pairs = [(pair, int(np.ptp(pair.logits, axis=(0, 1)).argmax())) for pair in pairs[:_MOST_PAIRS]]
     return {
         "obstacle": None,
+        "probed": release.model.additive is None,
         "legend": [(names[curve], colour) for curve, colour in zip(curves, PALETTE, strict=False)],
         "columns": [(e.axes[0].name, card_charts.column_chart(e, curves, reach)) for e in shown],
         "undrawn": undrawn_columns(release),

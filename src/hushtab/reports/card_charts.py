@@ -8,8 +8,8 @@ import numpy as np
 from markupsafe import Markup
 from scipy.special import ndtr, ndtri
 
+from hushtab.outcomes.class_scores import CalibrationPoint
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.release.score import CalibrationPoint
 from hushtab.reports.card_effects import Axis, Effect
 from hushtab.reports.page import GREY, PALETTE, chart
 

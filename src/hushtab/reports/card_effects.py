@@ -1,17 +1,18 @@
 """What a released model learned, found by asking it about invented rows. No private row is involved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
-from hushtab.methods.steered.model import SteeredModel
+from hushtab.models.additive import Part
 from hushtab.release.manifest import Release
 from hushtab.tables.parse.dates import date_text
 from hushtab.tables.schema import Column
 
-_POINTS, _MOST_LEVELS, _PAIR_CELLS, _ROWS_AT_ONCE = 33, 10, 8, 64
+_POINTS, _MOST_LEVELS, _PAIR_CELLS = 33, 10, 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Axis:
     name: str
     column: Column
     values: Floats
+
+    @cached_property
+    def typical(self) -> float:
+        return float(np.median(self.values)) if self.column.values is None else np.nan
 
     def label(self, value: float) -> str:
         if self.column.type == "date":
@@ -35,9 +40,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Effect:
-    """On the log odds of the second of two classes, or on each of more classes' centred logits."""
+    """On each of the outcome's curves, such as a class's log odds."""
 
     axes: tuple[Axis, ...]
+    names: list[str]  # of the curves
     logits: Floats  # [each axis's values..., curves]
 
     @property
@@ -46,35 +52,46 @@ class Effect:
 
 
 def learned_effects(release: Release) -> tuple[list[Effect], list[Effect]]:
-    """Each column's effect and each pair's, the strongest first. Only `steered` has terms for pairs."""
-    model, tensors = release.model, release.model.state()[1]
+    """Each column's effect and each pair's, the strongest first. Only an additive model has pairs."""
+    additive, binning = release.model.additive, release.model.binning
     axes = [
-        Axis(name, column, _usual_values(column, tensors.get(f"edges/{index}")))
+        Axis(name, column, _usual_values(column, binning.columns[index] if binning else None))
         for index, (name, column) in enumerate(release.schema.columns.items())
     ]
-    logits = _terms(model, axes) if isinstance(model, SteeredModel) else _probed(model, axes)
-    singles = [_trimmed(axis, _curves(each)) for axis, each in zip(axes, logits, strict=True)]
-    pairs = _pairs(model, [single.axes[0] for single in singles]) if isinstance(model, SteeredModel) else []
+    if additive is None:
+        probed = (_effect(release, [axis], _probed(release.model, axes, j)) for j, axis in enumerate(axes))
+        return _strongest_first([*map(_trimmed, probed)]), []
+
+    def effect_of(part: Part, along: list[Axis]) -> Effect:
+        grid = np.meshgrid(*(axis.values for axis in along), indexing="ij")
+        return _effect(release, along, additive.effect_of(part, np.reshape(grid, (len(part), -1)).T))
+
+    singles = [_trimmed(effect_of((column,), [axis])) for column, axis in enumerate(axes)]
+    coarse = [_coarse(single.axes[0]) for single in singles]
+    pairs = [effect_of(part, [coarse[j] for j in part]) for part in additive.parts if len(part) == 2]
     return _strongest_first(singles), _strongest_first(pairs)
 
 
 def undrawn_columns(release: Release) -> list[str]:
     """The columns of any term that looks at more than two at once, which no plot can show."""
-    names = list(release.schema.columns)
-    if not isinstance(release.model, SteeredModel):
-        return []
-    parts = release.model.contributions(np.zeros((0, len(names)))).parts
-    return [names[column] for column in sorted({c for part in parts if len(part) > 2 for c in part})]
+    terms = release.model.additive.terms if release.model.additive else ()
+    undrawn = {column for term in terms if len(term.columns) > 2 for column in term.columns}
+    return [name for column, name in enumerate(release.schema.columns) if column in undrawn]
+
+
+def _effect(release: Release, axes: list[Axis], raw: Floats) -> Effect:
+    names, curves = release.model.outcome.effects(raw, release.schema)
+    return Effect(tuple(axes), names, curves.reshape(*(len(axis.values) for axis in axes), -1))
 
 
 def _strongest_first(effects: list[Effect]) -> list[Effect]:
     return sorted(effects, key=lambda effect: -effect.swing)
 
 
-def _usual_values(column: Column, quantiles: Floats | None) -> Floats:
+def _usual_values(column: Column, quantiles: Floats | int | None) -> Floats:
     if column.low is None or column.high is None:
         return np.arange(column.level_count, dtype=np.float64)
-    if quantiles is None or not quantiles.size:
+    if not isinstance(quantiles, np.ndarray) or not quantiles.size:
         return np.linspace(column.low, column.high, _POINTS)
     quantiles, width = np.clip(quantiles, column.low, column.high), column.high - column.low
     usual = np.quantile(quantiles, np.linspace(0.1, 0.9, _POINTS))  # the outermost span the loose bounds
@@ -87,54 +104,24 @@ def _usual_values(column: Column, quantiles: Floats | None) -> Floats:
     return np.asarray(usual)
 
 
-def _terms(model: SteeredModel, axes: list[Axis]) -> list[Floats]:
-    """A column's term looks at no other column, so one invented row serves them all."""
-    parts: list[list[Floats]] = [[] for _ in axes]
-    for start in range(0, max(len(axis.values) for axis in axes), _ROWS_AT_ONCE):
-        batch = [axis.values[start : start + _ROWS_AT_ONCE] for axis in axes]
-        effects = model.contributions(np.column_stack([np.resize(v, _ROWS_AT_ONCE) for v in batch])).effects
-        for column, values in enumerate(batch):
-            parts[column].append(effects[: len(values), column].copy())
-    return [np.concatenate(part) for part in parts]
-
-
-def _probed(model: Model, axes: list[Axis]) -> list[Floats]:
+def _probed(model: Model, axes: list[Axis], column: int) -> Floats:
     """Varies one column. The other numbers are typical, and the other categories blank."""
-    typical = [np.median(axis.values) if axis.column.values is None else np.nan for axis in axes]
-    probed = []
-    for column, axis in enumerate(axes):
-        x = np.tile(typical, (len(axis.values), 1))
-        x[:, column] = axis.values
-        logits = np.log(np.maximum(model.probabilities(x), 1e-12))
-        probed.append(logits - logits.mean(axis=0))
-    return probed
+    x = np.tile([axis.typical for axis in axes], (len(axes[column].values), 1))
+    x[:, column] = axes[column].values
+    logits = np.log(np.maximum(model.probabilities(x), 1e-12))
+    return np.asarray(logits - logits.mean(axis=0))
 
 
-def _pairs(model: SteeredModel, axes: list[Axis]) -> list[Effect]:
-    effects, cells = [], np.linspace(0, 1, _PAIR_CELLS)
-    coarse = [
-        axis
-        if axis.column.values is not None
-        else Axis(axis.name, axis.column, np.quantile(axis.values, cells, method="nearest"))
-        for axis in axes
-    ]
-    for index, part in enumerate(model.contributions(np.zeros((0, len(axes)))).parts):
-        if len(part) == 2:
-            grids = np.meshgrid(*(coarse[column].values for column in part), indexing="ij")
-            x = np.zeros((grids[0].size, len(axes)))
-            x[:, part] = np.reshape(grids, (2, -1)).T
-            logits = _curves(model.contributions(x).effects[:, index]).reshape(*grids[0].shape, -1)
-            effects.append(Effect(tuple(coarse[column] for column in part), logits))
-    return effects
+def _coarse(axis: Axis) -> Axis:
+    if axis.column.values is not None:
+        return axis
+    return replace(axis, values=np.quantile(axis.values, np.linspace(0, 1, _PAIR_CELLS), method="nearest"))
 
 
-def _curves(logits: Floats) -> Floats:
-    return np.diff(logits) if logits.shape[1] == 2 else logits - logits.mean(axis=1, keepdims=True)
-
-
-def _trimmed(axis: Axis, logits: Floats) -> Effect:
+def _trimmed(effect: Effect) -> Effect:
     """Of many levels, keeps those with the largest effects."""
+    (axis,), logits = effect.axes, effect.logits
     if axis.column.values is None:
-        return Effect((axis,), logits)
+        return effect
     kept = np.sort(np.argsort(-np.abs(logits).max(axis=1), kind="stable")[:_MOST_LEVELS])
-    return Effect((Axis(axis.name, axis.column, axis.values[kept]),), logits[kept])
+    return Effect((replace(axis, values=axis.values[kept]),), effect.names, logits[kept])

@@ -90,7 +90,7 @@ def test_the_real_code_passes_and_every_canary_is_near_its_bound(rehearsals):
         if "reaches" in outcome.evidence
     }
     assert {("privtab model", "attention sum"), ("score", "losses"), ("discovery", "sorts")} < set(reaches)
-    assert reaches["steered refining", "trial"] > 90
+    assert reaches["steered refining", "line search"] > 90
     assert min(reaches.values()) > 50, reaches  # below half, a canary could never expose halved noise
 
 

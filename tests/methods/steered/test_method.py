@@ -4,9 +4,9 @@ import torch
 from sklearn.metrics import log_loss
 
 from hushtab.methods.steered import method
-from hushtab.methods.steered.network import shipped_weights
 from hushtab.methods.steered.rounds import run_rounds
-from hushtab.preprocess.basis import fit_basis
+from hushtab.methods.steered.state import State
+from hushtab.methods.steered.steerer import shipped_steerer
 from hushtab.pretrain.prior import draw_table
 from hushtab.privacy import noise
 from hushtab.privacy.simulated import SimulatedCurator
@@ -22,10 +22,12 @@ def simulated(x, y, mu, seed=0):
 def test_given_the_same_noise_numpy_and_pytorch_agree(classes):
     x, y, layout = draw_table(np.random.default_rng(classes), 1500, 6, classes)
     fitted = []
-    on_torch = {name: torch.tensor(w, dtype=torch.float64) for name, w in shipped_weights().items()}
-    for network in (shipped_weights(), on_torch):
+    on_torch = {name: torch.tensor(w, dtype=torch.float64) for name, w in shipped_steerer().items()}
+    for steerer in (shipped_steerer(), on_torch):
         curator = simulated(x, y, 0.5)
-        fitted.append(np.asarray(run_rounds(curator, fit_basis(curator, layout), network).model))
+        state = State.first(curator, layout, steerer)
+        run_rounds(curator, state)
+        fitted.append(np.asarray(state.fitted_weights))
     assert np.abs(fitted[0]).max() > 0.3
     assert fitted[1] == pytest.approx(fitted[0], abs=0.02)
 

@@ -8,18 +8,28 @@ from sklearn.metrics import log_loss
 
 from hushtab import InputError
 from hushtab.methods.steered import method
-from hushtab.methods.steered.questions import Design, Fitting, PackedTerms
-from hushtab.methods.steered.refining_questions import ResidualGradient, Trial
-from hushtab.methods.steered.screening import Products
-from hushtab.methods.steered.steps import Logits, WaveStep
+from hushtab.methods.steered.features import DesignMatrix, PackedFeatures
+from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
+from hushtab.methods.steered.refining_queries import FourierStep, LineSearch, ProductMatrix, RawPredictions
+from hushtab.models.terms import FourierFeatures, ResidualHistogram
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.rows.sources import LocalRows
-from hushtab.privacy.simulated import SimulatedCurator
+from hushtab.privacy.simulated import PlainRows, SimulatedCurator
 from hushtab.tables.layout import Layout, Range
 from support.queries import curator_of, squared_norm
 
 LAYOUT = Layout((Range(0, 1),) * 3, 2)
+
+
+def histogram_columns(model):
+    return {term.columns for term in model.corrections if isinstance(term, ResidualHistogram)}
+
+
+def raw_predictions(model):
+    return RawPredictions(
+        model.outcome, DesignMatrix(PackedFeatures(model.lookup, model.pairs), 0.0), model.weights
+    )
 
 
 def fit_and_test(logit, rows=5000, mu=2.0):
@@ -27,26 +37,26 @@ def fit_and_test(logit, rows=5000, mu=2.0):
     x = rng.random((2 * rows, 3))
     y = (rng.random(2 * rows) < expit(logit(*x.T))) * 1
     model = method.fit(SimulatedCurator(x[:rows], y[:rows], mu, rng.standard_normal), LAYOUT, {})
-    smooth = replace(model, patches=(), waves=None)
+    smooth = replace(model, corrections=())
     return model, log_loss(y[rows:], smooth.probabilities(x[rows:])) - log_loss(
         y[rows:], model.probabilities(x[rows:])
     )
 
 
 @pytest.fixture(scope="module")
-def patched():
+def with_histograms():
     return fit_and_test(
         lambda a, b, c: 2 * np.sin(60 * a) + 3 * np.sin(13 * b) * np.sin(13 * c), rows=6000, mu=4.0
     )
 
 
-def test_fine_effects_and_pairs_are_found(patched):
-    model, gain = patched
-    assert {(0,), (1, 2)} <= {patch.grids.columns for patch in model.patches}
+def test_fine_effects_and_pairs_are_found(with_histograms):
+    model, gain = with_histograms
+    assert {(0,), (1, 2)} <= histogram_columns(model)
     assert gain > 0.15
 
 
-def test_neighbourhoods_catch_a_pattern_in_three_columns():
+def test_random_grids_catch_a_pattern_in_three_columns():
     assert (
         fit_and_test(lambda a, b, c: 8 * np.sin(7 * a) * np.sin(7 * b) * np.sin(7 * c) + a + b + c)[1] > 0.05
     )
@@ -57,18 +67,16 @@ def test_two_columns_that_matter_only_together_are_found_among_many():
     x = rng.uniform(-1, 1, (6000, 20))
     y = (rng.random(6000) < expit(x[:, :16].sum(axis=1) / 2 + 3 * x[:, 17] * x[:, 19])) * 1
     model = method.fit(SimulatedCurator(x, y, 4.0, rng.standard_normal), Layout((Range(-1, 1),) * 20, 2), {})
-    assert (17, 19) in {patch.columns for patch in model.patches}
+    assert (17, 19) in histogram_columns(model)
 
 
-def test_a_row_adds_its_own_part_to_the_screening_of_products(patched):
-    model, rng = patched[0], np.random.default_rng(0)
-    packed = PackedTerms(model.lookup, model.pairs)
-    products, logits = (
-        Products(packed, np.array([[1, 1, 5], [5, 9, 9]])),
-        Logits(Design(packed, 0.0), model.weights),
+def test_a_row_adds_its_own_part_to_the_screening_of_products(with_histograms):
+    model, rng = with_histograms[0], np.random.default_rng(0)
+    raw, axes = raw_predictions(model), np.array([[1, -1]]) / 2**0.5
+    products = ProductMatrix(raw.design.packed, np.array([[1, 1, 5], [5, 9, 9]]))
+    query = ResidualGradient(
+        ClippedGradients(model.outcome, products, np.zeros((3, 2)), np.full(3, 0.6), axes, 0.9, 0.5, raw)
     )
-    corners = np.array([[1, -1]]) / 2**0.5
-    query = ResidualGradient(Fitting(products, np.zeros((3, 2)), np.full(3, 0.6), corners, 0.9, 0.5, logits))
     x, y = rng.choice([-1e300, 0, 0.3, 0.7, 1, np.nan], (200, 3)), rng.integers(2, size=200)
     everyone, alone = (
         [exact_totals(LocalRows.of_arrays(x[rows], y[rows]), [query])[0] for rows in groups]
@@ -79,14 +87,13 @@ def test_a_row_adds_its_own_part_to_the_screening_of_products(patched):
 
 
 @pytest.fixture(scope="module")
-def waved():
+def with_fourier():
     return fit_and_test(lambda a, b, c: 3 * np.sin(14 * (a - b)) + 6 * a + 25 * (b - 0.6) ** 2 - 5, mu=0.4)
 
 
-def test_waves_catch_a_slanting_ridge_at_a_small_budget(waved):
-    model, gain = waved
-    assert model.waves
-    assert not model.patches
+def test_fourier_features_catch_a_slanting_ridge_at_a_small_budget(with_fourier):
+    model, gain = with_fourier
+    assert [type(term) for term in model.corrections] == [FourierFeatures]
     assert gain > 0.06
 
 
@@ -102,7 +109,7 @@ def test_what_refining_cannot_use_goes_back_to_the_rounds():
     curator = Recording(x, (rng.random(900) < 0.2 + 0.6 * x[:, 0]) * 1, 0.8, rng.standard_normal)
     model = method.fit(curator, LAYOUT, {})
     assert [stage for stage, _ in groupby(stages)][-3:] == ["model", "refining", "model"]
-    assert (model.patches, model.waves, model.format_version) == ((), None, 1)
+    assert (model.corrections, model.format_version) == ((), 1)
     assert curator.remaining < 1e-6
 
 
@@ -110,14 +117,20 @@ def test_refining_does_no_harm_where_the_smooth_terms_suffice():
     assert fit_and_test(lambda a, b, c: 3 * a - 2 * b)[1] > -0.002
 
 
-@pytest.mark.parametrize("fitted", ["patched", "waved"])
+@pytest.mark.parametrize("fitted", ["with_histograms", "with_fourier"])
 def test_corrections_are_explained_and_restored(fitted, request):
     model, x = request.getfixturevalue(fitted)[0], np.random.default_rng(1).random((40, 3))
     x[0] = np.nan
-    _, base, effects = model.contributions(x)
-    assert base + effects.sum(axis=1) == pytest.approx(model.logits(x))
-    assert np.array_equal(method.restore(LAYOUT, *model.state(), {}).logits(x), model.logits(x))
-    assert np.array_equal(model.logits(x[7:8]), model.logits(x)[7:8])
+    additive, raw = model.additive, model.additive.raw(x)
+    assert np.array_equal(additive.intercept + additive.explain(x).sum(axis=1), raw.T)
+    assert np.array_equal(method.restore(LAYOUT, *model.state(), {}).additive.raw(x), raw)
+    assert np.array_equal(additive.raw(x[7:8]), raw[:, 7:8])
+
+
+def test_the_terms_add_up_to_what_the_rounds_fitted(with_histograms):
+    model, x = replace(with_histograms[0], corrections=()), np.random.default_rng(1).random((5000, 3))
+    assert model.pairs.size
+    assert np.array_equal(model.additive.raw(x), PlainRows(x, x).derived(raw_predictions(model)))
 
 
 @pytest.mark.parametrize(
@@ -130,8 +143,8 @@ def test_corrections_are_explained_and_restored(fitted, request):
         ("offsets/0", np.zeros((5, 1), np.uint16)),
     ],
 )
-def test_a_malformed_patch_is_refused(patched, name, tensor):
-    settings, tensors = patched[0].state()
+def test_a_malformed_histogram_is_refused(with_histograms, name, tensor):
+    settings, tensors = with_histograms[0].state()
     with pytest.raises(InputError, match="patch/0"):
         method.restore(LAYOUT, settings, tensors | {f"patch/0/{name}": tensor}, {})
 
@@ -146,17 +159,16 @@ def test_a_malformed_patch_is_refused(patched, name, tensor):
         ("phases/1", np.zeros((5, 96), np.uint8)),
     ],
 )
-def test_malformed_waves_are_refused(waved, name, tensor):
-    settings, tensors = waved[0].state()
+def test_malformed_fourier_features_are_refused(with_fourier, name, tensor):
+    settings, tensors = with_fourier[0].state()
     with pytest.raises(InputError, match="waves"):
         method.restore(LAYOUT, settings, tensors | {f"waves/{name}": tensor}, {})
 
 
-def test_a_leverage_that_is_not_a_number_makes_no_row_raise(waved):
-    model, x = waved[0], np.random.default_rng(0).random((50, 3))
-    logits = Logits(Design(PackedTerms(model.lookup, model.pairs), model.weights), model.weights)
-    trial = Trial(logits, WaveStep(model.waves, np.full((2, 2), np.nan)))
-    assert np.isfinite(curator_of(x, np.arange(50) % 2, mu=1.0).ask(trial, 1.0).value).all()
+def test_a_leverage_that_is_not_a_number_makes_no_row_raise(with_fourier):
+    model, x = with_fourier[0], np.random.default_rng(0).random((50, 3))
+    search = LineSearch(raw_predictions(model), FourierStep(model.corrections[0], np.full((2, 2), np.nan)))
+    assert np.isfinite(curator_of(x, np.arange(50) % 2, mu=1.0).ask(search, 1.0).value).all()
 
 
 def test_a_release_by_person_spends_nothing_on_refining():

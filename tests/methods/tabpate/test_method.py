@@ -15,7 +15,7 @@ from hushtab.methods.tabpate import method
 from hushtab.methods.tabpate.choices import Choices
 from hushtab.methods.tabpate.plan import make_plan
 from hushtab.methods.tabpate.student import Student
-from hushtab.preprocess.counts import NoisyCounts
+from hushtab.outcomes.classes import NoisyCounts
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.sources import LocalRows

@@ -8,7 +8,7 @@ from hushtab.methods.tabpate.correlation import Covariance
 from hushtab.methods.tabpate.features import fit_features
 from hushtab.methods.tabpate.pooling import pool
 from hushtab.methods.tabpate.queries import joint_queries, marginal_queries, range_queries
-from hushtab.preprocess.counts import count_classes
+from hushtab.outcomes.classes import count_classes
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.rows.sources import LocalRows

@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from hushtab.audit.verify.checks import Check, Outcome, Trial
-from hushtab.preprocess.counts import ClassCounts
+from hushtab.outcomes.classes import ClassCounts
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.sources import LocalRows

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from hushtab.audit.verify.canary import Neighbours, attack_sum
 from hushtab.audit.verify.checks import Outcome, Trial
 from hushtab.audit.verify.rehearsal import WILD_ROWS
-from hushtab.methods.steered.refining_questions import CellSums
-from hushtab.methods.steered.refining_questions import Trial as StepTrial
+from hushtab.methods.steered.refining_queries import CellSums, LineSearch
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.queries import Sum
@@ -58,7 +57,7 @@ def _is_small(query: Sum) -> bool:
 def _harder_cases(askings: Sequence[tuple[Sum, RowSource]]) -> Iterator[tuple[Sum, RowSource]]:
     """Other public settings of two sums: one is too large to repeat, and the other seldom nears its bound."""
     for query, rows in askings:
-        if isinstance(query, StepTrial):
+        if isinstance(query, LineSearch):
             yield replace(query, step=query.step.weighted(20.0)), rows
         if isinstance(query, CellSums) and len(query.grids[0]) > 1:
             offsets = tuple(each[:, :_FEW_GRIDS] for each in query.grids[0].offsets)

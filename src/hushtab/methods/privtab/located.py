@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from hushtab.arrays import Floats, Integers, stored
+from hushtab.arrays import Floats, Integers, Tensors, stored
 from hushtab.errors import InputError
-from hushtab.methods.interface import Tensors
+from hushtab.outcomes.classes import count_classes
 from hushtab.preprocess.basis import Basis, Kind, fit_basis
 from hushtab.preprocess.lookup import Lookup
 from hushtab.privacy.queries import Asker, OuterSum, Rows
@@ -102,8 +102,8 @@ class Gram(OuterSum):
 
 def fit_located(curator: Asker, layout: Layout, slots: int, *, whiten: bool) -> tuple[LocatedInputs, float]:
     """Returns the inputs and the noisy row count."""
-    basis = fit_basis(curator, layout)
-    counts = basis.counts
+    counts = count_classes(curator, layout.classes)
+    basis = fit_basis(curator, layout, counts.rows)
     chosen = _choose(basis, tuple(_KINDS) if whiten else _PLAIN_KINDS, slots)
     lookup, mixing = _narrow(basis.lookup, chosen)
     labels, trust = np.arange(layout.classes), 1.0

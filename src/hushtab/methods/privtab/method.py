@@ -7,9 +7,9 @@ import torch
 from pydantic import BaseModel, Field, ValidationError
 from torch import Tensor
 
-from hushtab.arrays import Floats, stored
+from hushtab.arrays import Floats, Tensors, stored
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Settings, Tensors
+from hushtab.methods.interface import Options, Settings
 from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import Checkpoints, Weights, load_checkpoints
 from hushtab.methods.privtab.fixed_blocks import check_row_independence, in_fixed_blocks
@@ -18,6 +18,8 @@ from hushtab.methods.privtab.network import Predictor
 from hushtab.methods.privtab.prediction import embed, predict, unembed
 from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.methods.privtab.zscores import ZScores, fit_zscores
+from hushtab.outcomes.classes import Classes
+from hushtab.preprocess.binning import Binning
 from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Layout
 
@@ -41,15 +43,21 @@ class PrivTabModel:
     summary: Tensor  # [5, M, D]
     predictor: Predictor | None  # None until pinned weights are first needed
     weights: Weights = None  # where the user says that they are
+    format_version, additive = 1, None
 
     @property
     def rows(self) -> float:
         return self.settings.rows
 
     @property
-    def class_shares(self) -> Floats | float:
-        """Noisy. The paper's preprocessing measures none: then 1, so that no class counts as rare."""
-        return self.inputs.class_shares if isinstance(self.inputs, LocatedInputs) else 1.0
+    def outcome(self) -> Classes:
+        """The paper's preprocessing measures no class shares."""
+        shares = self.inputs.class_shares if isinstance(self.inputs, LocatedInputs) else None
+        return Classes(self.classes, shares)
+
+    @property
+    def binning(self) -> Binning | None:
+        return self.inputs.lookup.binning if isinstance(self.inputs, LocatedInputs) else None
 
     def probabilities(self, x: Floats) -> Floats:
         features = self.inputs.features(x)

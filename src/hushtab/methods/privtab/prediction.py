@@ -4,9 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hushtab.arrays import Floats, stored
+from hushtab.arrays import Floats, Tensors, stored
 from hushtab.errors import InputError
-from hushtab.methods.interface import Tensors
 from hushtab.methods.privtab.checkpoints import build_predictor, shapes_of
 from hushtab.methods.privtab.network import Predictor
 from hushtab.methods.privtab.sizes import Sizes

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushtab.arrays import Floats, Integers, stored
-from hushtab.methods.interface import Tensors
+from hushtab.arrays import Floats, Integers, Tensors, stored
 from hushtab.methods.privtab.located import LARGEST_INPUT
 from hushtab.preprocess.counts import RowCount
 from hushtab.privacy.queries import Asker, Rows, VectorSum

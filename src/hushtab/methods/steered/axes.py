@@ -1,7 +1,7 @@
-"""Axes in the space of logits along which both the curvature and the weights' prior come apart.
+"""Axes in the space of raw predictions that diagonalise both the loss's Hessian and the weights' prior.
 
 Classes often differ mainly in one way, as grades of severity do. Along such an axis the weights are large and
-the loss is flat, so it deserves longer steps, less shrinkage and more of each question.
+the loss is flat, so it deserves longer steps, less shrinkage and more of each query.
 """
 
 from dataclasses import dataclass
@@ -10,69 +10,65 @@ from functools import cache
 import numpy as np
 
 from hushtab.arrays import Floats
-from hushtab.privacy.rowwise import snap
+from hushtab.outcomes.interface import Outcome, Start
 
-_IMAGINED_ROWS = 128  # with normal logits, to stand in for the rows: their curvature then costs no privacy
-_WORTH_OF_EQUAL_SPREADS = 2  # in terms settled by the data
-
-
-def contrasts(classes: int) -> Floats:
-    """An orthonormal basis, [classes - 1, classes], of vectors that sum to 0, as every residual does."""
-    size = np.arange(1, classes)[:, None]
-    helmert = np.tri(classes - 1, classes) - size * np.eye(classes - 1, classes, 1)
-    return np.asarray(snap(helmert / np.sqrt(size * (size + 1))))
+_SYNTHETIC_ROWS = 128  # with normal raw predictions, to stand in for the rows: their Hessian costs no privacy
+_SYNTHETIC_PART = 0.75  # of the Hessian: it follows the fit, and the rest, from the start, steadies it
+_IDENTITY_PART = 0.02  # of the Hessian, so that no axis looks flat enough for an endless step
+_ISOTROPY = 2  # the pull towards equal prior variances, in well-determined features
 
 
 @dataclass(frozen=True)
 class Axes:
-    """There is one fewer than there are classes. The one that matters most comes first."""
+    """One for each of the outcome's dimensions. The one that matters most comes first."""
 
-    directions: Floats  # [classes, axes], each of length 1: weights @ directions.T are the classes' weights
-    duals: Floats  # [classes, axes]: the classes' weights @ duals are the weights
+    directions: Floats  # [width, axes], each of length 1: weights @ directions.T weigh the raw predictions
+    duals: Floats  # [width, axes]: the way back
     curvatures: Floats  # [axes], over the mean curvature of all directions
-    spreads: Floats  # [axes]: the weights' prior variance, over its mean
+    prior_variances: Floats  # [axes], of the weights, over their mean
 
     @classmethod
-    def at_base_rate(cls, logits: Floats) -> "Axes":
-        return cls._separating(_curvature(logits[None]), np.eye(len(logits)))
+    def at_start(cls, start: Start) -> "Axes":
+        outcome = start.outcome
+        return cls._diagonalising(outcome, _hessian(outcome, start.raw[None]), np.eye(outcome.width))
 
     def refitted(
-        self, base_logits: Floats, weights: Floats, shape: Floats, breadth: Floats, measured: Floats
+        self, start: Start, weights: Floats, gram: Floats, prior_variance: Floats, determined: Floats
     ) -> "Axes":
-        """For the present weights, [terms, axes], of which the data settled `measured` along each axis."""
-        slopes = weights[1:]
-        values, vectors = np.linalg.eigh(slopes.T @ shape[1:, 1:] @ slopes)
-        imagined = weights[0] + _normal_rows(len(values)) @ (vectors * np.abs(values) ** 0.5 @ vectors.T)
-        curvature = 0.75 * _curvature(imagined @ self.directions.T) + 0.25 * _curvature(base_logits[None])
+        """For the present weights, [features, axes], of which the data `determined` so many on each axis."""
+        slopes, outcome = weights[1:], start.outcome
+        values, vectors = np.linalg.eigh(slopes.T @ gram[1:, 1:] @ slopes)
+        synthetic = weights[0] + _normal_rows(len(values)) @ (vectors * np.abs(values) ** 0.5 @ vectors.T)
+        hessian = _SYNTHETIC_PART * _hessian(outcome, synthetic @ self.directions.T)
+        hessian += (1 - _SYNTHETIC_PART) * _hessian(outcome, start.raw[None])
         # MacKay's estimate of a prior variance, as a matrix, drawn towards equal variances.
-        seen = slopes.T @ (slopes / breadth[1:, None])
-        seen *= measured @ self.spreads / (seen.trace() + 1e-12)
-        root = np.sqrt(measured + _WORTH_OF_EQUAL_SPREADS)
-        prior = (seen + _WORTH_OF_EQUAL_SPREADS * self.duals.T @ self.duals) / root / root[:, None]
-        return self._separating(curvature, self.directions @ prior @ self.directions.T)
+        seen = slopes.T @ (slopes / prior_variance[1:, None])
+        seen *= determined @ self.prior_variances / (seen.trace() + 1e-12)
+        root = np.sqrt(determined + _ISOTROPY)
+        prior = (seen + _ISOTROPY * self.duals.T @ self.duals) / root / root[:, None]
+        return self._diagonalising(outcome, hessian, self.directions @ prior @ self.directions.T)
 
     @classmethod
-    def _separating(cls, curvature: Floats, prior: Floats) -> "Axes":
-        """The generalised eigenvectors of two [classes, classes] matrices."""
-        basis = contrasts(len(prior))
-        curvature, root = basis @ curvature @ basis.T, np.linalg.cholesky(basis @ prior @ basis.T)
-        values, vectors = np.linalg.eigh(root.T @ curvature @ root)
+    def _diagonalising(cls, outcome: Outcome, hessian: Floats, prior: Floats) -> "Axes":
+        """The generalised eigenvectors of two [width, width] matrices."""
+        basis = outcome.contrasts
+        hessian, root = basis @ hessian @ basis.T, np.linalg.cholesky(basis @ prior @ basis.T)
+        values, vectors = np.linalg.eigh(root.T @ hessian @ root)
         directions = root @ vectors[:, ::-1]
-        spreads = (directions * directions).sum(axis=0)
-        directions /= np.sqrt(spreads)
+        squares = (directions * directions).sum(axis=0)
+        directions /= np.sqrt(squares)
         duals = np.linalg.inv(directions).T
-        return cls(basis.T @ directions, basis.T @ duals, values[::-1] / spreads, spreads / spreads.mean())
+        return cls(basis.T @ directions, basis.T @ duals, values[::-1] / squares, squares / squares.mean())
 
 
-def _curvature(logits: Floats) -> Floats:
-    """The log loss's mean Hessian at [rows, classes] logits, scaled so that its eigenvalues average 1."""
-    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -20))
-    p = odds / odds.sum(axis=1, keepdims=True)
-    hessian, classes = np.diag(p.sum(axis=0)) - p.T @ p, p.shape[1]
-    return np.asarray(0.98 * hessian * (classes - 1) / hessian.trace() + 0.02 * np.eye(classes))
+def _hessian(outcome: Outcome, raw: Floats) -> Floats:
+    """The loss's mean Hessian at raw predictions [rows, width], scaled so that its eigenvalues average 1."""
+    hessian = outcome.mean_hessian(raw)
+    scaled = (1 - _IDENTITY_PART) * hessian * outcome.dimensions / hessian.trace()
+    return np.asarray(scaled + _IDENTITY_PART * np.eye(outcome.width))
 
 
 @cache
 def _normal_rows(size: int) -> Floats:
-    half = np.random.default_rng(0).standard_normal((_IMAGINED_ROWS // 2, size))
+    half = np.random.default_rng(0).standard_normal((_SYNTHETIC_ROWS // 2, size))
     return np.vstack([half, -half])

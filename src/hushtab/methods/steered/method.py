@@ -1,17 +1,16 @@
 """The steered method, as the registry sees it."""
 
+from hushtab.arrays import Tensors
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Settings, Tensors
+from hushtab.methods.interface import Options, Settings
 from hushtab.methods.steered.model import SteeredModel
-from hushtab.methods.steered.network import Weights, shipped_weights
 from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
-from hushtab.preprocess.basis import fit_basis
+from hushtab.methods.steered.state import State
+from hushtab.methods.steered.steerer import Steerer, shipped_steerer
 from hushtab.privacy.queries import Asker
 from hushtab.progress import progress
 from hushtab.tables.layout import Layout
-
-_NEXT_TO_NOTHING = 1e-6  # of the budget
 
 
 def check(layout: Layout | None, options: Options) -> None:
@@ -21,21 +20,17 @@ def check(layout: Layout | None, options: Options) -> None:
         )
 
 
-def fit(curator: Asker, layout: Layout, options: Options, network: Weights | None = None) -> SteeredModel:
-    network = network or shipped_weights()
+def fit(curator: Asker, layout: Layout, options: Options, steerer: Steerer | None = None) -> SteeredModel:
     with progress("Fitting", 1.2) as advance:
-        basis = fit_basis(curator, layout)
+        state = State.first(curator, layout, steerer or shipped_steerer())
         advance(0.2)
-        refining = Refining(curator, basis)
-        state = run_rounds(curator, basis, network, refining.share, advance)
-        if curator.remaining > _NEXT_TO_NOTHING:
-            refining.run(state)
-        if curator.remaining > _NEXT_TO_NOTHING:
-            repeat_last_rounds(curator, state, network)
-    counts, pairs = basis.counts, state.terms.pairs
-    return SteeredModel(
-        counts.rows, counts.class_shares, basis.lookup, pairs, state.model, refining.patches, refining.waves
-    )
+        refining = Refining(curator, state)
+        reserved = run_rounds(curator, state, refining.wanted_share, advance)
+        corrections = refining.run() if reserved else ()
+        if corrections is None:
+            repeat_last_rounds(curator, state)
+    lookup, pairs = state.problem.basis.lookup, state.features.pairs
+    return SteeredModel(state.rows, state.outcome, lookup, pairs, state.fitted_weights, corrections or ())
 
 
 def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> SteeredModel:

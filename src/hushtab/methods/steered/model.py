@@ -1,110 +1,120 @@
-"""The released model: lookup tables, products of pairs of features and their weights; patches and waves."""
+"""The released model: how it is stored, and the additive model that it amounts to.
 
+In a file, a residual histogram is called a `patch`, and the Fourier features are called `waves`.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, takewhile
-from typing import NamedTuple
 
 import numpy as np
 
-from hushtab.arrays import Floats, Integers, stored
+from hushtab.arrays import Array, Floats, Integers, Tensors, stored
 from hushtab.errors import InputError
-from hushtab.methods.interface import Settings, Tensors
-from hushtab.methods.steered.patches import MOST_GRIDS, Patch
-from hushtab.methods.steered.terms import with_products
-from hushtab.methods.steered.waves import MOST_WAVES, Waves
+from hushtab.methods.interface import Settings
+from hushtab.models import terms
+from hushtab.models.additive import AdditiveModel
+from hushtab.outcomes.interface import Outcome
+from hushtab.outcomes.registry import outcome_of
+from hushtab.preprocess.binning import Binning
 from hushtab.preprocess.lookup import Lookup
-from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, RowVectors, snap, softmax
+from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, snap_weights
 from hushtab.tables.layout import Layout
-
-_VALUES_PER_BATCH = 2**19
-
-
-class Contributions(NamedTuple):
-    """For each row, `base` plus the sum of `effects` over the parts is the logits."""
-
-    parts: list[tuple[int, ...]]  # the columns that each part looks at: first every column alone, in order
-    base: Floats  # [classes]
-    effects: Floats  # [rows, parts, classes]
 
 
 @dataclass(frozen=True)
 class SteeredModel:
     rows: float
-    class_shares: Floats  # [classes], noisy
+    outcome: Outcome
     lookup: Lookup
-    pairs: Integers  # [2, pairs]
-    weights: Floats  # [features + pairs, classes]
-    patches: tuple[Patch, ...] = ()
-    waves: Waves | None = None
+    pairs: Integers  # [2, pairs]: the features that are multiplied
+    weights: Floats  # [features + pairs, width]
+    corrections: tuple[terms.Correction, ...] = ()  # the residual histograms, then any Fourier features
 
     @property
     def format_version(self) -> int:
-        """The earliest that holds this model. A reader of version 1 would leave the waves out unawares."""
-        return 2 if self.waves else 1
+        """A reader of version 1 would leave Fourier features out unawares."""
+        return 2 if any(isinstance(term, terms.FourierFeatures) for term in self.corrections) else 1
 
-    def logits(self, x: Floats) -> Floats:
-        """[rows, classes]. Exact, so a row's do not depend on the other rows."""
-        batch = max(_VALUES_PER_BATCH // max(len(self.weights), MOST_GRIDS, MOST_WAVES), 1)
-        parts = [self._logits(x[start : start + batch]) for start in range(0, max(len(x), 1), batch)]
-        return np.concatenate(parts, axis=1).T
+    @property
+    def binning(self) -> Binning:
+        return self.lookup.binning
+
+    @cached_property
+    def additive(self) -> AdditiveModel:
+        weights = snap_weights(self.weights)
+        every = (*self._terms(weights), *self.corrections)
+        return AdditiveModel(self.binning, weights[0], every, self.outcome)
 
     def probabilities(self, x: Floats) -> Floats:
-        logits = self.logits(x)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return self.outcome.inverse_link(self.additive.raw(x))
 
     def rowwise_probabilities(self, x: Floats) -> Floats:
-        """Rounded a little, and free of the other rows to the last bit: for use behind a curator."""
-        return np.asarray(softmax(self.logits(x).T).T)
-
-    def contributions(self, x: Floats) -> Contributions:
-        widths = [table.shape[1] for table in self.lookup.tables]
-        column_of = np.repeat(np.arange(-1, len(widths)), [1, *widths]).tolist()
-        looks_at = [(column,) for column in column_of[1:]]
-        looks_at += [tuple(sorted({column_of[a], column_of[b]})) for a, b in self.pairs.T]
-        patched = [correction.columns for correction in self._corrections]
-        parts = list(dict.fromkeys([*((column,) for column in range(len(widths))), *looks_at, *patched]))
-        place = {part: index for index, part in enumerate(parts)}
-        slots = self.lookup.binning.of(x)
-        terms = with_products(self.lookup.packed(slots), self.pairs) / FEATURE_UNIT
-        weights = snap(self.weights, 2**16)
-        effects = np.zeros((len(x), len(parts), weights.shape[1]))
-        for term, part in enumerate(looks_at, 1):
-            effects[:, place[part]] += terms[:, term, None] * weights[term]
-        for correction in self._corrections:
-            effects[:, place[correction.columns]] += correction.shifts(slots).T
-        return Contributions(parts, weights[0], effects)
+        return self.outcome.rowwise_inverse_link(self.additive.raw(x))
 
     def state(self) -> tuple[Settings, Tensors]:
-        own = {"rows": np.array([self.rows]), "class_shares": self.class_shares, "pairs": self.pairs}
-        for number, patch in enumerate(self.patches):
-            own |= patch.tensors(f"patch/{number}")
-        if self.waves:
-            own |= self.waves.tensors()
-        return {}, self.lookup.tensors() | own | {"weights": self.weights}
+        tensors: Tensors = {"rows": np.array([self.rows]), "pairs": self.pairs, "weights": self.weights}
+        for number, term in enumerate(self.corrections):
+            name = "waves" if isinstance(term, terms.FourierFeatures) else f"patch/{number}"
+            tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
+        return {}, self.lookup.tensors() | self.outcome.tensors() | tensors
 
     @classmethod
     def restore(cls, layout: Layout, tensors: Tensors) -> "SteeredModel":
         lookup, pairs = Lookup.restore(layout, tensors), stored(tensors, "pairs", "i8", (2, None))
-        terms = lookup.size + pairs.shape[1]
-        if terms > MAX_FEATURES or not ((pairs > 0) & (pairs < lookup.size)).all():
+        outcome, features = outcome_of(layout).restore(tensors), lookup.size + pairs.shape[1]
+        if features > MAX_FEATURES or not ((pairs > 0) & (pairs < lookup.size)).all():
             raise InputError("its features are out of range")
-        patches = takewhile(lambda name: f"{name}/sums" in tensors, (f"patch/{number}" for number in count()))
-        return cls(
-            float(stored(tensors, "rows", "f8", (1,))[0]),
-            stored(tensors, "class_shares", "f8", (layout.classes,)),
-            lookup,
-            pairs,
-            stored(tensors, "weights", "f8", (terms, layout.classes)),
-            tuple(Patch.restore(name, tensors, lookup.binning, layout.classes) for name in patches),
-            Waves.restore(tensors, lookup.binning, layout.classes) if "waves/weights" in tensors else None,
-        )
+        rows = float(stored(tensors, "rows", "f8", (1,))[0])
+        weights = stored(tensors, "weights", "f8", (features, outcome.width))
+        corrections = tuple(_stored_corrections(tensors, lookup.binning, outcome.width))
+        return cls(rows, outcome, lookup, pairs, weights, corrections)
 
-    def _logits(self, x: Floats) -> Floats:
-        slots = self.lookup.binning.of(x)
-        logits = RowVectors(with_products(self.lookup.packed(slots), self.pairs)).times(self.weights)
-        return np.asarray(sum((part.shifts(slots) for part in self._corrections), logits))
+    def _terms(self, weights: Floats) -> Iterator[terms.Term]:
+        """A column's features and their weights fold into one table, with no rounding."""
+        features = [(-1, np.zeros(0, np.int16))]  # each one's column and values, after the constant
+        for column, table in enumerate(self.lookup.tables):
+            own = weights[len(features) :][: table.shape[1]]
+            yield terms.MainEffect((column,), own.T @ table.T / FEATURE_UNIT)
+            features += [(column, values) for values in table.T]
+        for pair, own in zip(self.pairs.T, weights[len(features) :], strict=True):
+            (first, left), (second, right) = features[pair[0]], features[pair[1]]
+            yield terms.Product((first, second), (terms.as_factors(left), terms.as_factors(right)), own)
 
-    @property
-    def _corrections(self) -> list[Patch | Waves]:
-        return [*self.patches, *([self.waves] if self.waves else [])]
+
+def _tensors_of(term: terms.Correction) -> Tensors:
+    tensors: Tensors = {"columns": np.array(term.columns, np.int64)}
+    if isinstance(term, terms.FourierFeatures):
+        return tensors | {"weights": term.weights} | {f"phases/{j}": t for j, t in enumerate(term.phases)}
+    tensors["sums"] = term.sums.reshape(len(term.sums), len(term.grids), term.grids.size)
+    tensors["scales"] = np.array([term.noise, term.prior_variance, term.weight])
+    return tensors | {f"offsets/{j}": table for j, table in enumerate(term.grids.offsets)}
+
+
+def _stored_corrections(tensors: Tensors, binning: Binning, width: int) -> Iterator[terms.Correction]:
+    for name in takewhile(lambda name: f"{name}/sums" in tensors, (f"patch/{number}" for number in count())):
+        sums = stored(tensors, f"{name}/sums", "f8", (width + 1, None, None))
+        scales = stored(tensors, f"{name}/scales", "f8", (3,))
+        (_, grids, size), are_sane = sums.shape, ((scales > 1e-30) & (scales < 1e30)).all()
+        if not (0 < grids <= terms.MOST_GRIDS and 0 < size < 2**16 and are_sane):
+            raise InputError(f"its {name} is out of range")
+        found = terms.Grids(*_stored_tables(tensors, name, "offsets", "u2", grids, binning), size)
+        yield terms.ResidualHistogram(found, sums.reshape(width + 1, -1), *scales.tolist())
+    if "waves/weights" in tensors:
+        weights = stored(tensors, "waves/weights", "f8", (None, width))
+        size, odd = divmod(len(weights), 2)
+        if odd or not 0 < size <= terms.MOST_FREQUENCIES:
+            raise InputError("its waves are out of range")
+        yield terms.FourierFeatures(*_stored_tables(tensors, "waves", "phases", "u1", size, binning), weights)
+
+
+def _stored_tables(
+    tensors: Tensors, name: str, key: str, dtype: str, size: int, binning: Binning
+) -> tuple[tuple[int, ...], tuple[Array, ...]]:
+    """The columns that a stored term reads, and its [bins, size] table for each."""
+    columns = stored(tensors, f"{name}/columns", "i8", (None,)).tolist()
+    if not columns or columns != sorted(set(columns) & set(range(len(binning.columns)))):
+        raise InputError(f"the columns of its {name} are out of range")
+    shapes = enumerate((binning.count(column), size) for column in columns)
+    return tuple(columns), tuple(stored(tensors, f"{name}/{key}/{j}", dtype, shape) for j, shape in shapes)

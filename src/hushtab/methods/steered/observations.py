@@ -1,63 +1,60 @@
-"""What the steerer is shown each round: scale-free summaries of the noisy answers so far."""
+"""What the steerer is shown each round: scale-free summaries of the noisy answers so far.
+
+The numbers here bring each input to a size near 1. Changing one means training the steerer again.
+"""
 
 import numpy as np
 
-from hushtab.arrays import Floats, Integers, to_numpy
-from hushtab.methods.steered.state import Reading, State, sizes
+from hushtab.arrays import Array, Floats, Integers, to_numpy
+from hushtab.methods.steered.state import GradientEstimate, State, magnitudes
 
 
-def observe_terms(state: State, reading: Reading) -> Floats:
-    """[terms, FEATURE_INPUTS]"""
-    gradient, noise, focus = map(to_numpy, reading)
-    weights, belief, doubt, step = map(to_numpy, (state.weights, state.belief, state.doubt, state.step))
-    terms, usual, classes = state.terms, state.base_stiffness, state.classes
-    surprise, gain, spread = gradient - belief, doubt / (doubt + noise), np.sqrt(doubt + noise)
-    of_sampling = terms.variance[:, None] * state.axes.curvatures * usual / min(state.rows, 1e4)
+def observe(state: State, measured: GradientEstimate, scale: Array, number: int) -> tuple[Floats, Floats]:
+    """[features, FEATURE_INPUTS] and [TABLE_INPUTS], given a gradient and its query's feature scale."""
+    gradient, noise, weights = map(to_numpy, (measured.mean, measured.variance, state.iterate.weights))
+    mean, variance, step = map(to_numpy, (state.gradient.mean, state.gradient.variance, state.iterate.step))
+    features, axes, gram, classes = state.features, state.axes, state.hessian.gram, state.nominal_classes
+    at_start, curvatures = state.problem.start.curvature, to_numpy(state.axis_curvatures)
+    innovation, gain, deviation = gradient - mean, variance / (variance + noise), np.sqrt(variance + noise)
+    of_sampling = features.variance[:, None] * axes.curvatures * at_start / min(state.rows, 1e4)
     error = np.sqrt(gain * noise + of_sampling)
-    # The gradient that the term would have at a weight of zero.
-    pull = terms.variance[:, None] * weights * to_numpy(state.stiffness) + belief + gain * surprise
-    towards_rare, skew = pull / error @ state.rarity / classes, np.tanh(terms.skew)
-    observed = [
-        3 * sizes(weights),
-        sizes(surprise / spread),
-        (surprise / spread * step).sum(1) / classes / sizes(step),
-        (gradient / spread * weights).sum(1) / classes / sizes(weights),
-        np.log(focus) + 2,
+    at_zero = features.variance[:, None] * weights * curvatures + mean + gain * innovation  # the gradient
+    towards_rare, skew = at_zero / error @ state.rarity / classes, np.tanh(features.skew)
+    by_feature = [
+        3 * magnitudes(weights),
+        magnitudes(innovation / deviation),
+        (innovation / deviation * step).sum(1) / classes / magnitudes(step),
+        (gradient / deviation * weights).sum(1) / classes / magnitudes(weights),
+        np.log(to_numpy(scale)) + 2,
         2 * gain.mean(1),
-        np.log(np.maximum(state.shape.diagonal() / terms.variance, 1e-3)),
-        terms.skew,
-        _common_lean(terms.kind, towards_rare, np.ones(len(terms))),
-        _common_lean(0 * terms.kind, towards_rare, skew) * skew,
-        sizes(pull / error),
-        10 * sizes(pull) / np.sqrt(usual),
+        np.log(np.maximum(gram.diagonal() / features.variance, 1e-3)),
+        features.skew,
+        _agreement(features.kind, towards_rare, np.ones(len(features))),
+        _agreement(0 * features.kind, towards_rare, skew) * skew,
+        magnitudes(at_zero / error),
+        10 * magnitudes(at_zero) / np.sqrt(at_start),
         np.log(30 * error).mean(1),
         towards_rare,
-        np.abs(pull / error)[:, 0],
+        np.abs(at_zero / error)[:, 0],
     ]
-    return np.column_stack([terms.description, np.arcsinh(observed).T])
+    length, step_error = (gram @ step * curvatures * step).sum(), np.sqrt((noise * step**2).sum() + 1e-12)
+    slopes, rounds = weights * (features.kind > 0)[:, None], state.problem.rounds
+    of_table = [
+        (innovation * step).sum() / (length + step_error),
+        length / step_error,
+        (gram @ slopes * slopes).sum() / classes,
+        np.log(state.hessian.curvature_ratio),
+        3 * number / rounds - 1,
+        classes == 2,
+        np.log2(rounds / 12),
+        2 / (number + 1),
+        np.log(axes.prior_variances).std(),
+    ]
+    described = np.column_stack([features.description, np.arcsinh(by_feature).T])
+    return described, np.concatenate([state.problem.outline, np.arcsinh(of_table)])
 
 
-def _common_lean(groups: Integers, scores: Floats, weights: Floats) -> Floats:
-    """How clearly the terms of each one's group point the same way, as a z-score."""
+def _agreement(groups: Integers, scores: Floats, weights: Floats) -> Floats:
+    """How clearly the features of each one's group point the same way, as a z-score."""
     total = np.bincount(groups, np.clip(scores, -3, 3) * weights)
     return np.asarray((total / np.sqrt(1 + np.bincount(groups, weights**2)))[groups])
-
-
-def observe_table(state: State, reading: Reading, number: int) -> Floats:
-    """[TABLE_INPUTS]"""
-    step, slopes = to_numpy(state.step), to_numpy(state.weights) * (state.terms.kind > 0)[:, None]
-    surprise = to_numpy(reading.gradient) - to_numpy(state.belief)
-    length = (state.shape @ step * to_numpy(state.stiffness) * step).sum()
-    error = np.sqrt((to_numpy(reading.noise) * step**2).sum() + 1e-12)
-    moving = [
-        (surprise * step).sum() / (length + error),
-        length / error,
-        (state.shape @ slopes * slopes).sum() / state.classes,
-        np.log(state.curve),
-        3 * number / state.rounds - 1,
-        state.classes == 2,
-        np.log2(state.rounds / 12),
-        2 / (number + 1),
-        np.log(state.axes.spreads).std(),
-    ]
-    return np.concatenate([state.outline, np.arcsinh(moving)])

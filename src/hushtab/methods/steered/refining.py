@@ -1,113 +1,147 @@
-"""Where there is signal to spare, waves and patches catch what the smooth terms miss.
+"""Where there is signal to spare, further terms correct what the smooth ones miss.
 
-First come fine effects of single columns, then pairs, then waves, then neighbourhoods. Each is kept only as
-far as it helps rows that are left out of it. Every choice follows from noisy answers.
+First come fine effects of single columns, then pairs, then Fourier features, then random grids. Each is kept
+only as far as it helps rows that are left out of it. Every choice follows from noisy answers.
 """
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hushtab.arrays import Floats
-from hushtab.methods.steered.patch_fitting import (
-    FOR_COLUMNS,
-    FOR_PAIRS,
-    Search,
-    draw_neighbourhood,
-    fit_best_of,
-    fit_neighbourhood,
+from hushtab.methods.steered import histograms
+from hushtab.methods.steered.fourier import draw_fourier, fit_fourier
+from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
+from hushtab.methods.steered.refining_queries import (
+    TRIAL_WEIGHT,
+    FourierStep,
+    HistogramStep,
+    LineSearch,
+    ProductMatrix,
+    RawPredictions,
+    Step,
 )
-from hushtab.methods.steered.patches import Patch
-from hushtab.methods.steered.refining_questions import TRIAL_WEIGHT, Trial
-from hushtab.methods.steered.screening import interacting_columns
-from hushtab.methods.steered.state import State, sizes
-from hushtab.methods.steered.steps import Logits, PatchStep, Step, WaveStep
-from hushtab.methods.steered.wave_fitting import draw_phases, fit_waves
-from hushtab.methods.steered.waves import Waves
-from hushtab.preprocess.basis import Basis, Kind
+from hushtab.methods.steered.state import State, magnitudes
+from hushtab.models.terms import Correction, FourierFeatures, ResidualHistogram
+from hushtab.preprocess.basis import Kind
 from hushtab.privacy.queries import Asker
+from hushtab.privacy.rowwise import snap_scale
 
-_MOST_CLASSES = 10
+# When each correction pays for the budget that it takes from the rounds. Signal is rows times mu.
+_MOST_DIMENSIONS, _MOST_USEFUL_MU = 9, 4.0  # past the first it is slow; past the second, the sample limits it
 _MU_FOR_SMALL_CELLS = 0.5  # below this, a cell needs dozens of rows to show through the noise
-_SIGNAL_FOR_PATCHES, _SIGNAL_FOR_WAVES = (500, 90), (190, 30)  # in all, and for each column
-_SIGNAL_FOR_TWO_NEIGHBOURHOODS, _SIGNAL_FOR_COLUMNS, _SIGNAL_FOR_PAIRS = 1500, 12_000, 20_000
-_FEW_WAVES, _MANY_WAVES, _SLOW_ROWS = (96, 8), (192, 10), 200_000  # waves, and steps to fit them
-_MOST_SCREENED = 32
-_LEAST_EVIDENCE, _PLENTY_TO_SPARE = 1.5, 4
-_BENT, _CLEARLY_BENT = (Kind.QUADRATIC, Kind.CUBIC, Kind.QUARTIC, Kind.PAIR), 0.055
+_SIGNAL_FOR_HISTOGRAMS, _SIGNAL_FOR_FOURIER = (500, 90), (190, 30)  # in all, and for each column
+_SIGNAL_FOR_COARSE_GRIDS, _SIGNAL_FOR_COLUMNS, _SIGNAL_FOR_PAIRS = 1500, 12_000, 20_000
+_LEAST_EVIDENCE, _PLENTY_TO_SPARE = 1.5, 4  # short of both, random grids are unlikely to find anything
+_NONLINEAR = (Kind.QUADRATIC, Kind.CUBIC, Kind.QUARTIC, Kind.PAIR)
+_CLEARLY_NONLINEAR, _NONLINEAR_AT_SIGNAL = 0.055, 2000  # what they explain; it rises with the signal
+# The part of the budget that is reserved: it grows as the signal doubles, and if the fit is nonlinear.
+_RESERVED, _PER_DOUBLING, _MOST_RESERVED, _IF_NONLINEAR, _FOR_FOURIER_ALONE = 0.3, 0.07, 0.5, 0.2, 0.4
+# Parts of what is left. The Fourier features' falls as mu grows, since random grids gain more from that.
+_SCREENING_PART, _FOURIER_PART, _FOURIER_PARTS, _COARSE_GRIDS_PART = 0.08, 0.32, (0.15, 0.5), 0.5
+_GRIDS_SEARCH_PART, _FOURIER_SPLIT, _RANDOM_GRIDS_SPLIT = 0.04, (0.95, 0.05), (0.93, 0.07)  # to fit, to weigh
+_FEW_FREQUENCIES, _MANY_FREQUENCIES, _SLOW_ROWS = (96, 8), (192, 10), 200_000  # and the steps to fit them
+_ROWS_IN_COARSE_CELL, _ROWS_IN_FINE_CELL = 2, 0.5
+# Screening more columns misses less, but each is then seen through more noise.
+_MOST_NUMBERS, _MOST_SCREENED, _PAIRED, _ROOT_SIGNAL_A_COLUMN, _ALWAYS_PAIRED = 24, 32, (6, 15), 16, 3
+_SCREENING_CLIP, _SCREENING_BLEND, _CONVINCING, _MOST_FOUND = 1.5, 0.5, 4.5, 3  # the third is a z-score
+_CURVATURE_FLOOR, _LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 0.15, 2.0  # of a line search; the first is in deviations
 
 
 class Refining:
-    def __init__(self, curator: Asker, basis: Basis) -> None:
-        self.patches: tuple[Patch, ...] = ()
-        self.waves: Waves | None = None
-        self._curator, self._basis, self._whole = curator, basis, curator.remaining
-        self._signal = basis.counts.rows * min(curator.mu, 4.0)  # past that, the sample is the limit
-        self._spare = self._signal_over(*_SIGNAL_FOR_PATCHES)
+    def __init__(self, curator: Asker, state: State) -> None:
+        self._curator, self._state, self._basis = curator, state, state.problem.basis
+        self._whole, self._signal = curator.remaining, state.rows * min(curator.mu, _MOST_USEFUL_MU)
+        self._spare = self._signal_over(*_SIGNAL_FOR_HISTOGRAMS)
         cells_show = curator.mu > _MU_FOR_SMALL_CELLS or self._signal > _SIGNAL_FOR_COLUMNS
-        self._affords_patches = cells_show and self._spare >= 1
-        self._rng = np.random.default_rng(0)  # grids and waves are public: only the noise must be secret
+        self._affords_histograms = cells_show and self._spare >= 1
+        self._rng = np.random.default_rng(0)  # grids and frequencies are public: only the noise is secret
+        self._histograms: tuple[ResidualHistogram, ...] = ()
+        self._fourier: tuple[FourierFeatures, ...] = ()
 
-    def share(self, state: State) -> float:
-        """What the rounds should leave. Terms that are bent or paired are a sign of more to find."""
+    def wanted_share(self) -> float:
+        """What the rounds should reserve. A fit that is nonlinear so far is a sign of more to find."""
+        state = self._state
         # A row cannot leave out its person's other rows, so with persons nothing could be tried fairly.
-        if state.classes > _MOST_CLASSES or self._curator.unit == "person":
+        if state.outcome.dimensions > _MOST_DIMENSIONS or self._curator.unit == "person":
             return 0.0
-        bent = _energies(state)[np.isin(state.terms.kind, _BENT)].sum() * state.usual_impurity
-        is_bent = bent > _CLEARLY_BENT * max(self._signal / 2000, 1) ** 0.25
-        if self._affords_patches:
-            return float(min(0.3 + 0.07 * np.log2(self._spare), 0.5) + 0.2 * is_bent) * self._whole
-        return 0.4 * self._whole if is_bent and self._signal_over(*_SIGNAL_FOR_WAVES) >= 1 else 0.0
+        explained = _explained(state)[np.isin(state.features.kind, _NONLINEAR)].sum() * state.mean_curvature
+        is_nonlinear = explained > _CLEARLY_NONLINEAR * max(self._signal / _NONLINEAR_AT_SIGNAL, 1) ** 0.25
+        if self._affords_histograms:
+            part = min(_RESERVED + _PER_DOUBLING * np.log2(self._spare), _MOST_RESERVED)
+            return float(part + _IF_NONLINEAR * is_nonlinear) * self._whole
+        affords_fourier = self._signal_over(*_SIGNAL_FOR_FOURIER) >= 1
+        return _FOR_FOURIER_ALONE * self._whole if is_nonlinear and affords_fourier else 0.0
 
-    def run(self, state: State) -> None:
-        """Spends what is left, unless it finds nothing early on and the terms have more use for it."""
-        self._logits, strength = Logits(state.design, state.model), _column_strengths(self._basis, state)
-        if not self._affords_patches:
-            self._add_waves(state, strength, *_FEW_WAVES, part=1.0)
-            return
-        self._add_columns_and_pairs(state, np.argsort(-strength).tolist())
-        part = float(np.clip(0.32 / self._curator.mu**0.5, 0.15, 0.5))
-        count, steps = _MANY_WAVES if state.rows < _SLOW_ROWS else _FEW_WAVES
-        evidence = self._add_waves(state, strength, count, steps, part)
-        if evidence < _LEAST_EVIDENCE and self._spare < _PLENTY_TO_SPARE and not self.patches:
-            self.waves = None
-            return
-        if self._signal > _SIGNAL_FOR_TWO_NEIGHBOURHOODS and self._curator.mu > _MU_FOR_SMALL_CELLS:
-            self._add_neighbourhood(strength, rows_in_cell=2, part=0.5)
-        self._add_neighbourhood(strength, rows_in_cell=0.5, part=1.0)
+    def run(self) -> tuple[Correction, ...] | None:
+        """Spends what is left and returns the terms, or gives up early, leaves budget and returns None."""
+        state, mu, strength = self._state, self._curator.mu, _column_strengths(self._state)
+        self._raw = RawPredictions(state.outcome, state.features.design, state.fitted_weights)
+        if not self._affords_histograms:
+            self._add_fourier(strength, *_FEW_FREQUENCIES, part=1.0)
+            return self._fourier
+        self._add_columns_and_pairs(np.argsort(-strength).tolist())
+        count, steps = _MANY_FREQUENCIES if state.rows < _SLOW_ROWS else _FEW_FREQUENCIES
+        part = float(np.clip(_FOURIER_PART / mu**0.5, *_FOURIER_PARTS))
+        evidence = self._add_fourier(strength, count, steps, part)
+        if evidence < _LEAST_EVIDENCE and self._spare < _PLENTY_TO_SPARE and not self._histograms:
+            return None
+        if self._signal > _SIGNAL_FOR_COARSE_GRIDS and mu > _MU_FOR_SMALL_CELLS:
+            self._add_random_grids(strength, _ROWS_IN_COARSE_CELL, _COARSE_GRIDS_PART)
+        self._add_random_grids(strength, _ROWS_IN_FINE_CELL, part=1.0)
+        return self._histograms + self._fourier
 
     def _signal_over(self, in_all: float, for_each_column: float) -> float:
         return self._signal / max(in_all, for_each_column * len(self._basis.marginals))
 
-    def _add_columns_and_pairs(self, state: State, strongest: list[int]) -> None:
+    def _add_columns_and_pairs(self, strongest: list[int]) -> None:
         if self._signal > _SIGNAL_FOR_COLUMNS:
             numbers = [(column,) for column in strongest if self._basis.lookup.binning.is_number(column)]
-            self._add_best_of(numbers[:24], FOR_COLUMNS)
+            self._add_best_grids(numbers[:_MOST_NUMBERS], histograms.FOR_COLUMNS)
         if self._signal > _SIGNAL_FOR_PAIRS:
-            first = [patch.columns[0] for patch in self.patches]
-            most = int(np.clip(self._signal**0.5 / 16, 6, 15))
+            first = [term.columns[0] for term in self._histograms]
+            most = int(np.clip(self._signal**0.5 / _ROOT_SIGNAL_A_COLUMN, *_PAIRED))
             if len(strongest) > most:
-                screened, share = strongest[:_MOST_SCREENED], 0.08 * self._curator.remaining
-                first = interacting_columns(self._curator, state, self._logits, screened, share) + first
-            paired = [*dict.fromkeys(strongest[:3] + first + strongest)][:most]
-            self._add_best_of(list(itertools.combinations(sorted(paired), 2)), FOR_PAIRS)
+                first = self._interacting_columns(strongest[:_MOST_SCREENED]) + first
+            paired = [*dict.fromkeys(strongest[:_ALWAYS_PAIRED] + first + strongest)][:most]
+            self._add_best_grids(list(itertools.combinations(sorted(paired), 2)), histograms.FOR_PAIRS)
 
-    def _add_best_of(self, candidates: Sequence[tuple[int, ...]], search: Search) -> None:
-        if found := fit_best_of(self._curator, self._basis, self._logits, candidates, search):
-            self._try(PatchStep(found), 0.04 * self._curator.remaining)
+    def _interacting_columns(self, columns: list[int]) -> list[int]:
+        """Those in the few pairs whose product clearly goes with the residuals, even with no effect alone.
 
-    def _add_waves(self, state: State, strength: Floats, count: int, steps: int, part: float) -> float:
-        phases = draw_phases(self._basis, state, strength, count, self._signal, self._rng)
-        share = part * self._curator.remaining
-        step = fit_waves(self._curator, state, self._logits, phases, steps, 0.95 * share)
-        return self._try(step, 0.05 * share)
+        One gradient covers the products of many pairs, far more cheaply than a grid for each would.
+        """
+        state, features = self._state, self._state.features
+        preference = np.where(features.kind == Kind.LINEAR, np.inf, state.importance + features.variance)
+        leading = [int(np.where(features.column == column, preference, -1).argmax()) for column in columns]
+        pairs = np.array(list(itertools.combinations(leading, 2))).T
+        variances, (trace, curvature) = features.variance[pairs].prod(0), state.floored_curvature
+        scale = snap_scale(np.full(len(variances), variances.sum() ** -0.5))
+        matrix, axes = ProductMatrix(features.design.packed, pairs), state.axes.directions.T
+        zeros, clip = np.zeros((len(scale), state.outcome.width)), _SCREENING_CLIP * trace**0.5
+        each = ClippedGradients(state.outcome, matrix, zeros, scale, axes, clip, _SCREENING_BLEND, self._raw)
+        seen, sigma = self._curator.ask(ResidualGradient(each), _SCREENING_PART * self._curator.remaining)
+        of_sampling = state.rows * curvature[:, None] * variances * scale**2
+        scores = (np.abs(seen) / np.sqrt(sigma**2 + of_sampling)).max(axis=0)
+        found = [pair for pair in np.argsort(-scores)[:_MOST_FOUND] if scores[pair] > _CONVINCING]
+        return [int(column) for pair in found for column in features.column[pairs[:, pair]]]
 
-    def _add_neighbourhood(self, strength: Floats, rows_in_cell: float, part: float) -> None:
-        grids = draw_neighbourhood(self._basis, strength, self._curator.mu, rows_in_cell, self._rng)
-        share = part * self._curator.remaining
-        patch = fit_neighbourhood(self._curator, self._logits, grids, 0.93 * share)
-        self._try(PatchStep((patch,)), 0.07 * share)
+    def _add_best_grids(self, candidates: Sequence[tuple[int, ...]], search: histograms.Search) -> None:
+        if found := histograms.fit_best_grids(self._curator, self._basis, self._raw, candidates, search):
+            self._try(HistogramStep(found), _GRIDS_SEARCH_PART * self._curator.remaining)
+
+    def _add_fourier(self, strength: Floats, count: int, steps: int, part: float) -> float:
+        term = draw_fourier(self._state, strength, count, self._signal, self._rng)
+        to_fit, to_weigh = (each * (part * self._curator.remaining) for each in _FOURIER_SPLIT)
+        return self._try(fit_fourier(self._curator, self._state, self._raw, term, steps, to_fit), to_weigh)
+
+    def _add_random_grids(self, strength: Floats, rows_in_cell: float, part: float) -> None:
+        grids = histograms.draw_grids(self._basis, strength, self._curator.mu, rows_in_cell, self._rng)
+        to_fit, to_weigh = (each * (part * self._curator.remaining) for each in _RANDOM_GRIDS_SPLIT)
+        term = histograms.fit_random_grids(self._curator, self._raw, grids, to_fit)
+        self._try(HistogramStep((term,)), to_weigh)
 
     def _try(self, step: Step, share: float) -> float:
         """Takes the step at the weight that suits left-out rows best, unless that is next to nothing.
@@ -115,29 +149,31 @@ class Refining:
         Gives that weight as a z-score.
         """
         share = min(share, self._curator.remaining)  # rounding may have left a hair less
-        (slope, curvature), sigma = self._curator.ask(Trial(self._logits, step), share)
-        curvature = max(curvature, 0) + 0.5 * sigma
+        (slope, curvature), sigma = self._curator.ask(LineSearch(self._raw, step), share)
+        curvature = max(curvature, 0) + _CURVATURE_FLOOR * sigma
         best = TRIAL_WEIGHT + slope / curvature
-        doubt = (curvature + sigma**2) / curvature**2  # the variance of that Newton estimate
-        weight = float(min(best / (1 + doubt), 2.0))
-        if weight > 0.15:
+        variance = (curvature + sigma**2) / curvature**2  # of that Newton estimate
+        weight = float(min(best / (1 + variance), _MOST_WEIGHT))
+        if weight > _LEAST_WEIGHT:
             step = step.weighted(weight)
-            self._logits = self._logits.plus(step)
-            if isinstance(step, WaveStep):
-                self.waves = step.waves
+            self._raw = replace(self._raw, earlier=self._raw, step=step)
+            if isinstance(step, FourierStep):
+                self._fourier = (step.term,)
             else:
-                self.patches += step.patches
-        return float(best / doubt**0.5)
+                self._histograms += step.terms
+        return float(best / variance**0.5)
 
 
-def _energies(state: State) -> Floats:
-    """The variance of the logits that each term accounts for, with flat axes counting less."""
-    return np.asarray(sizes(state.average * state.axes.curvatures**0.5) ** 2 * state.terms.variance)
+def _explained(state: State) -> Floats:
+    """The variance of the raw predictions that each feature accounts for, with flat axes counting less."""
+    sizes = magnitudes(state.iterate.average * state.axes.curvatures**0.5)
+    return np.asarray(sizes**2 * state.features.variance)
 
 
-def _column_strengths(basis: Basis, state: State) -> Floats:
-    """The spread of the logits that each column accounts for, alone and in pairs."""
-    energy, alone = _energies(state), len(basis.column)
-    columns = np.concatenate([basis.column[1:], *basis.column[state.terms.pairs]])
-    shared = np.concatenate([energy[1:alone], energy[alone:] / 2, energy[alone:] / 2])
+def _column_strengths(state: State) -> Floats:
+    """The deviation of the raw predictions that each column accounts for, alone and in products."""
+    basis, explained = state.problem.basis, _explained(state)
+    alone = len(basis.column)
+    columns = np.concatenate([basis.column[1:], *basis.column[state.features.pairs]])
+    shared = np.concatenate([explained[1:alone], explained[alone:] / 2, explained[alone:] / 2])
     return np.sqrt(np.bincount(columns, shared, len(basis.marginals)))

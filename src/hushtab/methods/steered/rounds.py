@@ -8,102 +8,172 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hushtab.arrays import Array, blend, constant, like, namespace, sigmoid, to_numpy
-from hushtab.methods.steered.beliefs import add_drift, correct_shape, read_gradient, update_belief
-from hushtab.methods.steered.curvature import GRAM_SHARE, measure_shape
-from hushtab.methods.steered.moves import move
-from hushtab.methods.steered.network import Advice, Weights, advise
-from hushtab.methods.steered.observations import observe_table, observe_terms
-from hushtab.methods.steered.state import FIRST_CLIP, Reading, State
-from hushtab.preprocess.basis import Basis
+from hushtab.arrays import Array, Floats, blend, clamp, constant, like, namespace, sigmoid, to_numpy
+from hushtab.methods.steered import queries
+from hushtab.methods.steered.hessian import GRAM_SHARE, bfgs, measure_gram, newton_step, plan_grams, probe
+from hushtab.methods.steered.observations import observe
+from hushtab.methods.steered.state import GradientEstimate, State
+from hushtab.methods.steered.steerer import Hyperparameters, steer
 from hushtab.privacy.queries import Asker
+from hushtab.privacy.rowwise import snap_scale
 
-_PAIRS_ROUND = 3
-_LEAST_SIGNAL_FOR_GRAM, _SIGNAL_A_TERM_FOR_GRAM = 250, 15
-_ROUNDS_AFTER_DECIDING = 4  # what to keep back
-_PROBE_PART = 0.04  # of each round's share
+_PRODUCTS_ROUND = 3  # later, the factors are better chosen, and their products have fewer rounds to fit
+_ROUNDS_AFTER_RESERVING, _MOST_RESERVED = 4, 0.85  # leave the last rounds a settled, useful share
+_PROBE_PART, _CLIP_FACTORS_PART = 0.04, 0.03  # of a round's share, at the gradient's expense
+_SHORT_OF_ALL = 1 - 1e-9  # so that rounding never overspends
+_GUESS_ERROR, _MOST_FALL = 0.4, 0.3  # relative to a guessed mean: how far noisy answers may move it
+# How wrong the Hessian is taken to be, for a feature's own step and for the others'. More forgets old
+# gradients sooner. So does a mean squared innovation above the tolerated one.
+_OWN_DRIFT, _CROSS_DRIFT, _TOLERATED_INNOVATION = 0.1, 0.03, 2
+_PRIOR_MEAN_UNIT = 0.1  # of the steerer's output
 
 
 def run_rounds(
     curator: Asker,
-    basis: Basis,
-    network: Weights,
-    keep: Callable[[State], float] = lambda _: 0.0,
+    state: State,
+    wanted_share: Callable[[], float] = lambda: 0.0,
     advance: Callable[[float], None] = lambda _: None,
-) -> State:
-    """Spends all of the budget but the share that `keep` asks for. The result's `model` is the fit."""
-    state = State.first(basis, network, curator.mu)
-    grams, plan, kept = _plan_grams(state, curator.mu), _plan_shares(state), 0.0
-    for number in range(state.rounds):
-        if number == _PAIRS_ROUND:
-            state.add_pairs(network)
+) -> float:
+    """Fits `state`. Returns the share of the budget that it reserved, as `wanted_share` asked, and left."""
+    rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu), 0.0
+    shares = _plan_shares(state.problem.schedule, rounds)
+    for number in range(rounds):
+        if number == _PRODUCTS_ROUND:
+            state.add_products()
         available = curator.remaining - GRAM_SHARE * sum(later >= number for later in grams)
-        if number <= state.rounds - _ROUNDS_AFTER_DECIDING:
-            kept = min(keep(state), 0.85 * available)
-        share = plan[number] / constant(plan[number:].sum()) * (available - kept)
-        _run_round(curator, state, network, number, share * (1 - 1e-9), grams.get(number, 0))
-        advance(1 / state.rounds)
-    return state
+        if number <= rounds - _ROUNDS_AFTER_RESERVING:
+            reserved = min(wanted_share(), _MOST_RESERVED * available)
+        share = shares[number] / constant(shares[number:].sum()) * (available - reserved)
+        _run_round(curator, state, number, share * _SHORT_OF_ALL, grams.get(number, 0))
+        advance(1 / rounds)
+    return reserved
 
 
-def repeat_last_rounds(curator: Asker, state: State, network: Weights) -> None:
-    """Spends what was kept back in vain."""
+def repeat_last_rounds(curator: Asker, state: State) -> None:
+    """Spends what was reserved in vain."""
     for left in (2, 1):
-        _run_round(curator, state, network, state.rounds - left, curator.remaining / left * (1 - 1e-9))
+        _run_round(curator, state, state.problem.rounds - left, curator.remaining / left * _SHORT_OF_ALL)
 
 
-def _run_round(
-    curator: Asker, state: State, network: Weights, number: int, share: Array, in_gram: int = 0
-) -> None:
-    reading = read_gradient(curator, state, share * (1 - _PROBE_PART))
-    drift = add_drift(state, reading)
-    if in_gram:
-        _remeasure_shape(curator, state, in_gram)
+def _run_round(curator: Asker, state: State, number: int, share: Array, gram_size: int = 0) -> None:
+    at, gradient, hessian, xp = state.iterate, state.gradient, state.hessian, namespace(state.memory)
+
+    # 1. Measure the gradient. The estimate of it has grown less certain, since the weights have moved.
+    measured, feature_scale = _measure_gradient(curator, state, share * (1 - _PROBE_PART))
+    drift = _process_noise(state, measured)
+    gradient.variance = gradient.variance + drift
+
+    # 2. Measure the Hessian, or correct it by the part of the innovation that the last step accounts for.
+    if gram_size:
+        hessian.gram = measure_gram(curator, state, gram_size)
     elif number:
-        correct_shape(state, reading, drift)
-    advice = _consult(network, state, reading, number)
-    update_belief(state, reading, advice)
-    move(curator, state, advice, network, _PROBE_PART * float(to_numpy(share)))
-    _follow_advice(state, advice, network)
+        due_to_step = to_numpy(drift) / (to_numpy(gradient.variance) + to_numpy(measured.variance))
+        innovation, root = to_numpy(measured.mean) - to_numpy(gradient.mean), state.axes.curvatures**0.5
+        correction = -due_to_step * innovation / to_numpy(state.axis_curvatures)
+        hessian.gram = bfgs(hessian.gram, to_numpy(at.step) * root, correction * root)
+
+    # 3. The steerer sets the hyperparameters.
+    inputs = observe(state, measured, feature_scale, number)
+    chosen, state.memory = steer(state.problem.steerer, state.features, *inputs, state.memory)
+    hessian.scale = state.problem.start.curvature * hessian.curvature_ratio * chosen.curvature_factor
+
+    # 4. A Kalman update merges the measurement with the estimate.
+    gain = sigmoid(xp.log(gradient.variance / measured.variance) + chosen.gain_shift[:, None])
+    gradient.mean = blend(gradient.mean, measured.mean, gain)
+    gradient.variance = (1 - gain) ** 2 * gradient.variance + gain**2 * measured.variance
+
+    # 5. Propose a Newton step, with a ridge towards the prior mean.
+    ridge = _ridge(state, chosen)
+    prior_mean = chosen.prior_mean[:, None] * like(_PRIOR_MEAN_UNIT * state.rarity, ridge)
+    penalised = gradient.mean - ridge * (at.weights - prior_mean)
+    step = newton_step(like(hessian.gram, ridge), state.axis_curvatures, ridge + 1e-6, penalised)
+    step = step * chosen.step_size[:, None]
+
+    # 6. Shorten it by a noisy probe of its true length, damp it, and take it.
+    overshoot, hessian.gram = probe(curator, state, constant(step), _PROBE_PART * float(to_numpy(share)))
+    step = step / overshoot
+    gram_step = like(hessian.gram, step) @ step
+    length = clamp(((gram_step * step) @ like(state.axes.curvatures, step)).sum(), low=0.0)
+    damping = xp.sqrt(1 + length / (2 * state.nominal_classes) * chosen.damping)
+    at.step = step / damping
+    at.weights = at.weights + at.step
+    gradient.mean = gradient.mean - gram_step * (state.axis_curvatures / damping)
+
+    # 7. Turn the axes to suit the new weights.
+    if state.outcome.dimensions > 1:
+        diagonal = state.features.variance[:, None] * to_numpy(state.axis_curvatures)
+        determined = (diagonal / (diagonal + to_numpy(ridge)))[1:].sum(axis=0)
+        weights, prior = to_numpy(at.weights), to_numpy(chosen.prior_variance)
+        state.rotate_to(state.axes.refitted(state.problem.start, weights, hessian.gram, prior, determined))
+
+    # 8. Update what would be released, and choose the next query.
+    at.average = blend(at.average, at.weights, chosen.averaging[:, None])
+    at.output_scale, state.clipping = chosen.output_scale, chosen.clipping(state.axes)
 
 
-def _plan_grams(state: State, mu: float) -> dict[int, int]:
-    """The most terms in each round's Gram matrix. One that covers few of the terms does not pay."""
-    if state.signal < max(_LEAST_SIGNAL_FOR_GRAM, _SIGNAL_A_TERM_FOR_GRAM * len(state.terms)):
-        return {}
-    first, second = (64, 112) if mu > 0.5 else (36, 56)  # each entry is a draw of noise, which is slow
-    return {1: first, 4 if state.rounds < 11 else 5: second}
-
-
-def _plan_shares(state: State) -> Array:
+def _plan_shares(schedule: Array, rounds: int) -> Array:
     """[rounds]. Normalised over all rounds at once, so that training sees what haste costs."""
-    points = len(state.schedule)
-    between = np.maximum(1 - np.abs(np.linspace(0, points - 1, state.rounds)[:, None] - np.arange(points)), 0)
-    shares = namespace(state.schedule).exp(like(between, state.schedule) @ state.schedule)
+    points = len(schedule)
+    between = np.maximum(1 - np.abs(np.linspace(0, points - 1, rounds)[:, None] - np.arange(points)), 0)
+    shares = namespace(schedule).exp(like(between, schedule) @ schedule)
     return shares / shares.sum()
 
 
-def _remeasure_shape(curator: Asker, state: State, most: int) -> None:
-    weights, variance = constant(state.by_class(state.weights)), state.terms.variance
-    state.shape = measure_shape(
-        curator, state.design, weights, variance, state.importance, state.usual_impurity, state.rows, most
+def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[GradientEstimate, Array]:
+    """The mean gradient, with the scaling and clipping undone, and the feature scale that it was asked at.
+
+    The same pass measures the mean curvature, which goes into `state`.
+    """
+    clipping, hessian, outcome = state.clipping, state.hessian, state.outcome
+    scale = snap_scale(_normalised(clipping.log_feature_scale, state.features.variance))
+    axis_scale = _normalised(clipping.log_axis_scale, state.axes.curvatures / outcome.dimensions)
+    axes = axis_scale[:, None] * like(state.axes.directions.T, scale)
+    design, weights = state.features.design, state.to_raw(state.iterate.weights)
+    each = queries.ClippedGradients(outcome, design, weights, scale, axes, clipping.norm, clipping.blend)
+    gradient, factors = curator.ask_together(
+        (queries.Gradient(each), share * (1 - _CLIP_FACTORS_PART)),
+        (queries.ClipFactors(each), share * _CLIP_FACTORS_PART),
     )
+    (seen_factor, seen_curvature), error = factors.value / state.rows, factors.sigma / state.rows
+    typical = blend(queries.TYPICAL_WORST_RESIDUAL, state.mean_curvature, 0.5 * clipping.blend)
+    clip_factor = _towards(queries.smooth_clip(typical / clipping.norm**2), seen_factor, error)
+    at_start = to_numpy(clip_factor) * state.problem.start.curvature * state.nominal_classes
+    seen_ratio, ratio_error = to_numpy(seen_curvature) / at_start, to_numpy(error) / at_start
+    hessian.curvature_ratio = float(_towards(hessian.curvature_ratio, seen_ratio, ratio_error))
+    unit = (state.rows * clip_factor * axis_scale) * scale[:, None]
+    return GradientEstimate(gradient.value.T / unit, (gradient.sigma / unit) ** 2), scale
 
 
-def _consult(network: Weights, state: State, reading: Reading, number: int) -> Advice:
-    observed = observe_terms(state, reading), observe_table(state, reading, number), state.terms.same_column
-    advice, state.memory = advise(network, *observed, state.memory)
-    return advice
+def _normalised(log_scale: Array, variances: Floats) -> Array:
+    """A scale under which the variances sum to 1."""
+    scale = namespace(log_scale).exp(log_scale)
+    return scale * ((scale * scale) @ like(variances, scale)) ** -0.5
 
 
-def _follow_advice(state: State, advice: Advice, network: Weights) -> None:
-    """Updates the running average, and chooses the next question."""
-    xp = namespace(state.weights)
-    state.average = blend(state.average, state.weights, sigmoid(2 * advice.recency + 0.5)[:, None])
-    state.log_focus = network["first_focus"][state.terms.kind] + 2.5 * xp.tanh(advice.focus)
-    state.clip, state.boldness = FIRST_CLIP * xp.exp(1.5 * xp.tanh(advice.clip)), sigmoid(2 * advice.boldness)
-    state.confidence = xp.exp(0.3 * xp.tanh(advice.confidence))
-    if state.classes > 2:
-        broad, flat = like(np.log([state.axes.spreads, 1 / state.axes.curvatures]), state.weights)
-        wanted = 0.5 * (advice.focus_on_broad * broad + advice.focus_on_flat * flat)
-        state.log_axis_focus = xp.tanh(wanted - wanted.mean())
+def _towards(guess: Array, seen: Array, sigma: Array) -> Array:
+    """Moves a positive guess to a noisy measurement of it, as far as the noise allows."""
+    moved = blend(guess, seen, 1 / (1 + (sigma / (_GUESS_ERROR * constant(guess))) ** 2))
+    return namespace(moved).maximum(moved, _MOST_FALL * guess)
+
+
+def _process_noise(state: State, measured: GradientEstimate) -> Array:
+    """The variance of what the last step did to the gradient, beyond what the Hessian foresaw."""
+    step, gradient, classes = state.iterate.step, state.gradient, state.nominal_classes
+    gram_step = like(state.hessian.gram, step) @ step
+    moved = gram_step * state.axis_curvatures
+    length, cross = (moved * step).sum(), like(_CROSS_DRIFT * state.features.variance, moved)
+    by_feature = _OWN_DRIFT * (moved * gram_step).sum(1) + cross * length
+    drift = by_feature[:, None] * (state.axis_curvatures / classes)
+    expected = constant(gradient.variance + drift + measured.variance)
+    innovation = (constant(measured.mean - gradient.mean) ** 2 / expected).sum(1).mean() / classes
+    return drift + clamp(innovation - _TOLERATED_INNOVATION, low=0.0) * expected
+
+
+def _ridge(state: State, chosen: Hyperparameters) -> Array:
+    """[features, axes]: the error from noise and sampling, over the prior variance. None on the constant."""
+    features, variance = state.features, state.gradient.variance
+    error = variance / like(features.variance[:, None], variance) / state.axis_curvatures + 1 / state.rows
+    if state.outcome.dimensions > 1:
+        by_axis = like(state.axes.prior_variances, variance) ** chosen.anisotropy
+        error = error * (by_axis.mean() / by_axis)
+    return error * (like(features.kind > 0, variance) / chosen.prior_variance)[:, None]

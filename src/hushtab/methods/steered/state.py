@@ -1,177 +1,174 @@
-"""What the optimiser carries from round to round. All of it follows from noisy answers."""
+"""What the optimiser carries from round to round. All of it follows from noisy answers.
+
+Weights and gradients are [features, axes]. A gradient is of the mean log likelihood, so steps go along it.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hushtab.arrays import Array, Floats, blend, like, namespace, sigmoid, to_numpy
+from hushtab.arrays import Array, Floats, blend, like, namespace, to_numpy
 from hushtab.methods.steered.axes import Axes
-from hushtab.methods.steered.network import WIDTH, Weights, open_with
-from hushtab.methods.steered.questions import Design, PackedTerms
-from hushtab.methods.steered.terms import Terms
-from hushtab.preprocess.basis import Basis, Kind
+from hushtab.methods.steered.features import FeatureSet
+from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Clipping, Steerer, open_fit
+from hushtab.outcomes.interface import Start
+from hushtab.outcomes.registry import outcome_of
+from hushtab.preprocess.basis import Basis, Kind, fit_basis
+from hushtab.privacy.queries import Asker
+from hushtab.tables.layout import Layout
 
-FIRST_CLIP = 0.6
+_FEWEST_ROUNDS, _SIGNAL_FOR_MORE_ROUNDS = 8, 200  # more rounds converge further, but each is noisier
+_LEAST_CURVATURE = 0.02  # keeps refining's clip norms useful when the fit is nearly perfect
+_EVIDENCE_PER_CLASS = 4  # with only this much signal, or so few rows, the weights are halved
+
+
+class Problem(NamedTuple):
+    """What stays the same throughout a fit."""
+
+    start: Start
+    basis: Basis
+    steerer: Steerer
+    signal: float  # rows times mu: how far the sums stand above the noise
+    rounds: int
+    outline: Floats  # [OUTLINE_INPUTS]: what the steerer is told of the table
+    schedule: Array  # the logarithms of the rounds' shares, at SCHEDULE_POINTS points
+    reliability: float  # scales the released weights: below 1 with almost no signal, or almost no rows
 
 
 @dataclass
+class Iterate:
+    weights: Array
+    step: Array  # the last one
+    average: Array  # the running average of the weights, which is released
+    output_scale: Array  # the steerer's factor on that average
+
+
+@dataclass
+class GradientEstimate:
+    """Of the true gradient at the present weights. The entries' errors are taken to be independent."""
+
+    mean: Array
+    variance: Array
+
+
+@dataclass
+class Hessian:
+    """A Kronecker product: along an axis it is `gram` times `scale` times that axis's curvature."""
+
+    gram: Floats  # [features, features]: their second moments, weighted by curvature
+    scale: Array  # the mean curvature that steps assume
+    curvature_ratio: float  # the measured mean curvature, over that at the start
+
+
 class State:
-    terms: Terms
-    design: Design
-    rows: float
-    signal: float  # rows times mu: how far the sums stand above the noise
-    rounds: int
-    outline: Floats  # [OUTLINE_INPUTS]: what the steerer is told of the table, whatever the round
-    schedule: Array  # the logarithms of the rounds' shares, at SCHEDULE_POINTS points
-    base_logits: Floats  # [classes]
-    base_stiffness: float  # the mean curvature at the base rate
-    axes: Axes
-    weights: Array  # [terms, axes]
-    average: Array  # [terms, axes]: the running average of the weights
-    step: Array  # [terms, axes]: the last one
-    belief: Array  # [terms, axes]: the estimate of the true gradient at `weights`
-    doubt: Array  # [terms, axes]: that estimate's variance
-    shape: Floats  # [terms, terms]
-    firmness: Array  # the mean curvature that steps assume
-    curve: float  # the measured mean curvature, over that at the base rate
-    memory: Array  # [terms, WIDTH]: the steerer's
-    log_focus: Array  # [terms]
-    log_axis_focus: Array  # [axes]
-    clip: Array
-    boldness: Array
-    confidence: Array
-    trust: float  # below 1 with almost no signal, or almost no rows
+    def __init__(self, problem: Problem, features: FeatureSet, clipping: Clipping) -> None:
+        start, template = problem.start, features.design.template
+        self.problem, self.rows, self.outcome = problem, start.rows, start.outcome
+        self.nominal_classes = start.outcome.dimensions + 1  # the units of every outcome: see `Outcome`
+        self.features, self.axes, self.clipping = features, Axes.at_start(start), clipping
+        weights = like(np.eye(len(features), 1) * (start.raw @ self.axes.duals), template)
+        self.iterate = Iterate(weights, 0 * weights, weights, like(1.0, template))
+        self.gradient = GradientEstimate(0 * weights, 0 * weights + 1)
+        self.hessian = Hessian(np.diag(features.variance), like(start.curvature, template), 1.0)
+        self.memory = like(np.zeros((len(features), WIDTH)), template)  # the steerer's
 
     @classmethod
-    def first(cls, basis: Basis, network: Weights, mu: float) -> "State":
-        """Starts at the base rate."""
-        terms, shares, model = Terms.of(basis), basis.counts.class_shares, network["first_focus"]
-        rows, classes = basis.counts.rows, len(shares)
-        stiffness = max(float(1 - shares @ shares) / (classes - 1), 0.005)
-        logits = np.log(shares) - np.log(shares).mean()
-        axes = Axes.at_base_rate(logits)
-        weights = np.eye(len(terms), 1) * (logits @ axes.duals)
-        outline = _outline(rows, rows * mu, len(basis.marginals), classes, stiffness)
-        opening = open_with(network, like(outline, model), like(terms.description, model))
-        evidence = basis.counts.sure_rows * min(mu, 1.0)
-        return cls(
-            terms=terms,
-            design=Design(PackedTerms(basis.lookup, terms.pairs), model),
-            rows=rows,
-            signal=rows * mu,
-            rounds=count_rounds(rows, mu, classes),
-            outline=outline,
-            schedule=opening.schedule,
-            base_logits=logits,
-            base_stiffness=stiffness,
-            axes=axes,
-            weights=like(weights, model),
-            average=like(weights, model),
-            step=like(0 * weights, model),
-            belief=like(0 * weights, model),
-            doubt=like(np.ones(weights.shape), model),
-            shape=np.diag(terms.variance),
-            firmness=like(stiffness, model),
-            curve=1.0,
-            memory=like(np.zeros((len(terms), WIDTH)), model),
-            log_focus=model[terms.kind] + opening.focus,
-            log_axis_focus=like(np.zeros(classes - 1), model),
-            clip=FIRST_CLIP * namespace(model).exp(opening.clip),
-            boldness=sigmoid(2 * opening.boldness),
-            confidence=like(1.0, model),
-            trust=evidence**2 / (evidence**2 + (4 * classes) ** 2),
-        )
+    def first(cls, curator: Asker, layout: Layout, steerer: Steerer) -> "State":
+        """Measures the outcome and the columns, and starts at the best constant prediction."""
+        start, mu = outcome_of(layout).start(curator), curator.mu
+        basis, signal = fit_basis(curator, layout, start.rows), start.rows * mu
+        features, dimensions = FeatureSet.of(basis, steerer[SCALE_BY_KIND]), start.outcome.dimensions
+        outline = _outline(start, signal, len(layout.columns))
+        schedule, clipping = open_fit(steerer, outline, features, dimensions)
+        evidence, rounds = start.sure_rows * min(mu, 1.0), _count_rounds(signal, mu, dimensions)
+        reliability = evidence**2 / (evidence**2 + (_EVIDENCE_PER_CLASS * (dimensions + 1)) ** 2)
+        problem = Problem(start, basis, steerer, signal, rounds, outline, schedule, reliability)
+        return cls(problem, features, clipping)
 
     @property
-    def classes(self) -> int:
-        return len(self.base_logits)
+    def axis_curvatures(self) -> Array:
+        """[axes]: the Hessian along an axis is `hessian.gram` times this."""
+        return self.hessian.scale * like(self.axes.curvatures, self.hessian.scale)
 
     @property
-    def stiffness(self) -> Array:
-        """[axes]: the Hessian along an axis is taken to be `shape` times this."""
-        return self.firmness * like(self.axes.curvatures, self.firmness)
+    def mean_curvature(self) -> float:
+        """The rows' mean of `Derivatives.curvature`, as last measured."""
+        return self.problem.start.curvature * self.outcome.dimensions * self.hessian.curvature_ratio
+
+    @property
+    def floored_curvature(self) -> tuple[float, Floats]:
+        """The mean curvature, kept above zero, and its part along each axis, [axes]."""
+        trace = max(self.mean_curvature, _LEAST_CURVATURE)
+        return trace, trace * self.axes.curvatures / self.outcome.dimensions
 
     @property
     def rarity(self) -> Floats:
-        """[axes]: the way towards the rarer classes, with a mean square of 1 over the classes."""
-        return np.asarray(-self.base_logits / np.sqrt((self.base_logits**2).mean() + 1e-12) @ self.axes.duals)
-
-    @property
-    def usual_impurity(self) -> float:
-        return self.base_stiffness * (self.classes - 1) * self.curve
-
-    @property
-    def impurity_to_refine(self) -> tuple[float, Floats]:
-        """The usual impurity, kept above zero, and its part along each axis, [axes]."""
-        impurity = max(self.usual_impurity, 0.02)
-        return impurity, impurity * self.axes.curvatures / (self.classes - 1)
+        """[axes]: the direction of the unusual outcomes."""
+        return np.asarray(self.problem.start.rarity @ self.axes.duals)
 
     @property
     def importance(self) -> Floats:
-        spread = np.sqrt(self.terms.variance) * np.exp(to_numpy(self.log_focus))
-        return np.asarray(sizes(to_numpy(self.weights) * self.axes.curvatures**0.5) * spread)
+        """[features]: how much each moves the loss, and is favoured by the steerer."""
+        deviation = np.sqrt(self.features.variance) * np.exp(to_numpy(self.clipping.log_feature_scale))
+        return np.asarray(magnitudes(to_numpy(self.iterate.weights) * self.axes.curvatures**0.5) * deviation)
 
     @property
-    def model(self) -> Array:
-        """The weights to release, [terms, classes]: the running average, scaled about the base rate."""
-        base_rate = like(np.eye(len(self.terms), 1) * self.base_logits, self.average)
-        return blend(base_rate, self.by_class(self.average), self.trust * self.confidence)
+    def fitted_weights(self) -> Array:
+        """What to release, [features, width]: the running average, scaled about the start."""
+        average, scale = self.iterate.average, self.problem.reliability * self.iterate.output_scale
+        at_start = like(np.eye(len(self.features), 1) * self.problem.start.raw, average)
+        return blend(at_start, self.to_raw(average), scale)
 
-    def by_class(self, weights: Array) -> Array:
-        """[terms, axes] to [terms, classes]."""
+    def to_raw(self, weights: Array) -> Array:
+        """[features, axes] to [features, width]."""
         return weights @ like(self.axes.directions.T, weights)
 
-    def turn_to(self, axes: Axes) -> None:
-        """The doubt's correlations between the new axes are dropped: the axes turn slowly."""
-        of_weights = like(self.axes.directions.T @ axes.duals, self.weights)
-        of_gradients = like(self.axes.duals.T @ axes.directions, self.weights)
-        self.weights, self.average = self.weights @ of_weights, self.average @ of_weights
-        self.step, self.belief = self.step @ of_weights, self.belief @ of_gradients
-        self.doubt, self.axes = self.doubt @ of_gradients**2, axes
+    def rotate_to(self, axes: Axes) -> None:
+        """The gradient's correlations between the new axes are dropped: the axes turn slowly."""
+        at, gradient = self.iterate, self.gradient
+        of_weights = like(self.axes.directions.T @ axes.duals, at.weights)
+        of_gradients = like(self.axes.duals.T @ axes.directions, at.weights)
+        at.weights, at.average, at.step = (each @ of_weights for each in (at.weights, at.average, at.step))
+        gradient.mean, gradient.variance = gradient.mean @ of_gradients, gradient.variance @ of_gradients**2
+        self.axes = axes
 
-    def add_pairs(self, network: Weights) -> None:
-        xp, old = namespace(self.weights), len(self.terms)
-        self.terms = terms = self.terms.with_pairs(self.importance, self.signal)
-        if len(terms) == old:
+    def add_products(self) -> None:
+        """They start at zero, with the mean scale of their factors."""
+        at, gradient, xp, old = self.iterate, self.gradient, namespace(self.memory), len(self.features)
+        self.features = features = self.features.with_products(self.importance, self.problem.signal)
+        if len(features) == old:
             return
 
         def grown(array: Array, fill: float = 0.0) -> Array:
-            return xp.concat([array, like(np.full((len(terms) - old, *array.shape[1:]), fill), array)])
+            return xp.concat([array, like(np.full((len(features) - old, *array.shape[1:]), fill), array)])
 
-        self.design = Design(PackedTerms(self.design.packed.lookup, terms.pairs), self.design.model)
-        self.weights, self.average, self.step = grown(self.weights), grown(self.average), grown(self.step)
-        self.belief, self.doubt, self.memory = grown(self.belief), grown(self.doubt, 1.0), grown(self.memory)
-        inherited = (self.log_focus[terms.pairs[0]] + self.log_focus[terms.pairs[1]]) / 2
-        self.log_focus = xp.concat([self.log_focus, inherited + network["first_focus"][int(Kind.PAIR)]])
-        known, self.shape = self.shape, np.diag(2 * terms.variance)
-        self.shape[:old, :old] = known
-
-
-def _outline(rows: float, signal: float, columns: int, classes: int, stiffness: float) -> Floats:
-    """Each is capped near the largest seen in pretraining."""
-    ratios = [min(rows, 10_000) / 1000, min(signal, 6e4) / 500, min(columns, 200) / 15, min(classes, 16) / 2]
-    return np.asarray(np.log([*ratios, stiffness]) / 2)
+        at.weights, at.average, at.step = grown(at.weights), grown(at.average), grown(at.step)
+        gradient.mean, gradient.variance = grown(gradient.mean), grown(gradient.variance, 1.0)
+        self.memory = grown(self.memory)
+        scale, (first, second) = self.clipping.log_feature_scale, features.pairs
+        inherited = (scale[first] + scale[second]) / 2 + self.problem.steerer[SCALE_BY_KIND][int(Kind.PAIR)]
+        self.clipping = self.clipping._replace(log_feature_scale=xp.concat([scale, inherited]))
+        known, self.hessian.gram = self.hessian.gram, np.diag(2 * features.variance)
+        self.hessian.gram[:old, :old] = known
 
 
-def count_rounds(rows: float, mu: float, classes: int) -> int:
-    """More rounds converge further, but each is noisier. Several classes converge more slowly than two."""
-    doublings = np.log2(rows * mu / 200)
-    if classes > 2:
-        return int(np.clip(9 + 1.2 * doublings, 8, 18 if mu > 1 else 16))
-    if mu > 1:
-        return int(np.clip(10 + doublings, 8, 15))
-    return int(np.clip(8 + doublings * (1 if mu > 0.5 else 0.5), 8, 12))
-
-
-class Reading(NamedTuple):
-    """One round's noisy gradient."""
-
-    gradient: Array  # [terms, axes], a mean over rows
-    noise: Array  # [terms, axes]: the variance of its noise
-    focus: Array  # [terms]
-
-
-def sizes(values: Floats) -> Floats:
-    """[terms, axes] to a root mean square over the classes."""
+def magnitudes(values: Floats) -> Floats:
+    """[features, axes] to a root mean square over the nominal classes."""
     return np.asarray(np.sqrt((values * values).sum(1) / (values.shape[1] + 1) + 1e-12))
+
+
+def _outline(start: Start, signal: float, columns: int) -> Floats:
+    """Each size is capped near the largest seen in pretraining, and divided by a typical one."""
+    sizes = [start.rows, signal, columns, start.outcome.dimensions + 1]
+    ratios = np.minimum(sizes, [10_000, 60_000, 200, 16]) / [1000, 500, 15, 2]
+    return np.asarray(np.log([*ratios, start.curvature]) / 2)
+
+
+def _count_rounds(signal: float, mu: float, dimensions: int) -> int:
+    """Several dimensions converge more slowly than one, and a large mu leaves convergence as the limit."""
+    if dimensions > 1:
+        base, per_doubling, most = 9, 1.2, 18 if mu > 1 else 16
+    else:
+        base, per_doubling, most = (10, 1, 15) if mu > 1 else (8, 1 if mu > 0.5 else 0.5, 12)
+    return int(np.clip(base + per_doubling * np.log2(signal / _SIGNAL_FOR_MORE_ROUNDS), _FEWEST_ROUNDS, most))

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hushtab.arrays import Floats
-from hushtab.preprocess.counts import NoisyCounts
+from hushtab.outcomes.classes import NoisyCounts
 from hushtab.preprocess.lookup import Lookup
 from hushtab.privacy.queries import Asker, Rows, VectorSum
 from hushtab.privacy.rowwise import RowVectors, snap

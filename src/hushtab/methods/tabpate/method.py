@@ -24,7 +24,7 @@ from hushtab.methods.tabpate.teachers import (
     refuse_frozen,
     rehearse,
 )
-from hushtab.preprocess.counts import NoisyCounts, count_classes
+from hushtab.outcomes.classes import NoisyCounts, count_classes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.votes import ConfidentGNMax, Panel, Voter
 from hushtab.progress import notice

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices
-from hushtab.preprocess.counts import NoisyCounts
+from hushtab.outcomes.classes import NoisyCounts
 from hushtab.tables.layout import Layout
 
 CHECK_SHARE = 0.04  # of the votes' budget

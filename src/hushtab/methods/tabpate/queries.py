@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from hushtab.arrays import Floats
 from hushtab.methods.tabpate.correlation import correlate
+from hushtab.outcomes.classes import NoisyCounts
 from hushtab.preprocess.basis import fit_binning
-from hushtab.preprocess.counts import NoisyCounts
 from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS, Marginal, measure_marginals
 from hushtab.privacy.queries import Answer, Asker, Sum
 from hushtab.tables.layout import Layout, Levels
@@ -35,7 +35,7 @@ def marginal_queries(
     left = curator.remaining - alpha
     # Locating takes under half of the budget that it is shown, so some of alpha is left for the histograms.
     binning = fit_binning(_Portion(curator, min(1.0, 2 * alpha)), layout, counts.rows)
-    marginals = measure_marginals(curator, binning, counts, share=curator.remaining - left)
+    marginals = measure_marginals(curator, binning, counts.rows, share=curator.remaining - left)
     columns = [_draw(*each, count, rng) for each in zip(binning.columns, marginals, strict=True)]
     return np.column_stack(columns)
 

@@ -18,7 +18,7 @@ from hushtab.errors import BudgetError, InputError, after_spending
 from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices, check_count
 from hushtab.methods.tabpate.plan import size_panel
 from hushtab.methods.tabpate.teachers import backbone_voter, rehearse
-from hushtab.preprocess.counts import count_classes
+from hushtab.outcomes.classes import count_classes
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit
 from hushtab.privacy.ledger import Ledger, charge_or_say, resolve_ledger

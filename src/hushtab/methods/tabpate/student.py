@@ -1,5 +1,6 @@
 """The released model: a backbone whose context is the labelled queries."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -7,14 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from hushtab.arrays import Floats, Integers, stored
+from hushtab.arrays import Floats, Integers, Tensors, stored
 from hushtab.backbones import Backbone, Predictor
 from hushtab.backbones.checks import check_rows
 from hushtab.backbones.stored import restore_backbone, store_backbone
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Settings, Tensors
+from hushtab.methods.interface import Options, Settings
 from hushtab.methods.tabpate.calibration import fit_slope
 from hushtab.methods.tabpate.choices import MOST_QUERIES
+from hushtab.outcomes.classes import Classes
 from hushtab.tables.layout import Layout
 
 _VERSION = 1
@@ -32,6 +34,11 @@ class Student:
     rows: float
     class_shares: Floats
     recipe: Settings  # how the context was made; for the reader only
+    format_version, binning, additive = 1, None, None
+
+    @property
+    def outcome(self) -> Classes:
+        return Classes(self.layout.classes, self.class_shares)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -50,6 +57,14 @@ class Student:
 
     def probabilities(self, x: Floats) -> Floats:
         return np.asarray(softmax(self.slope * self.scores(x) + self.offsets, axis=1))
+
+    def rowwise_probabilities(self, x: Floats) -> Floats:
+        """One row at a time, since a matrix product gives a row other last bits in other company."""
+        probabilities = np.tile(self.class_shares, (len(x), 1))
+        for place, row in enumerate(x):
+            with suppress(Exception):  # a third party's backbone may fail on one row, which must not show
+                probabilities[place] = self.probabilities(row[None].copy())[0]
+        return probabilities
 
     def matched_to(self, x: Floats, chances: Floats) -> "Student":
         """The same student, with the slope and offsets that come closest to `chances` on the rows `x`."""

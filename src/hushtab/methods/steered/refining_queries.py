@@ -1,0 +1,191 @@
+"""The sums that refining asks for, and the raw predictions so far, as a row that is in the table sees them.
+
+A correction has been fitted to the row's own outcome too. That part is left out, so that the row's residual
+stays like a new row's. Every factor is on a lattice, so no row's result depends on another, to the last bit.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hushtab.arrays import Floats, Integers
+from hushtab.methods.steered.features import DesignMatrix, PackedFeatures, products
+from hushtab.methods.steered.queries import smooth_clip
+from hushtab.models.terms import FourierFeatures, Grids, ResidualHistogram, bounded_effect
+from hushtab.outcomes.interface import MAX_RESIDUAL, Derivatives, Outcome
+from hushtab.preprocess.binning import Binning
+from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum, View
+from hushtab.privacy.rowwise import RowVectors, ScaledVectors, snap, snap_scale
+
+_RANDOM_GRIDS_CLIP = 0.85  # it biases a cell's sum, which pays only where few rows would drown in noise
+_CURVATURE_PART = 0.1  # of a cell's squared bound, at the residuals' expense
+TRIAL_WEIGHT = 0.75  # a correction's likely weight, from which one Newton step finds the best
+
+
+@dataclass(frozen=True, eq=False)
+class RawPredictions(View[Floats]):
+    """[width, rows]"""
+
+    outcome: Outcome
+    design: DesignMatrix
+    weights: Floats
+    earlier: "RawPredictions | None" = None
+    step: "Step | None" = None  # on top of the earlier ones
+    lasting = True
+
+    @property
+    def binning(self) -> Binning:
+        return self.design.packed.lookup.binning
+
+    def compute(self, rows: Rows) -> Floats:
+        if self.earlier is None or self.step is None:
+            return np.asarray(rows.derived(self.design).times(self.weights))
+        return rows.derived(self.earlier) + self.step.left_out_effect(self.earlier, rows)
+
+    def derivatives(self, rows: Rows, shift: Floats | float = 0.0) -> Derivatives:
+        return self.outcome.derivatives(rows.derived(self) + shift, rows.y)
+
+    def own_parts(self, rows: Rows, grids: Grids) -> Floats:
+        """What each row adds to its cells, [width + 1, rows]: its residual, then its mean curvature."""
+        loss = self.derivatives(rows)
+        residual = loss.residual
+        if (clip := _clip_for(grids)) < MAX_RESIDUAL:
+            residual = snap(residual * smooth_clip((residual * residual).sum(0) / clip**2))
+        return np.vstack([residual, loss.curvature / self.outcome.dimensions])
+
+
+def _clip_for(grids: Grids) -> float:
+    return _RANDOM_GRIDS_CLIP if len(grids) > 1 else MAX_RESIDUAL
+
+
+@dataclass(frozen=True)
+class HistogramStep:
+    terms: tuple[ResidualHistogram, ...]  # all measured by one query
+
+    def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
+        own, bins = raw.own_parts(rows, self.terms[0].grids), rows.derived(raw.binning)
+        return np.asarray(np.sum([term.effect(bins, own) for term in self.terms], axis=0))
+
+    def weighted(self, weight: float) -> "HistogramStep":
+        return HistogramStep(tuple(replace(term, weight=weight) for term in self.terms))
+
+
+@dataclass(frozen=True)
+class FourierStep:
+    term: FourierFeatures
+    leverage: Floats  # [width, width]: about how far a row's own residual moved its raw predictions
+
+    def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
+        effect = self.term.effect(rows.derived(raw.binning))
+        return bounded_effect(effect - bounded_effect(self.leverage) @ raw.derivatives(rows, effect).residual)
+
+    def weighted(self, weight: float) -> "FourierStep":
+        return FourierStep(replace(self.term, weights=weight * self.term.weights), weight * self.leverage)
+
+
+Step = HistogramStep | FourierStep
+
+
+@dataclass(frozen=True, eq=False)
+class FourierMatrix(View[RowVectors]):
+    binning: Binning
+    term: FourierFeatures
+
+    @property
+    def scale(self) -> Floats:
+        """Brings each row's features to a length near 1."""
+        size = len(self.term.weights)
+        return np.asarray(snap_scale(np.full(size, (size // 2) ** -0.5)))
+
+    def compute(self, rows: Rows) -> RowVectors:
+        return self.term.features(rows.derived(self.binning))
+
+
+@dataclass(frozen=True, eq=False)
+class ProductMatrix(View[RowVectors]):
+    packed: PackedFeatures
+    pairs: Integers  # [2, pairs]
+
+    def compute(self, rows: Rows) -> RowVectors:
+        return RowVectors(products(rows.derived(self.packed), self.pairs))
+
+
+@dataclass(frozen=True)
+class FourierMean(OuterSum):
+    """The Fourier features, each row weighted by its curvature.
+
+    Bound: the weight is at most 1. The scaled features are 1 long, but for their rounding and the scale's.
+    """
+
+    raw: RawPredictions
+    matrix: FourierMatrix
+    curvature_cap: float  # at which a row has the full weight
+    stage = "refining"
+    bound = 1.02
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1, len(self.matrix.term.weights))
+
+    def factors(self, rows: Rows) -> tuple[Floats, ScaledVectors]:
+        weight = np.clip(self.raw.derivatives(rows).curvature / self.curvature_cap, 0, 1)
+        return weight[:, None], rows.derived(self.matrix).scaled_by(self.matrix.scale)
+
+
+@dataclass(frozen=True)
+class CellSums(SparseSum):
+    """Each cell's sum of residuals, as contrasts, and of curvature: [cells, dimensions + 1].
+
+    Bound: a row lies in one cell of each grid. There its residual is within the clip and its curvature is at
+    most 1 / (dimensions + 1), and `scales` makes the two together at most 1 long. So sqrt(grids).
+    """
+
+    raw: RawPredictions
+    grids: tuple[Grids, ...]
+    stage = "refining"
+
+    @property
+    def bound(self) -> float:
+        return float(sum(map(len, self.grids)) ** 0.5)
+
+    @cached_property
+    def starts(self) -> Integers:
+        return np.cumsum([0, *(len(grids) * grids.size for grids in self.grids)])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (int(self.starts[-1]), self.raw.outcome.dimensions + 1)
+
+    @property
+    def scales(self) -> tuple[float, float]:
+        """What the residuals and the curvature are multiplied by."""
+        return (1 - _CURVATURE_PART) ** 0.5 / _clip_for(self.grids[0]), _CURVATURE_PART**0.5 * self.shape[1]
+
+    def entries(self, rows: Rows) -> tuple[Integers, Floats]:
+        raw, size = self.raw, self.shape[1]
+        own, bins = raw.own_parts(rows, self.grids[0]), rows.derived(raw.binning)
+        vector = np.vstack([raw.outcome.contrasts @ own[:-1] * self.scales[0], own[-1] * self.scales[1]]).T
+        cells = np.hstack([each.cells(bins) + at for each, at in zip(self.grids, self.starts, strict=False)])
+        positions = (cells * size).repeat(size, axis=1) + np.arange(cells.shape[1] * size) % size
+        return positions, np.tile(vector, cells.shape[1])
+
+
+@dataclass(frozen=True)
+class LineSearch(VectorSum):
+    """The log likelihood's slope and curvature in the step's weight, with each row left out of the step.
+
+    Bound: the pair is clipped to a length below the bound.
+    """
+
+    raw: RawPredictions
+    step: Step
+    stage = "refining"
+    bound = 0.7  # a larger one means less bias, and more noise
+    shape = (2,)
+
+    def vectors(self, rows: Rows) -> Floats:
+        effect = bounded_effect(self.step.left_out_effect(self.raw, rows))  # so that its sums are exact
+        slope, curvature = self.raw.derivatives(rows, TRIAL_WEIGHT * effect).along(effect)
+        size = (slope**2 + curvature**2) / self.bound**2
+        return np.asarray(np.array([slope, curvature]) * smooth_clip(size)).T

@@ -1,0 +1,1 @@
+"""The additive model: the common form that prediction, explanation and the card walk."""

@@ -1,0 +1,1 @@
+"""What is predicted. One object a kind of outcome owns all that depends on that kind."""
