@@ -12,13 +12,13 @@ from support.cli import hushtab
 from support.contexts import mixed_rows
 
 
-def test_tasks_follow_their_layout_and_their_chances():
+def test_tasks_follow_their_layout_and_their_probabilities():
     rng, surprise = np.random.default_rng(0), []
     for columns, classes in [(1, 2), (2, 30), (9, 3), (150, 2)] * 10:
         task = draw_task(rng, 200, columns, classes)
         assert np.array_equal(check_rows(task.x, task.layout), task.x, equal_nan=True)
-        assert task.chances.sum(axis=1) == pytest.approx(np.ones(200))
-        surprise.append(task.chances[np.arange(200), task.y] - (task.chances**2).sum(axis=1))
+        assert task.probabilities.sum(axis=1) == pytest.approx(np.ones(200))
+        surprise.append(task.probabilities[np.arange(200), task.y] - (task.probabilities**2).sum(axis=1))
     assert np.mean(surprise) == pytest.approx(0, abs=0.01)
 
 

@@ -51,12 +51,12 @@ class InContextRecipe(Recipe):
         contexts = int(np.clip(160 // rows, 1, 5))
         queries = int(np.clip(rows // 2, 192 // contexts, 384))
         task = draw_task(rng, contexts * (rows + queries), columns, classes)
-        x, y, chances = (
+        x, y, probabilities = (
             torch.unflatten(torch.from_numpy(part).to(self.device), 0, (contexts, -1)) for part in task[:3]
         )
         reading = self.network.read(Context(x[:, :rows], y[:, :rows], task.layout, compact=True))
         stages = self.network.answer(reading, x[:, rows:])
-        truth = chances[:, rows:].float()
+        truth = probabilities[:, rows:].float()
         ridge, final = (
             (torch.xlogy(truth, truth) - truth * logits.log_softmax(-1)).sum(-1).mean()
             for logits in (stages[0], stages[-1])

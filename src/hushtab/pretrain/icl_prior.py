@@ -7,18 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy.special import ndtr, softmax
 
+from hushtab.arrays import Floats, Integers
 from hushtab.tables.layout import Layout, Levels, Range
 
-Floats = NDArray[np.float64]
 
-
-class Task(NamedTuple):
+class InContextTask(NamedTuple):
     x: Floats
-    y: NDArray[np.int64]
-    chances: Floats  # [rows, classes]
+    y: Integers
+    probabilities: Floats  # [rows, classes]
     layout: Layout
 
 
@@ -27,7 +25,7 @@ class _Causes(NamedTuple):
 
     views: Floats  # [rows, columns]: each column on the scale on which it acts
     factors: Floats  # [rows, factors]: hidden causes that the columns measure
-    cluster: NDArray[np.int64]
+    cluster: Integers
     importance: Floats  # [columns], summing to one
 
 
@@ -36,7 +34,7 @@ def between(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def draw_task(rng: Generator, rows: int, columns: int, classes: int) -> Task:
+def draw_task(rng: Generator, rows: int, columns: int, classes: int) -> InContextTask:
     factors, cluster, latent = _draw_latents(rng, rows, columns)
     categorical = rng.random(columns) < rng.choice(
         [0, 0, 0.2, 0.5, 0.8, 1], p=[0.2, 0.1, 0.25, 0.25, 0.15, 0.05]
@@ -53,36 +51,36 @@ def draw_task(rng: Generator, rows: int, columns: int, classes: int) -> Task:
             specs.append(Range(x[:, j].min() - 1, x[:, j].max() + 1))
     importance = rng.permutation(np.arange(1, columns + 1) ** -rng.uniform(0.2, 2.0))
     importance *= np.where(categorical, between(rng, 0.3, 1.3), 1)
-    causes = _Causes(_unit(views).clip(-6, 6), factors, cluster, importance / importance.sum())
-    chances = _draw_chances(rng, causes, classes)
-    y = (chances.cumsum(1)[:, :-1] < rng.random((rows, 1))).sum(1)
+    causes = _Causes(_z_scores(views).clip(-6, 6), factors, cluster, importance / importance.sum())
+    probabilities = _draw_probabilities(rng, causes, classes)
+    y = (probabilities.cumsum(1)[:, :-1] < rng.random((rows, 1))).sum(1)
     if rng.random() < 0.3:
         odds = between(rng, 0.02, 0.6) * rng.lognormal(0, 1, columns) * (rng.random(columns) < rng.random())
         pull = np.exp(factors[:, :1] * rng.normal(0, 0.7))  # gaps can be informative
         x[rng.logistic(size=(rows, columns if rng.random() < 0.7 else 1)) < np.log(odds * pull + 1e-12)] = (
             np.nan
         )
-    return Task(x, y, chances, Layout(tuple(specs), classes))
+    return InContextTask(x, y, probabilities, Layout(tuple(specs), classes))
 
 
-def _unit(values: Floats) -> Floats:
+def _z_scores(values: Floats) -> Floats:
     centred: Floats = values - values.mean(0)
     return np.asarray(centred / (centred.std(0) + 1e-9))
 
 
-def _draw_latents(rng: Generator, rows: int, columns: int) -> tuple[Floats, NDArray[np.int64], Floats]:
+def _draw_latents(rng: Generator, rows: int, columns: int) -> tuple[Floats, Integers, Floats]:
     count = int(between(rng, 1, columns + 1))
     clusters = int(between(rng, 2, 40)) if rng.random() < 0.45 else 1
     cluster = rng.choice(clusters, rows, p=rng.dirichlet(np.full(clusters, 2.0)))
     spreads = rng.lognormal(0, 0.4, (clusters, count)) * between(rng, 0.15, 1.5)
     factors = rng.normal(size=(clusters, count))[cluster] + spreads[cluster] * rng.normal(size=(rows, count))
-    factors = _unit(factors)
+    factors = _z_scores(factors)
     loadings = rng.normal(size=(count, columns)) * (rng.random((count, columns)) < rng.uniform(0.15, 1))
     shared = factors @ loadings
     if rng.random() < 0.25:
         shared += np.abs(factors + rng.normal(size=count)) @ rng.permuted(loadings, axis=0)
     own = rng.normal(size=(rows, columns)) * between(rng, 0.15, 3) * rng.lognormal(0, 0.7, columns)
-    return factors, cluster, _unit(_unit(shared) + own)
+    return factors, cluster, _z_scores(_z_scores(shared) + own)
 
 
 def _as_category(rng: Generator, latent: Floats, count: int) -> tuple[Floats, Floats]:
@@ -106,14 +104,14 @@ def _as_number(rng: Generator, latent: Floats) -> tuple[Floats, Floats]:
     return value * (-1 if rng.random() < 0.2 else 1), view if rng.random() < 0.65 else value
 
 
-def _draw_chances(rng: Generator, causes: _Causes, classes: int) -> Floats:
+def _draw_probabilities(rng: Generator, causes: _Causes, classes: int) -> Floats:
     mechanisms = [_linear, _hidden, _contrasts, _curves, _trees, _network, _bumps, _clusters]
     used = rng.random(len(mechanisms)) < [0.7, 0.3, 0.12, 0.5, 0.45, 0.3, 0.25, 0.3]
     used[rng.choice([0, 4, 5])] |= not used[:-1].any()
     scores = np.zeros((len(causes.views), classes))
     for index in np.flatnonzero(used):
-        scores += rng.lognormal(0, 0.7) * _unit(mechanisms[index](rng, causes, classes))
-    scores = _unit(scores)
+        scores += rng.lognormal(0, 0.7) * _z_scores(mechanisms[index](rng, causes, classes))
+    scores = _z_scores(scores)
     order = 1.0 if classes == 2 else rng.random() ** 0.5 * (rng.random() < 0.5)
     graded = scores[:, :1] * rng.permutation(np.linspace(-0.5, 0.5, classes)) * (classes / 2) ** 0.7
     strength = between(rng, 0.7, 4) if rng.random() < 0.65 else between(rng, 3, 16)
@@ -122,8 +120,8 @@ def _draw_chances(rng: Generator, causes: _Causes, classes: int) -> Floats:
     for _ in range(8):
         logits += np.log(shares / (softmax(logits[:400], 1).mean(0) + 1e-4)) * (0.7 + 0.1 * strength)
     mislabelled = between(rng, 0.003, 0.15) * (rng.random() < 0.3)
-    chances: Floats = (1 - mislabelled) * softmax(logits, 1) + mislabelled * shares
-    return chances
+    probabilities: Floats = (1 - mislabelled) * softmax(logits, 1) + mislabelled * shares
+    return probabilities
 
 
 def _weights(rng: Generator, causes: _Causes, outputs: int) -> Floats:
@@ -151,7 +149,7 @@ def _curves(rng: Generator, causes: _Causes, classes: int) -> Floats:
     steepness = rng.lognormal(0.5, 0.8, len(causes.importance))
     bends = [np.tanh(shifted * steepness), np.abs(shifted), np.cos(shifted * steepness.clip(0, 2.5))]
     chosen = np.choose(rng.choice(3, len(steepness), p=[0.5, 0.3, 0.2]), bends)
-    return _unit(chosen) @ _weights(rng, causes, classes)
+    return _z_scores(chosen) @ _weights(rng, causes, classes)
 
 
 def _trees(rng: Generator, causes: _Causes, classes: int) -> Floats:
@@ -171,7 +169,7 @@ def _network(rng: Generator, causes: _Causes, classes: int) -> Floats:
     width = int(between(rng, 2, 16))
     hidden = causes.views @ _weights(rng, causes, width)
     for outputs in [width] * int(rng.integers(2)) + [classes]:
-        hidden = _unit(hidden) * between(rng, 0.7, 2) + rng.normal(size=width)
+        hidden = _z_scores(hidden) * between(rng, 0.7, 2) + rng.normal(size=width)
         hidden = (np.tanh(hidden) if rng.random() < 0.5 else hidden.clip(0)) @ rng.normal(
             size=(width, outputs)
         )

@@ -17,7 +17,7 @@ from hushtab.methods.privtab.zscores import fit_zscores
 from hushtab.pretrain.causal_prior import draw_group
 from hushtab.pretrain.loop import Recipe, warm_cosine
 from hushtab.pretrain.prior import draw_table, log_uniform
-from hushtab.pretrain.privtab_wiring import SIZES, Weights, Wiring
+from hushtab.pretrain.privtab_wiring import SIZES, StateDict, Wiring
 from hushtab.privacy.simulated import SimulatedCurator
 
 STEPS = 3000
@@ -89,7 +89,7 @@ class CompactRecipe(Recipe):
         weights = self.module()
         yield torch.stack([self._loss(weights, draw_episode(rng)) for _ in range(_TASKS_PER_STEP)]).mean()
 
-    def _loss(self, weights: Weights, episode: Episode) -> Tensor:
+    def _loss(self, weights: StateDict, episode: Episode) -> Tensor:
         """The logarithm of the log loss relative to guessing, so that all tasks count alike."""
         like = self.module.targets
         x, y = like.new_tensor(episode.x), torch.as_tensor(episode.y, device=like.device)

@@ -41,7 +41,7 @@ _SURE = 30.0  # saturates a tanh, a softmax or a gate
 _DECODER_UNITS = 64
 _INTERCEPT_STATE = 3  # the state from which a query reads intercepts; it reads slopes from the others
 
-Weights = dict[str, Tensor]
+StateDict = dict[str, Tensor]
 
 
 def _class_codes() -> Tensor:
@@ -51,7 +51,7 @@ def _class_codes() -> Tensor:
     return torch.cat([ones, -ones, (2 * phases.cos()).clamp(-1, 1)], 1)
 
 
-class Scales(nn.Module):
+class LogScales(nn.Module):
     """Logarithms and exponents: one number moves many weights."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Wiring(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self._shapes = {name: tensor.shape for name, tensor in PrivTab(SIZES).state_dict().items()}
-        self.scales = Scales()
+        self.scales = LogScales()
         codes = _class_codes()
         self.targets = nn.Parameter(codes.repeat(PRIVATE_LAYERS, 1, 1))
         self.affinities = nn.Parameter(torch.zeros(PRIVATE_LAYERS, _WORKERS, _WORKERS))
@@ -87,11 +87,11 @@ class Wiring(nn.Module):
         )
         nn.init.zeros_(last.weight), nn.init.zeros_(last.bias)
 
-    def forward(self) -> Weights:
+    def forward(self) -> StateDict:
         with self.targets.device:
             weights = {name: torch.zeros(shape) for name, shape in self._shapes.items()}
 
-            def under(prefix: str) -> Weights:
+            def under(prefix: str) -> StateDict:
                 return {n.removeprefix(prefix + "."): t for n, t in weights.items() if n.startswith(prefix)}
 
             _anchor(weights)
@@ -106,7 +106,7 @@ class Wiring(nn.Module):
             self._decode(under("decoder.z_decoder"))
         return weights
 
-    def _encode_rows(self, encoder: Weights) -> None:
+    def _encode_rows(self, encoder: StateDict) -> None:
         """After layer norm a token holds its label, and features and an intercept times powers of d."""
         first, second, third = (encoder[f"xy_encoder.net.{index}.weight"] for index in (0, 2, 4))
         first_bias, third_bias = encoder["xy_encoder.net.0.bias"], encoder["xy_encoder.net.4.bias"]
@@ -131,7 +131,7 @@ class Wiring(nn.Module):
         third += read
         third_bias -= _LIFT * read[:, :_F].sum(1)
 
-    def _sum_residuals(self, block: Weights, layer: int) -> None:
+    def _sum_residuals(self, block: StateDict, layer: int) -> None:
         query, key, value = (block[f"attn.to_{name}.weight"] for name in "qkv")
         targets = self.targets[layer] * self.scales.target[layer].exp()
         query[_LABEL, _IDENTITY] = torch.cat([targets, torch.full((1, MAX_CLASSES), _SURE)]).T
@@ -145,7 +145,7 @@ class Wiring(nn.Module):
         block["ff_block.0.proj_b.weight"][:_STATE, :_STATE] = torch.eye(_STATE)
         block["ff_block.2.weight"][:_STATE, :_STATE] = -_SUM_UNIT / _SURE * torch.eye(_STATE)
 
-    def _mix_workers(self, block: Weights, layer: int) -> None:
+    def _mix_workers(self, block: StateDict, layer: int) -> None:
         """Workers that were asked much the same average away some of their noise."""
         among_workers = self.affinities[layer] + self.scales.own_attention[layer] * torch.eye(_WORKERS)
         scores = nn.functional.pad(among_workers + _SURE, (0, 1, 0, 1))
@@ -156,7 +156,7 @@ class Wiring(nn.Module):
         block["attn.to_v.weight"][:_STATE, :_STATE] = _SUM_UNIT * torch.eye(_STATE)
         block["attn.to_out.0.weight"][:_STATE, :_STATE] = self.scales.mixing[layer].exp() * torch.eye(_STATE)
 
-    def _boost_large_weights(self, block: Weights, sign: int) -> None:
+    def _boost_large_weights(self, block: StateDict, sign: int) -> None:
         """Weights of this sign grow once past a threshold. Small ones are mostly noise."""
         sharpness, threshold = 3, self.scales.threshold.exp()
         block["ff_block.0.proj_a.weight"][:_F, :_F] = sign * sharpness / threshold * torch.eye(_F)
@@ -164,7 +164,7 @@ class Wiring(nn.Module):
         block["ff_block.0.proj_b.bias"][:_F] = self.scales.boost.exp() * threshold / sharpness
         block["ff_block.2.weight"][:_F, :_F] = sign * _SUM_UNIT * torch.eye(_F)
 
-    def _read_state(self, block: Weights, state: int) -> None:
+    def _read_state(self, block: StateDict, state: int) -> None:
         """Each head's attention is linear in its part of the products of the row with the latents."""
         gentle = _GENTLE * math.sqrt(_D / HEADS)
         if state == _INTERCEPT_STATE:
@@ -181,7 +181,7 @@ class Wiring(nn.Module):
             block["attn.to_v.weight"][start : start + _M, _IDENTITY] = torch.eye(_M)
             block["attn.to_out.0.weight"][logits, start : start + _M] = read_out
 
-    def _decode(self, decoder: Weights) -> None:
+    def _decode(self, decoder: StateDict) -> None:
         """Ten units pass the linear logits through. The others are an ordinary network that corrects them."""
         through, free = slice(MAX_CLASSES), slice(MAX_CLASSES, MAX_CLASSES + _DECODER_UNITS)
         logits, eye = slice(_LABEL.start, _IDENTITY.stop), torch.eye(MAX_CLASSES)
@@ -203,7 +203,7 @@ def _pair() -> Tensor:
     return torch.tensor([1, -1]) / math.sqrt(2)
 
 
-def _anchor(weights: Weights) -> None:
+def _anchor(weights: StateDict) -> None:
     """Sets the latents, and makes every layer norm undo the anchors' scale."""
     weights[f"{TRANSFORMER}.latents"][:, _IDENTITY] = _LATENT_ANCHOR * (torch.eye(_M) - 1 / _M)
     gain, bias = torch.full((_D,), _TOKEN_ANCHOR * math.sqrt(2 / _D)), torch.zeros(_D)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from hushtab.methods.privtab.located import Gram, fit_located
+from hushtab.methods.privtab.located import FeatureProducts, fit_located
 from hushtab.methods.privtab.zscores import Moment, fit_zscores
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
@@ -28,7 +28,11 @@ def test_a_neighbour_moves_each_sum_by_its_own_bounded_integers(odd_row):
     x, y, _ = ward_rows(300)
     inputs = located(x, y, WARD_LAYOUT)
     x[0] = odd_row
-    for query in (Gram(inputs.lookup, inputs.mixing), Moment(WARD_LAYOUT, 1), Moment(WARD_LAYOUT, 2)):
+    for query in (
+        FeatureProducts(inputs.lookup, inputs.mixing),
+        Moment(WARD_LAYOUT, 1),
+        Moment(WARD_LAYOUT, 2),
+    ):
         whole, without, alone = (
             exact_totals(LocalRows.of_arrays(x[rows], y[rows]), [query])[0]
             for rows in (slice(None), slice(1, None), slice(1))

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from hushtab.errors import InputError, require
-from hushtab.methods.privtab.network import TRANSFORMER, Predictor, PrivTab, prediction_weights
+from hushtab.methods.privtab.network import TRANSFORMER, PredictionNetwork, PrivTab, prediction_weights
 from hushtab.methods.privtab.sizes import LABEL_WIDTH, Sizes
 
 SHIPPED = Path(__file__).with_name("compact.safetensors")
@@ -25,7 +25,7 @@ _LARGEST_FILE = 2**30
 _METADATA_KEY, _FORMAT_VERSION = "hushtab.privtab", 1
 
 Weights = str | os.PathLike[str] | None
-Network = TypeVar("Network", PrivTab, Predictor)
+Network = TypeVar("Network", PrivTab, PredictionNetwork)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Checkpoint:
     sha256: str  # of the file
     whitened: bool  # whether it was pretrained on hushtab's whitened inputs
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> PredictionNetwork:
         return build_predictor(self.network.sizes, prediction_weights(self.network.state_dict()))
 
 
@@ -182,9 +182,9 @@ def build(kind: type[Network], sizes: Sizes, weights: Mapping[str, Any]) -> Netw
     return network.requires_grad_(False)
 
 
-def build_predictor(sizes: Sizes, weights: Mapping[str, Any]) -> Predictor:
+def build_predictor(sizes: Sizes, weights: Mapping[str, Any]) -> PredictionNetwork:
     """In double precision, so that the machine and the other queries hardly change a prediction."""
-    return build(Predictor, sizes, weights).double()
+    return build(PredictionNetwork, sizes, weights).double()
 
 
 def checked_tensor(name: str, tensor: object, shape: tuple[int, ...]) -> Tensor:

@@ -58,7 +58,7 @@ class _Residual(nn.Module):
         return tokens + update
 
 
-class Block(_Residual):
+class AttentionBlock(_Residual):
     """Ordinary attention, then a feed-forward network. It never sees a private row."""
 
     def __init__(self, sizes: Sizes) -> None:

@@ -21,7 +21,7 @@ from hushtab.tables.layout import Layout
 LARGEST_INPUT = 10
 _MOST_GRAM_SHARE, _LEAST_GRAM_SHARE = 0.15, 0.02
 _SAMPLED_FEATURES = 8  # whose correlations stand for the rest's, where those cannot be measured
-# For each kind of feature: its standing when slots run short, and the logarithm of its weight's likely size.
+# For each kind of feature: its priority when slots run short, and the logarithm of its weight's likely size.
 _KINDS = {
     Kind.LINEAR: (0.0, 0.0),
     Kind.QUADRATIC: (-0.7, -1.5),
@@ -82,7 +82,7 @@ class LocatedInputs:
 
 
 @dataclass(frozen=True, eq=False)
-class Gram(OuterSum):
+class FeatureProducts(OuterSum):
     """Bound: the curator clips the product of the two norms to 1. `scaling` makes that a usual row's."""
 
     lookup: Lookup
@@ -108,8 +108,8 @@ def fit_located(curator: Asker, layout: Layout, slots: int, *, whiten: bool) -> 
     lookup, mixing = _narrow(basis.lookup, chosen)
     labels, trust = np.arange(layout.classes), 1.0
     if whiten:
-        measured, crowding = _correlations(curator, lookup, mixing, basis.variance[chosen], counts.rows)
-        mixing = mixing @ _whitening(basis, chosen, measured, crowding, counts.rows * curator.mu)
+        measured, mean_square = _correlations(curator, lookup, mixing, basis.variance[chosen], counts.rows)
+        mixing = mixing @ _whitening(basis, chosen, measured, mean_square, counts.rows * curator.mu)
         labels = np.argsort(np.argsort(-counts.class_shares))  # the network does best by its first labels
         signal = counts.sure_rows * min(curator.mu, 1)
         trust = signal**2 / (signal**2 + (5 * layout.classes) ** 2)
@@ -120,8 +120,8 @@ def fit_located(curator: Asker, layout: Layout, slots: int, *, whiten: bool) -> 
 def _choose(basis: Basis, kinds: tuple[Kind, ...], slots: int) -> Integers:
     """The most promising features, best first."""
     offered = np.flatnonzero(np.isin(basis.kind, kinds))
-    standing = np.array([_KINDS[kind][0] for kind in basis.kind[offered]])
-    return offered[np.argsort(-standing - np.log(basis.variance[offered] + 1e-3) / 2, kind="stable")[:slots]]
+    priority = np.array([_KINDS[kind][0] for kind in basis.kind[offered]])
+    return offered[np.argsort(-priority - np.log(basis.variance[offered] + 1e-3) / 2, kind="stable")[:slots]]
 
 
 def _narrow(lookup: Lookup, chosen: Integers) -> tuple[Lookup, Floats]:
@@ -136,7 +136,7 @@ def _narrow(lookup: Lookup, chosen: Integers) -> tuple[Lookup, Floats]:
 def _correlations(
     curator: Asker, lookup: Lookup, order: Floats, variance: Floats, rows: float
 ) -> tuple[Floats, float]:
-    """The best features' correlation matrix, and the crowding: the mean square of a correlation.
+    """The best features' correlation matrix, and the mean square of a correlation.
 
     The matrix is empty unless the noise allows as many features as there are columns.
     """
@@ -146,19 +146,19 @@ def _correlations(
     count = count if enough else min(count, _SAMPLED_FEATURES)
     if count < 3:
         return np.eye(0), 0.0
-    query = Gram(lookup, order[:, :count] / np.sqrt((variance[:count] + 0.01) * count))
+    query = FeatureProducts(lookup, order[:, :count] / np.sqrt((variance[:count] + 0.01) * count))
     total, sigma = curator.ask(query, max(enough * _MOST_GRAM_SHARE * count**1.5 / reach, _LEAST_GRAM_SHARE))
     unit = max(total.trace(), 0.15 * rows) / count
     excess, sigma = total / unit - np.eye(count), sigma / unit
     squares = excess[np.triu_indices(count, 1)] ** 2
-    crowding = float(np.clip(squares.mean() - sigma**2 * (1 + (2 / len(squares)) ** 0.5), 0, 1))
+    mean_square = float(np.clip(squares.mean() - sigma**2 * (1 + (2 / len(squares)) ** 0.5), 0, 1))
     if not enough:
-        return np.eye(0), crowding
+        return np.eye(0), mean_square
     values, vectors = np.linalg.eigh(np.eye(count) + excess**3 / (excess**2 + 3 * sigma**2))
-    return (vectors * (values.clip(min=0) + 0.3 * sigma * count**0.5)) @ vectors.T, crowding
+    return (vectors * (values.clip(min=0) + 0.3 * sigma * count**0.5)) @ vectors.T, mean_square
 
 
-def _whitening(basis: Basis, chosen: Integers, measured: Floats, crowding: float, signal: float) -> Floats:
+def _whitening(basis: Basis, chosen: Integers, measured: Floats, mean_square: float, signal: float) -> Floats:
     """Makes a plain gradient step on the result a ridge-regression step on the features.
 
     With much signal this whitens fully. With little, it scales each feature by its weight's likely size.
@@ -173,5 +173,5 @@ def _whitening(basis: Basis, chosen: Integers, measured: Floats, crowding: float
     # Brings the main eigenvalues near 1, or near copies of a column would all take the same full step.
     left = whitening.T @ covariance @ whitening
     unmeasured = left.diagonal()[len(measured) :]
-    squared = (left * left).sum() + crowding * (unmeasured.sum() ** 2 - unmeasured @ unmeasured)
+    squared = (left * left).sum() + mean_square * (unmeasured.sum() ** 2 - unmeasured @ unmeasured)
     return np.asarray(whitening * np.sqrt(left.trace() / squared))

@@ -14,7 +14,7 @@ from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import Checkpoints, Weights, load_checkpoints
 from hushtab.methods.privtab.fixed_blocks import check_row_independence, in_fixed_blocks
 from hushtab.methods.privtab.located import LocatedInputs, fit_located
-from hushtab.methods.privtab.network import Predictor
+from hushtab.methods.privtab.network import PredictionNetwork
 from hushtab.methods.privtab.prediction import embed, predict, unembed
 from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.methods.privtab.zscores import ZScores, fit_zscores
@@ -41,7 +41,7 @@ class PrivTabModel:
     classes: int
     inputs: LocatedInputs | ZScores
     summary: Tensor  # [5, M, D]
-    predictor: Predictor | None  # None until pinned weights are first needed
+    predictor: PredictionNetwork | None  # None until pinned weights are first needed
     weights: Weights = None  # where the user says that they are
     format_version, additive = 1, None
 
@@ -77,7 +77,7 @@ class PrivTabModel:
             embed(self._predictor()) if self.settings.embedded else {}
         )
 
-    def _predictor(self) -> Predictor:
+    def _predictor(self) -> PredictionNetwork:
         if self.predictor is None:
             sha256 = self.settings.checkpoint_sha256
             if self.weights is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 import torch
 from torch import Tensor, nn
 
-from hushtab.methods.privtab.layers import Block, Mlp, PrivateBlock
+from hushtab.methods.privtab.layers import AttentionBlock, Mlp, PrivateBlock
 from hushtab.methods.privtab.sizes import LABEL_WIDTH, MAX_CLASSES, POST_LAYERS, PRIVATE_LAYERS, STATES, Sizes
 
 TRANSFORMER = "encoder.transformer_encoder"
@@ -51,7 +51,7 @@ class RowEncoder(nn.Module):
         return tokens
 
 
-def _blocks(kind: type[Block | PrivateBlock], sizes: Sizes, count: int) -> nn.ModuleList:
+def _blocks(kind: type[AttentionBlock | PrivateBlock], sizes: Sizes, count: int) -> nn.ModuleList:
     return nn.ModuleList(kind(sizes) for _ in range(count))
 
 
@@ -60,10 +60,10 @@ class _Transformer(nn.Module):
         super().__init__()
         self.latents = nn.Parameter(_normal(sizes.latents, sizes.width))
         self.mhca_ctoq_layers = _blocks(PrivateBlock, sizes, PRIVATE_LAYERS)
-        self.mhsa_layers = _blocks(Block, sizes, PRIVATE_LAYERS)
-        self.mhca_qtot_layers = _blocks(Block, sizes, PRIVATE_LAYERS)
-        self.post_processing_mhsa_layers = _blocks(Block, sizes, POST_LAYERS)
-        self.post_processing_mhca_qtot_layers = _blocks(Block, sizes, POST_LAYERS)
+        self.mhsa_layers = _blocks(AttentionBlock, sizes, PRIVATE_LAYERS)
+        self.mhca_qtot_layers = _blocks(AttentionBlock, sizes, PRIVATE_LAYERS)
+        self.post_processing_mhsa_layers = _blocks(AttentionBlock, sizes, POST_LAYERS)
+        self.post_processing_mhca_qtot_layers = _blocks(AttentionBlock, sizes, POST_LAYERS)
 
 
 class _Encoder(RowEncoder):
@@ -125,13 +125,13 @@ class PrivTab(nn.Module):
         return self.logits(self.summarise(noisy_sum, normalise=normalise), queries)
 
 
-class Predictor(nn.Module):
+class PredictionNetwork(nn.Module):
     """All that prediction needs beside a summary. Its state dict has the keys of the authors' bundles."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.encoder, self.decoder = RowEncoder(sizes), _Decoder(sizes)
-        self.layers = _blocks(Block, sizes, STATES)
+        self.layers = _blocks(AttentionBlock, sizes, STATES)
 
     def forward(self, summary: Tensor, queries: Tensor, classes: int) -> Tensor:
         """Probabilities [rows, classes], finite whatever the weights."""
@@ -140,7 +140,7 @@ class Predictor(nn.Module):
 
 
 def prediction_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """From a `PrivTab` state dict to a `Predictor` one."""
+    """From a `PrivTab` state dict to a `PredictionNetwork` one."""
     chosen = {name: tensor for name, tensor in weights.items() if not name.startswith(TRANSFORMER)}
     for index, prefix in enumerate(QUERY_BLOCKS):
         chosen |= {

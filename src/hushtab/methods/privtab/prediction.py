@@ -7,13 +7,13 @@ from torch import Tensor
 from hushtab.arrays import Floats, Tensors, stored
 from hushtab.errors import InputError
 from hushtab.methods.privtab.checkpoints import build_predictor, shapes_of
-from hushtab.methods.privtab.network import Predictor
+from hushtab.methods.privtab.network import PredictionNetwork
 from hushtab.methods.privtab.sizes import Sizes
 
 QUERIES_AT_ONCE = 1024
 
 
-def predict(predictor: Predictor, summary: Tensor, features: Floats, classes: int) -> Floats:
+def predict(predictor: PredictionNetwork, summary: Tensor, features: Floats, classes: int) -> Floats:
     """[rows, d] to probabilities [rows, classes]."""
     probabilities = np.empty((len(features), classes))
     for start in range(0, len(features), QUERIES_AT_ONCE):
@@ -22,7 +22,7 @@ def predict(predictor: Predictor, summary: Tensor, features: Floats, classes: in
     return probabilities
 
 
-def embed(predictor: Predictor) -> Tensors:
+def embed(predictor: PredictionNetwork) -> Tensors:
     """The non-zero weights, with their positions in all the tensors laid end to end in order of name."""
     weights = predictor.state_dict()
     flat = torch.cat([weights[name].flatten() for name in sorted(weights)]).float().numpy()
@@ -30,8 +30,8 @@ def embed(predictor: Predictor) -> Tensors:
     return {"predictor/positions": positions.astype(np.int32), "predictor/values": flat[positions]}
 
 
-def unembed(tensors: Tensors, sizes: Sizes) -> Predictor:
-    shapes = dict(sorted(shapes_of(Predictor, sizes).items()))
+def unembed(tensors: Tensors, sizes: Sizes) -> PredictionNetwork:
+    shapes = dict(sorted(shapes_of(PredictionNetwork, sizes).items()))
     lengths = [shape.numel() for shape in shapes.values()]
     positions = stored(tensors, "predictor/positions", "i4", (None,))
     if ((positions < 0) | (positions >= sum(lengths))).any():

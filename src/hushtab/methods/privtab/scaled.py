@@ -27,7 +27,7 @@ from hushtab.methods.privtab.checkpoints import (
     unpickled,
 )
 from hushtab.methods.privtab.fixed_blocks import check_row_independence
-from hushtab.methods.privtab.network import Predictor
+from hushtab.methods.privtab.network import PredictionNetwork
 from hushtab.methods.privtab.prediction import predict
 from hushtab.methods.privtab.sizes import STATES, Sizes
 from hushtab.privacy.curator import Curator
@@ -52,7 +52,7 @@ class ReleasedSummary:
     num_features: int
     num_classes: int
     _summary: Tensor = field(repr=False)  # [5, M, D]
-    _predictor: Predictor = field(repr=False)
+    _predictor: PredictionNetwork = field(repr=False)
     _sha256: str | None = field(repr=False)
 
     @classmethod
@@ -183,7 +183,7 @@ def _facts(saved: dict[str, Any]) -> tuple[float, int, int, str | None]:
     return float(mu), features, classes, pin
 
 
-def _bundled(state: object) -> tuple[Sizes, Tensor, Predictor]:
+def _bundled(state: object) -> tuple[Sizes, Tensor, PredictionNetwork]:
     summary = state.pop("summary", None) if isinstance(state, dict) else None
     if not (isinstance(state, dict) and isinstance(summary, Tensor) and summary.ndim == 4):
         raise InputError("It has no summary.")
