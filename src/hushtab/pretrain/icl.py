@@ -24,6 +24,8 @@ RIDGE_WEIGHT = 0.2  # the ridge steps are also scored alone, so that they stay a
 
 
 class InContextRecipe(Recipe):
+    max_gradient_norm = 0.5
+
     def __init__(self, name: str, network: Network, steps: int, most_rows: int, device: str) -> None:
         self.name, self.steps, self.most_rows, self.device = name, steps, most_rows, device
         self.module = self.network = network.to(device)
@@ -34,12 +36,8 @@ class InContextRecipe(Recipe):
     def learning_rate(self, step: int) -> float:
         return warm_cosine(step, self.steps, peak=3e-3, warm_up=0.02)
 
-    def gradient_limit(self, step: int) -> float:
-        return 0.5
-
     def losses(self, step: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        for _ in range(TASKS_A_STEP):
-            yield self._loss(rng)
+        return (self._loss(rng) for _ in range(TASKS_A_STEP))
 
     def export(self, path: Path) -> None:
         write_network(self.network, path, {"recipe": self.name, "steps": str(self.steps)})

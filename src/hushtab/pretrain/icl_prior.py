@@ -57,9 +57,8 @@ def draw_task(rng: Generator, rows: int, columns: int, classes: int) -> InContex
     if rng.random() < 0.3:
         odds = between(rng, 0.02, 0.6) * rng.lognormal(0, 1, columns) * (rng.random(columns) < rng.random())
         pull = np.exp(factors[:, :1] * rng.normal(0, 0.7))  # gaps can be informative
-        x[rng.logistic(size=(rows, columns if rng.random() < 0.7 else 1)) < np.log(odds * pull + 1e-12)] = (
-            np.nan
-        )
+        draws = rng.logistic(size=(rows, columns if rng.random() < 0.7 else 1))
+        x[draws < np.log(odds * pull + 1e-12)] = np.nan
     return InContextTask(x, y, probabilities, Layout(tuple(specs), classes))
 
 
@@ -170,9 +169,8 @@ def _network(rng: Generator, causes: _Causes, classes: int) -> Floats:
     hidden = causes.views @ _weights(rng, causes, width)
     for outputs in [width] * int(rng.integers(2)) + [classes]:
         hidden = _z_scores(hidden) * between(rng, 0.7, 2) + rng.normal(size=width)
-        hidden = (np.tanh(hidden) if rng.random() < 0.5 else hidden.clip(0)) @ rng.normal(
-            size=(width, outputs)
-        )
+        activations = np.tanh(hidden) if rng.random() < 0.5 else hidden.clip(0)
+        hidden = activations @ rng.normal(size=(width, outputs))
     return hidden
 
 

@@ -27,6 +27,7 @@ class Recipe(ABC):
     steps: int
     module: torch.nn.Module
     optimiser: torch.optim.Optimizer
+    max_gradient_norm: float  # of each loss, so that one chaotic task cannot decide a step
 
     @abstractmethod
     def learning_rate(self, step: int) -> float:
@@ -35,10 +36,6 @@ class Recipe(ABC):
     @abstractmethod
     def losses(self, step: int, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         """The step's losses, on fresh synthetic tasks. Their gradients are averaged."""
-
-    def gradient_limit(self, step: int) -> float:
-        """Each loss's gradient is clipped to this norm, so that one chaotic task cannot decide a step."""
-        return 1.0
 
     def export(self, path: Path) -> None:
         """Writes the weights as they ship."""
@@ -85,7 +82,7 @@ def _take_step(recipe: Recipe, step: int, seed: int) -> list[float]:
         used = {p: g for p, g in zip(trained, gradients, strict=True) if g is not None}
         norm = float(torch.nn.utils.get_total_norm(used.values()))
         if np.isfinite(norm):
-            scale = min(1.0, recipe.gradient_limit(step) / (norm + 1e-12))
+            scale = min(1.0, recipe.max_gradient_norm / (norm + 1e-12))
             for parameter, gradient in used.items():
                 totals[parameter] = totals.get(parameter, 0) + scale * gradient
             losses.append(float(loss.detach()))

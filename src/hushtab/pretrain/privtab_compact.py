@@ -22,6 +22,7 @@ from hushtab.privacy.simulated import SimulatedCurator
 
 STEPS = 3000
 _TASKS_PER_STEP, _QUERIES = 6, 160
+_BINARY_SHARE = 0.65
 _CAUSAL_SHARE, _ZSCORE_SHARE = 0.1, 0.05  # so that it also serves plain z-scores
 
 
@@ -48,14 +49,13 @@ def _short_episode(rng: np.random.Generator) -> Episode:
     rows = int(log_uniform(rng, 300, 1200))
     mu = log_uniform(rng, 50, 2500 if rng.random() < 0.7 else 30_000) / rows
     if rng.random() < _CAUSAL_SHARE:
-        (task,) = draw_group(
-            rng, rows, _QUERIES, int(log_uniform(rng, 4, SIZES.features)), MAX_CLASSES, size=1
-        )
+        most_features = int(log_uniform(rng, 4, SIZES.features))
+        (task,) = draw_group(rng, rows, _QUERIES, most_features, MAX_CLASSES, size=1)
         return Episode(task.x, task.y, int(task.y.max()) + 1, mu)
     width = int(log_uniform(rng, 3, 40 if rng.random() < 0.85 else SIZES.features + 1))
-    classes = (
-        2 if rng.random() < 0.65 else int(log_uniform(rng, 3, 6 if rng.random() < 0.5 else MAX_CLASSES + 1))
-    )
+    classes = 2
+    if rng.random() >= _BINARY_SHARE:
+        classes = int(log_uniform(rng, 3, 6 if rng.random() < 0.5 else MAX_CLASSES + 1))
     x, y, layout = draw_table(rng, rows + _QUERIES, width, classes)
     curator = SimulatedCurator(x[:rows], y[:rows], mu, rng.standard_normal)
     if rng.random() < _ZSCORE_SHARE:
@@ -68,6 +68,7 @@ def _short_episode(rng: np.random.Generator) -> Episode:
 class CompactRecipe(Recipe):
     name = "privtab compact"
     module: Wiring
+    max_gradient_norm = 0.3
 
     def __init__(self, steps: int | None, device: str) -> None:
         self.steps, self.module = steps or STEPS, Wiring().to(device)
@@ -81,9 +82,6 @@ class CompactRecipe(Recipe):
 
     def learning_rate(self, step: int) -> float:
         return warm_cosine(step, self.steps, 0.015)
-
-    def gradient_limit(self, step: int) -> float:
-        return 0.3
 
     def losses(self, step: int, rng: np.random.Generator) -> Iterator[Tensor]:
         weights = self.module()

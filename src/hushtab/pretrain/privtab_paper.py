@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,7 @@ STAGES = {
         500, 470, peak_rate=1e-4, warm_epochs=25, cosine_end_epoch=200, curriculum_end_epoch=150
     ),
     "paper-short": Stage(),
-    "paper-long": replace(Stage(), context_rows=(1024, 8192), normalise=True),
+    "paper-long": Stage(context_rows=(1024, 8192), normalise=True),
 }
 
 
@@ -49,6 +49,7 @@ class PaperRecipe(Recipe):
     """With another number of steps, the whole schedule stretches to fit."""
 
     module: PrivTab
+    max_gradient_norm = math.inf  # the paper clips the whole step's gradient instead
 
     def __init__(self, name: str, stage: Stage, network: PrivTab, steps: int | None) -> None:
         self.name, self.stage, self.module = f"privtab {name}", stage, network
@@ -60,9 +61,6 @@ class PaperRecipe(Recipe):
 
     def _clip(self, *_: object) -> None:
         torch.nn.utils.clip_grad_norm_(self.module.parameters(), 1.0)
-
-    def gradient_limit(self, step: int) -> float:
-        return math.inf  # the paper clips the whole step's gradient instead
 
     def _epoch(self, step: int) -> float:
         return step * self.stage.epochs / self.steps
@@ -86,14 +84,12 @@ class PaperRecipe(Recipe):
         self.module.decoder.requires_grad_(True)
         self.module.encoder.requires_grad_(self._epoch(step) < stage.freeze_epoch)
         for _ in range(stage.batches_per_step):
-            context, queries = (
-                int(rng.integers(a, b + 1)) for a, b in (stage.context_rows, stage.query_rows)
-            )
+            context = int(rng.integers(*stage.context_rows, endpoint=True))
+            queries = int(rng.integers(*stage.query_rows, endpoint=True))
             for _ in range(stage.groups_per_batch):
                 tasks = draw_group(rng, context, queries, self.module.sizes.features, MAX_CLASSES)
-                yield torch.stack(
-                    [self._loss(task, math.exp(rng.uniform(*log_mus))) for task in tasks]
-                ).mean()
+                losses = [self._loss(task, math.exp(rng.uniform(*log_mus))) for task in tasks]
+                yield torch.stack(losses).mean()
 
     def _loss(self, task: CausalTask, mu: float) -> Tensor:
         like, context = self.module.encoder.naive_pad_token, task.context

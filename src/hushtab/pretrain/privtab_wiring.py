@@ -190,10 +190,8 @@ class Wiring(nn.Module):
         decoder["net.0.bias"][through] = _LIFT
         decoder["net.2.weight"][through, through] = eye
         decoder["net.4.weight"][:, through] = _SQUEEZE * eye
-        decoder["net.0.weight"][free, logits], decoder["net.0.bias"][free] = (
-            first["weight"] / _FAINT,
-            first["bias"],
-        )
+        decoder["net.0.weight"][free, logits] = first["weight"] / _FAINT
+        decoder["net.0.bias"][free] = first["bias"]
         decoder["net.2.weight"][free, free], decoder["net.2.bias"][free] = second["weight"], second["bias"]
         decoder["net.4.weight"][:, free] = third["weight"]
         decoder["net.4.bias"] += third["bias"] - _SQUEEZE * _LIFT

@@ -46,6 +46,8 @@ def task_loss(steerer: Steerer, task: Task, rng: np.random.Generator) -> torch.T
 
 
 class SteeredRecipe(Recipe):
+    max_gradient_norm = 0.3
+
     def __init__(self, steps: int, start_from: Path | None, device: str) -> None:
         self.name, self.steps = "steered", steps
         self.module = untrained_steerer().to(device)
@@ -59,9 +61,6 @@ class SteeredRecipe(Recipe):
 
     def learning_rate(self, step: int) -> float:
         return warm_cosine(step, self.steps, self._peak)
-
-    def gradient_limit(self, step: int) -> float:
-        return 0.3
 
     def losses(self, step: int, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         steerer = dict(self.module.named_parameters())

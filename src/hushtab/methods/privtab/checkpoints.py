@@ -168,12 +168,12 @@ def sizes_of(weights: Mapping[str, Any], latents: int) -> Sizes:
 
 
 def shapes_of(kind: type[Network], sizes: Sizes) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in _hollow(kind, sizes).state_dict().items()}
+    return {name: tensor.shape for name, tensor in _uninitialised(kind, sizes).state_dict().items()}
 
 
 def build(kind: type[Network], sizes: Sizes, weights: Mapping[str, Any]) -> Network:
     """A network of exactly these untrusted weights, in single precision."""
-    network = _hollow(kind, sizes)
+    network = _uninitialised(kind, sizes)
     wanted = network.state_dict()
     if odd := sorted(map(str, set(wanted) ^ set(weights))):
         raise InputError(f"Its tensor {odd[0][:100]!r} is absent or unexpected.")
@@ -197,6 +197,6 @@ def checked_tensor(name: str, tensor: object, shape: tuple[int, ...]) -> Tensor:
     return single
 
 
-def _hollow(kind: type[Network], sizes: Sizes) -> Network:
+def _uninitialised(kind: type[Network], sizes: Sizes) -> Network:
     with torch.device("meta"):
         return kind(sizes)

@@ -38,9 +38,8 @@ def in_fixed_blocks(function: Callable[..., Tensor], *arrays: NDArray[Any]) -> N
     with _one_thread(), torch.no_grad():
         for start in range(0, max(rows, 1), BLOCK_ROWS):
             parts = [torch.tensor(array[start : start + BLOCK_ROWS]) for array in arrays]
-            blocks = [
-                part.new_zeros(BLOCK_ROWS, *part.shape[1:]) for part in parts
-            ]  # fresh, so aligned alike
+            # Newly allocated, so that every block is aligned alike.
+            blocks = [part.new_zeros(BLOCK_ROWS, *part.shape[1:]) for part in parts]
             for block, part in zip(blocks, parts, strict=True):
                 block[: len(part)] = part
             results.append(function(*blocks).numpy())

@@ -58,6 +58,11 @@ class _Residual(nn.Module):
         return tokens + update
 
 
+def _split_heads(tokens: Tensor) -> Tensor:
+    """[..., tokens, D] to [..., heads, tokens, D / heads]."""
+    return torch.unflatten(tokens, -1, (HEADS, -1)).transpose(-2, -3)
+
+
 class AttentionBlock(_Residual):
     """Ordinary attention, then a feed-forward network. It never sees a private row."""
 
@@ -67,14 +72,8 @@ class AttentionBlock(_Residual):
     def forward(self, tokens: Tensor, source: Tensor) -> Tensor:
         """[..., tokens, D] reading [..., sources, D]."""
         normed = self.norm1(source)
-        queries, keys, values = (
-            projected.unflatten(-1, (HEADS, -1)).transpose(-2, -3)  # [..., heads, tokens, D / heads]
-            for projected in (
-                self.attn.to_q(self.norm1(tokens)),
-                self.attn.to_k(normed),
-                self.attn.to_v(normed),
-            )
-        )
+        queries = _split_heads(self.attn.to_q(self.norm1(tokens)))
+        keys, values = _split_heads(self.attn.to_k(normed)), _split_heads(self.attn.to_v(normed))
         weights = (queries @ keys.mT / math.sqrt(keys.shape[-1])).softmax(-1)
         return self._absorb(tokens, self.attn.to_out((weights @ values).transpose(-2, -3).flatten(-2)))
 
