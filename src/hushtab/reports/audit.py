@@ -1,27 +1,27 @@
 """Writes an audit as report.html and report.json, and a study as study.html and study.json."""
 
-import json
 import os
 from pathlib import Path
 
 from hushtab.audit.exposure import CUT_OFFS, LOW_BELOW_AUC
 from hushtab.audit.metrics import Json
-from hushtab.files import whole_file
 from hushtab.reports import audit_charts as charts
-from hushtab.reports.page import render_page
+from hushtab.reports.page import render_page, write_page_and_json
 
 __all__ = ["write_report"]
 
 
 def write_report(report: Json, folder: str | os.PathLike[str]) -> None:
     """Writes an audit's `report` into `folder`, in place of any earlier one."""
-    _write(Path(folder), "report", report, _audit_page(report))
+    write_page_and_json(Path(folder), "report", report, _audit_page(report))
 
 
 def write_study(study: Json, folder: Path) -> None:
     attacks = attacks_in(study)
     picture = charts.study(study["results"], attacks)
-    _write(folder, "study", study, render_page("study.html", study=study, attacks=attacks, picture=picture))
+    write_page_and_json(
+        folder, "study", study, render_page("study.html", study=study, attacks=attacks, picture=picture)
+    )
 
 
 def attacks_in(study: Json) -> list[str]:
@@ -51,13 +51,3 @@ def _audit_page(report: Json) -> str:
         cut_offs=CUT_OFFS,
         low_below=LOW_BELOW_AUC,
     )
-
-
-def _write(folder: Path, stem: str, content: Json, page: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (
-        whole_file(folder / f"{stem}.html", overwrite=True) as page_draft,
-        whole_file(folder / f"{stem}.json", overwrite=True) as json_draft,
-    ):
-        page_draft.write_text(page, encoding="utf-8")
-        json_draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")

@@ -1,6 +1,5 @@
 """Writes a benchmark as report.html and report.json."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +7,12 @@ from markupsafe import Markup
 
 from hushtab.audit.metrics import Json
 from hushtab.bench.interface import Privacy
-from hushtab.files import whole_file
-from hushtab.reports.page import GREY, PALETTE, chart, render_page
+from hushtab.reports.page import GREY, PALETTE, chart, render_page, write_page_and_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MEASURES = {"auc": "AUC", "log_loss": "log loss"}
 _REFERENCE_LINES = (":", "-.", (0, (8, 3)))
 
 
@@ -26,12 +25,7 @@ def write_bench(report: Json, folder: Path) -> None:
         curves=_curves(report),
         ratings=_ratings(report, rankings),
     )
-    with (
-        whole_file(folder / "report.html", overwrite=True) as page_draft,
-        whole_file(folder / "report.json", overwrite=True) as json_draft,
-    ):
-        page_draft.write_text(page, encoding="utf-8")
-        json_draft.write_text(json.dumps(report, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    write_page_and_json(folder, "report", report, page)
 
 
 def ranking(report: Json, budget: float) -> list[Json]:
@@ -44,9 +38,7 @@ def _curves(report: Json) -> Markup:
     measure, budgets = report["protocol"]["measure"], report["protocol"]["budgets"]
 
     def draw(figure: "Figure") -> None:
-        for axes, key, title in zip(
-            figure.subplots(1, 2), ("auc", "log_loss"), ("AUC", "log loss"), strict=True
-        ):
+        for axes, (key, title) in zip(figure.subplots(1, 2), _MEASURES.items(), strict=True):
             for name, style in _styles(report).items():
                 values = [line[key] for line in report["results"] if line["method"] == name]
                 if "marker" in style:

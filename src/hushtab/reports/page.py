@@ -1,14 +1,18 @@
 """What every page shares: templates that escape all text, and charts as inline SVG."""
 
 import io
+import json
 import re
 import warnings
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 from markupsafe import Markup
+
+from hushtab.files import whole_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +25,17 @@ GREY = "#77818c"
 def render_page(template: str, /, **values: object) -> str:
     """Fill `templates/<template>`. Every value is escaped, unless it is a chart."""
     return _environment().get_template(template).render(**values)
+
+
+def write_page_and_json(folder: Path, stem: str, content: object, page: str) -> None:
+    """Writes `<stem>.html` and `<stem>.json` into `folder`, in place of any earlier ones."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (
+        whole_file(folder / f"{stem}.html", overwrite=True) as page_draft,
+        whole_file(folder / f"{stem}.json", overwrite=True) as json_draft,
+    ):
+        page_draft.write_text(page, encoding="utf-8")
+        json_draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def chart(
