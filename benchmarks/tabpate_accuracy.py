@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 from hushtab.backbones import load_backbone
-from hushtab.methods.tabpate.choices import SAMPLERS, Choices
+from hushtab.methods.tabpate.options import SAMPLERS, TabPATEOptions
 from hushtab.methods.tabpate.query_time import Answerer
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
@@ -56,7 +56,7 @@ def query_time(x, y, test_x, test_y, layout, guarantee):
     """Spends the budget on a few test rows, taken evenly from the classes to steady the score."""
     each = QUERY_TIME_ANSWERS // layout.classes
     asked = np.concatenate([np.flatnonzero(test_y == label)[:each] for label in range(layout.classes)])
-    answerer = Answerer(Curator(LocalRows.of_arrays(x, y), guarantee), layout, Choices(), len(asked))
+    answerer = Answerer(Curator(LocalRows.of_arrays(x, y), guarantee), layout, TabPATEOptions(), len(asked))
     return {"balanced accuracy": balanced_accuracy(test_y[asked], answerer.answer(test_x[asked]))}
 
 

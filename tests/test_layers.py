@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ LAYERS = [  # a module may import its own layer and those before it
     {"privacy"},
     {"preprocess"},
     {"outcomes"},  # after preprocess, since an outcome is counted and located as a column is
+    {"access"},
     {"models"},
     {"backbones"},
     {"methods"},
@@ -54,6 +56,20 @@ def test_methods_and_preprocessing_reach_rows_only_through_the_curator():
     files = [path for folder in folders for path in (SOURCE / folder).rglob("*.py")]
     assert files
     assert [name for path in files for name in imports_of(path) if name.startswith(behind_the_door)] == []
+
+
+def test_only_the_access_path_checks_charges_and_builds_a_curator():
+    def callers(pattern):
+        texts = {
+            path.relative_to(SOURCE).as_posix(): path.read_text("utf-8") for path in SOURCE.rglob("*.py")
+        }
+        return {name for name, text in texts.items() if re.search(pattern, text)}
+
+    assert callers(r"\bCurator\(") == {"access.py", "privacy/curator.py"}  # the latter, for a holdout
+    assert callers(r"(?i)ledger\.charge\(") == {"access.py"}
+    raw_readers = {"cli/check.py", "audit/loading.py", "bench/tables.py"}  # their output is not private
+    assert callers(r"(?<!def )check_table\(") - raw_readers == {"access.py"}
+    assert callers(r"unittest|\bmock\b") == set()
 
 
 def packages_loaded_by(*commands):

@@ -1,7 +1,6 @@
 """The scikit-learn face of a release."""
 
 import copy
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -11,9 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hushtab.access import PrivacyTerms
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
-from hushtab.files import whole_file
+from hushtab.files import Location, whole_file
 from hushtab.inputs import (
     has_names,
     is_positional,
@@ -25,16 +25,13 @@ from hushtab.inputs import (
 )
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
 from hushtab.privacy.ledger import Ledger
-from hushtab.release.build import make_release
+from hushtab.release.build import make_release, refuse_as_public
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
-from hushtab.release.plan import Plan
 from hushtab.shareable import refuse_withheld, shareable
 from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import ReadOptions
 from hushtab.tables.schema import Label, Schema
-
-Location = str | os.PathLike[str]
 
 
 class Explanation(NamedTuple):
@@ -122,22 +119,20 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target."""
         refuse_withheld(vars(self))
         given = labelled_table(X, y, self.schema, self.classes, self.person)
-        plan = Plan(
+        terms = PrivacyTerms(
             epsilon=1.0 if self.epsilon is None and self.mu is None else self.epsilon,
             delta=self.delta,
             mu=self.mu,
             adjacency=self.adjacency,
-            method=self.method,
-            options=self.options or {},
             person=given.person,
             ledger=self.ledger,
             check=self.check,
             holdout=self.holdout,
             scheduler=self.scheduler,
-            label_type=given.label_type,
         )
-        plan.refuse_as_public(X)
-        self._hold(make_release(given.table, given.schema, plan), given.inputs, has_names(X))
+        refuse_as_public(X, self.options)
+        release = make_release(given.table, given.schema, terms, self.method, self.options, given.label_type)
+        self._hold(release, given.inputs, has_names(X))
         labels, declared = self.schema_.classes or [], given.schema.classes is not None
         self.classes_, self._order = _sorted(typed_like_y(labels, given.label_type, declared=declared))
         return self
@@ -220,7 +215,7 @@ def _sorted(labels: list[Label]) -> tuple[NDArray[Any], Integers]:
 
 def load(path: Location, *, weights: Location | None = None) -> PrivateClassifier:
     """Opens a release as a fitted estimator. `weights` names any third party's weights that it needs."""
-    release = read_release(path, {} if weights is None else {"weights": os.fspath(weights)})
+    release = read_release(path, weights)
     manifest, claim = release.manifest, release.manifest.guarantee
     estimator = PrivateClassifier(
         mu=claim.mu,

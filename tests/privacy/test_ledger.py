@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from hushtab.errors import BudgetError, InputError
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.ledger import Ledger, charge_or_say, resolve_ledger
+from hushtab.privacy.ledger import Ledger, resolve_ledger
 
 request = Guarantee.request
 
@@ -115,9 +115,9 @@ def test_what_cannot_be_converted_is_refused(path, kept, asked, fix):
 def test_one_ledger_counts_one_kind_of_person(path):
     ledger, each = Ledger.create(path, mu=5, unit="person"), request(mu=1, unit="person")
     for name in ("patient", " Patient"):
-        charge_or_say(ledger, each, "steered", name)
+        ledger.charge(each, "steered", name)
     with pytest.raises(BudgetError, match="rename the column to 'patient'"):
-        charge_or_say(ledger, each, "steered", "visit")
+        ledger.charge(each, "steered", "visit")
     assert [entry["person"] for entry in ledger.statement()["entries"]] == ["patient", " Patient"]
 
 
@@ -172,14 +172,6 @@ def test_the_environment_names_the_ledger_unless_one_is_given(path, monkeypatch)
     assert resolve_ledger("other").path.name == "other"
     with pytest.raises(InputError, match="path or a Ledger"):
         resolve_ledger(False)
-
-
-def test_without_a_ledger_one_line_says_so(path, caplog):
-    assert not charge_or_say(None, request(mu=1), "steered")
-    (line,) = caplog.messages
-    assert "not recorded" in line
-    assert charge_or_say(Ledger.create(path, mu=1), request(mu=1), "steered")
-    assert caplog.messages == [line]
 
 
 def test_the_first_format_still_opens_and_takes_charges(path):

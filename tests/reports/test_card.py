@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from scipy.special import expit
 
+from hushtab.access import PrivacyTerms
 from hushtab.errors import InputError
 from hushtab.models.terms import Grids, ResidualHistogram
 from hushtab.outcomes.classes import Classes
@@ -16,7 +17,6 @@ from hushtab.privacy.guarantee import Guarantee
 from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
-from hushtab.release.plan import Plan
 from hushtab.release.summary import as_json, as_text
 from hushtab.reports.card import render_card
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
@@ -47,7 +47,7 @@ def release():
         "seen": {"type": "date"},
     }
     schema = Schema(target=IMAGE, classes=["no", SCRIPT], columns=columns)
-    return make_release(open_table(pa.table(table)), schema, Plan(epsilon=10, holdout=0.2))
+    return make_release(open_table(pa.table(table)), schema, PrivacyTerms(epsilon=10, holdout=0.2))
 
 
 @dataclass

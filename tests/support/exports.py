@@ -49,15 +49,15 @@ def rows_of(table, names=None):
 @functools.cache
 def small_release():
     """The bytes of a release in which risk climbs with age and is higher in the south."""
+    from hushtab.access import PrivacyTerms
     from hushtab.release.build import make_release
     from hushtab.release.file import release_bytes
-    from hushtab.release.plan import Plan
 
     random = np.random.default_rng(0)
     age, ward = random.integers(18, 90, 2000), random.choice(["north", "south", "süd"], 2000)
     sick = random.random(2000) < age / 130 + 0.25 * (ward == "south")
     table = open_table({"age": age, "ward": ward, "outcome": np.where(sick, "yes", "no")})
-    return release_bytes(make_release(table, SCHEMA, Plan(epsilon=8.0, holdout=0.1)))
+    return release_bytes(make_release(table, SCHEMA, PrivacyTerms(epsilon=8.0, holdout=0.1)))
 
 
 def cells_of(texts, **notation):

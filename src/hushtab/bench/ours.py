@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
+from hushtab.access import PrivacyTerms, open_private
 from hushtab.arrays import Floats, Integers
 from hushtab.bench.interface import Predict
 from hushtab.bench.tables import Sample
 from hushtab.methods.registry import find_method
-from hushtab.preprocess.discovery.discover import discover
-from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.rows.intake import encode_rows, rows_of
 from hushtab.release.build import fit_encoded
 from hushtab.tables.drafting import template
 from hushtab.tables.encode import encode_features, layout_of
@@ -26,12 +24,15 @@ def without_schema(method: str, train: Sample, guarantee: Guarantee) -> Callable
     cells, known = train.cells, train.table.schema
     table = open_frame(cells.batch, cells.notation)
     declared = template(table, known.target, known.classes)
-    guarantee = Guarantee.request(
-        epsilon=guarantee.epsilon, delta=guarantee.delta, adjacency=guarantee.adjacency, discovers_keys=True
+    budget = PrivacyTerms(
+        epsilon=guarantee.epsilon,
+        delta=guarantee.delta,
+        adjacency=guarantee.adjacency,
+        check=False,
+        internal=True,
     )
-    curator = Curator(rows_of(table, declared), guarantee)
-    schema = discover(curator, declared).schema
-    find_method(method).check(layout_of(schema), {})
-    encode_rows(curator, schema)
-    model = find_method(method).fit(curator, layout_of(schema), {})
+    with open_private(table, declared, budget, method) as private:
+        schema, chosen = private.schema, find_method(method)
+        chosen.check(layout_of(schema))
+        model = chosen.fit(private.curator, layout_of(schema))
     return lambda test: model.probabilities(encode_features(test.cells, schema))

@@ -34,7 +34,7 @@ def inspect(
     refuse_to_replace(html, model, weights, writes=(".html",))
     from hushtab.reports.card import render_card
 
-    page = render_card(read_release(model, {} if weights is None else {"weights": weights}), model)
+    page = render_card(read_release(model, weights), model)
     with reading.output_stream(str(html), overwrite=True) as stream:
         stream.write(page.encode())
     notice(f"Wrote {html}.")

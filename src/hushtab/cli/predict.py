@@ -33,7 +33,7 @@ def predict(
     from hushtab.tables.read.source import open_table
 
     options = read.options(private=False)
-    release = read_release(model, {} if weights is None else {"weights": weights})
+    release = read_release(model, weights)
     if output != "-":
         refuse_to_replace(output, model, data, weights, writes=(".csv", ".tsv"))
         _refuse_labelled_table(Path(output), release.schema.target)

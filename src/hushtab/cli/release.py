@@ -59,9 +59,9 @@ def release(
     read: reading.ReadingFlags,
 ) -> None:
     """Turn a sensitive table into a differentially private classifier, in one file."""
-    from hushtab.release.build import make_release
+    from hushtab.access import PrivacyTerms
+    from hushtab.release.build import make_release, refuse_as_public
     from hushtab.release.file import release_bytes
-    from hushtab.release.plan import Plan
     from hushtab.release.summary import guarantee_line
 
     if str(output) == "-":
@@ -77,24 +77,24 @@ def release(
         "max_queries": max_queries,
         "max_answers": max_answers,
     }
-    plan = Plan(
+    terms = PrivacyTerms(
         epsilon=epsilon,
         delta=delta,
         mu=mu,
         adjacency=adjacency,
-        method=method,
-        options={name: value for name, value in options.items() if value is not None},
         person=person,
         ledger=ledger,
         check=check,
         holdout=holdout,
         scheduler=scheduler,
     )
-    plan.refuse_as_public(data)
+    options = {name: value for name, value in options.items() if value is not None}
+    refuse_as_public(data, options)
     how = read.options()
     with ExitStack() as unfinished:
         draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
-        made = make_release(*reading.table_and_schema(data, how, schema, target, classes, person), plan)
+        table, declared = reading.table_and_schema(data, how, schema, target, classes, person)
+        made = make_release(table, declared, terms, method, options)
         with after_spending(), unfinished.pop_all():
             draft.write_bytes(release_bytes(made))
     notice(f"Wrote {output}: {guarantee_line(made.manifest)}.")

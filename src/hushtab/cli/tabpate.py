@@ -28,7 +28,7 @@ def export(
     from hushtab.methods.tabpate.export import write_context
     from hushtab.release.file import read_release
 
-    release = read_release(model, {} if weights is None else {"weights": weights})
+    release = read_release(model, weights)
     student = release.model
     if not isinstance(student, require("hushtab.methods.tabpate.student", "torch").Student):
         raise InputError(f"{model} is a {release.manifest.method} release. Only tabpate's hold rows.")

@@ -20,7 +20,7 @@ def verify(
     """Attack this installation's own privacy claim, on made-up tables. Exits with 1 on a violation."""
     from hushtab import __version__
     from hushtab.audit.verify.canary import least_visible_mu
-    from hushtab.audit.verify.checks import FALSE_ALARMS, Trial
+    from hushtab.audit.verify.checks import FALSE_ALARMS, Repeats
     from hushtab.audit.verify.suite import all_checks, rehearse_all
     from hushtab.methods.registry import METHODS
 
@@ -28,15 +28,15 @@ def verify(
     methods = (method,) if method else installed
     notice("Releasing made-up tables, to find the stages.")
     checks = all_checks(rehearse_all(methods))
-    trial, violations = Trial.among(len(checks), runs), 0
+    repeats, violations = Repeats.among(len(checks), runs), 0
     stage_width, name_width = (
         max(len(getattr(check, part)) for check in checks) for part in ("stage", "name")
     )
     for check in checks:
-        outcome = check.run(trial)
-        violations += not outcome.passed
-        verdict = "ok" if outcome.passed else "VIOLATION"
-        columns = (check.stage.ljust(stage_width), check.name.ljust(name_width), verdict, outcome.evidence)
+        result = check.run(repeats)
+        violations += not result.passed
+        verdict = "ok" if result.passed else "VIOLATION"
+        columns = (check.stage.ljust(stage_width), check.name.ljust(name_width), verdict, result.evidence)
         print(*columns, sep="  ", flush=True)
 
     print(f"\nhushtab {__version__}; {', '.join(methods)}; {runs:,} runs on each table.")
@@ -48,7 +48,7 @@ def verify(
         )
         print(f"The chance of any false alarm is at most {FALSE_ALARMS:.1%}.")
         raise typer.Exit(1)
-    visible = least_visible_mu(trial)
+    visible = least_visible_mu(repeats)
     print(f"All {len(checks)} checks passed. That is evidence, not proof.")
     if math.isinf(visible):
         print("With so few runs, no canary could have exposed a fault. Leave out --runs.")

@@ -1,13 +1,15 @@
 """What every release method offers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
 
 from hushtab.arrays import Floats, Tensors
 from hushtab.models.additive import AdditiveModel
 from hushtab.outcomes.interface import Outcome
 from hushtab.preprocess.binning import Binning
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.curator import Curator
 from hushtab.tables.layout import Layout
 
 Options = Mapping[str, Any]
@@ -47,18 +49,31 @@ class Model(Protocol):
         """All that `restore` needs."""
 
 
-class Method(Protocol):
-    """The module `hushtab.methods.<name>.method`."""
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to fit a model. A subclass's fields are its options, and its class variables what it supports.
 
-    def check(self, layout: Layout | None, options: Options) -> None:
-        """Raises InputError, before anything is spent, for whatever `fit` would refuse.
+    The module `hushtab.methods.<name>.method` offers it as `METHOD`.
+    """
 
-        The layout is None while it is still to be discovered; then this is called again. To refuse too
-        many columns or classes before that, the module may offer `check_counts(columns, classes, options)`.
-        """
+    uses_torch: ClassVar[bool] = True
+    # One more row can move others to another worker of a cluster, where PyTorch's last bits may differ.
+    fits_on_cluster: ClassVar[bool] = False
+    scores_on_cluster: ClassVar[bool] = False  # a holdout
 
-    def fit(self, curator: Asker, layout: Layout, options: Options) -> Model:
+    def check_size(self, columns: int, classes: int) -> None:  # noqa: B027
+        """Refuses what even an incomplete schema shows to be too large."""
+
+    def check(self, layout: Layout | None) -> None:  # noqa: B027
+        """Raises InputError for whatever `fit` would refuse. The layout is None until it is discovered."""
+
+    @abstractmethod
+    def fit(self, curator: Curator, layout: Layout) -> Model:
         """Spends at most `curator.remaining`."""
 
-    def restore(self, layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> Model:
-        """Rebuilds a model from an untrusted file: checks every shape, and raises InputError."""
+    @abstractmethod
+    def restore(self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None) -> Model:
+        """Rebuilds a model from an untrusted file: checks every shape, and raises InputError.
+
+        `weights` names a third party's checkpoint, if the release is pinned to one.
+        """

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Generic, NoReturn, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -43,10 +43,23 @@ class Mechanism(ABC, Generic[T]):
         """Must be `grant.mu`-GDP, except with probability `grant.extra_delta`."""
 
 
+class Exchange(NamedTuple):
+    """A query and its noisy answer, as `verify` observes them. Private, since it leads to the rows."""
+
+    query: Sum | Mechanism[Any]
+    answer: Any
+    rows: RowSource
+    curator: "Curator"
+    mu: float  # what it cost
+
+
+Observer = Callable[[Exchange], Any]  # returns the answer that the method is to hear
+
+
 class Curator:
-    def __init__(self, source: RowSource, guarantee: Guarantee) -> None:
+    def __init__(self, source: RowSource, guarantee: Guarantee, observer: Observer | None = None) -> None:
         self.guarantee = guarantee
-        self._source = source
+        self._source, self._observer = source, observer
         self._portion = 1.0  # of the guarantee's mu squared, which this curator's shares divide
         self._budget, self._extra_delta = PrivacyFilter(), PrivacyFilter()
         self._spent: dict[str, float] = {}
@@ -82,14 +95,15 @@ class Curator:
         queries = [query for query, _ in requests]
         mus = self._charge([(query.stage, float(share)) for query, share in requests])
         totals = exact_totals(self._source, queries)
-        return [_noised(*each) for each in zip(queries, totals, mus, strict=True)]
+        asked = zip(queries, totals, mus, strict=True)
+        return [self._observed(query, _noised(query, total, mu), mu) for query, total, mu in asked]
 
     def run(self, mechanism: Mechanism[T], share: float, share_of_extra_delta: float = 0.0) -> T:
         if share_of_extra_delta:
             self._extra_delta.spend(share_of_extra_delta)
         (mu,) = self._charge([(mechanism.stage, share)])
         extra_delta = self.guarantee.extra_delta / self.guarantee.steps * share_of_extra_delta
-        return mechanism.run(self._source, Grant(mu, extra_delta))
+        return self._observed(mechanism, mechanism.run(self._source, Grant(mu, extra_delta)), mu)
 
     def recode(self, change: Callable[[Block], Iterable[Block]]) -> None:
         """Changes every row by a public rule of its own, as when discovery is over and cells are encoded.
@@ -110,9 +124,12 @@ class Curator:
             raise ValueError("Units are set aside before anything is spent, with a share between 0 and 1.")
         self.refuse_fork()
         cut = int(share * 2**32)
-        held_out = Curator(self._source.transform(partial(_side, cut, True)), self.guarantee)
+        held_out = Curator(self._source.transform(partial(_side, cut, True)), self.guarantee, self._observer)
         self._source = self._source.transform(partial(_side, cut, False))
         return held_out
+
+    def _observed(self, query: Sum | Mechanism[Any], answer: T, mu: float) -> T:
+        return self._observer(Exchange(query, answer, self._source, self, mu)) if self._observer else answer
 
     def _charge(self, requests: list[tuple[str, float]]) -> list[float]:
         self._budget.spend(*(share for _, share in requests))

@@ -15,7 +15,6 @@ from typing import Any, Self, get_args
 from hushtab.errors import BudgetError, InputError
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit, epsilon_for
 from hushtab.privacy.ledger_file import FORMAT_VERSION, Books, Cap, Entry, create_books, open_books
-from hushtab.progress import notice
 from hushtab.tables.parse.spelling import fold
 
 # Ten floats nearest to a tenth add up to more than one. The margin in `noise_scale` more than covers this.
@@ -165,21 +164,6 @@ def refuse_unaffordable(ledger: Ledger | None, guarantee: Guarantee, person: str
     if ledger:
         with open_books(ledger.path, write=True) as books:
             ledger._admitted(books, guarantee, "", person)
-
-
-def charge_or_say(
-    ledger: Ledger | str | os.PathLike[str] | None,
-    guarantee: Guarantee,
-    method: str,
-    person: str | None = None,
-) -> bool:
-    """Charges the ledger in force and returns true, or says that there is none and returns false."""
-    resolved = resolve_ledger(ledger)
-    if resolved is None:
-        notice("No ledger: this spend is not recorded. To keep count, see `hushtab budget init`.")
-        return False
-    resolved.charge(guarantee, method, person)
-    return True
 
 
 def _spent(entries: Sequence[Entry]) -> tuple[Fraction, Fraction]:

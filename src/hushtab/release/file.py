@@ -12,12 +12,10 @@ from safetensors.numpy import save
 
 from hushtab.arrays import Tensors
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options
+from hushtab.files import Location
 from hushtab.methods.registry import find_method
 from hushtab.release.manifest import FORMAT_VERSION, Manifest, Release
 from hushtab.tables.encode import layout_of
-
-Location = str | os.PathLike[str]
 
 
 def release_bytes(release: Release) -> bytes:
@@ -29,12 +27,13 @@ def release_bytes(release: Release) -> bytes:
     return save(tensors, {"hushtab": text, "sha256": _digest(text, tensors)})
 
 
-def read_release(path: Location, options: Options | None = None) -> Release:
-    """Opens an untrusted file. `options` may name the third party's weights that it is pinned to."""
+def read_release(path: Location, weights: Location | None = None) -> Release:
+    """Opens an untrusted file. `weights` may name the third party's weights that it is pinned to."""
     manifest, tensors = _read(path)
     method, layout = find_method(manifest.method), layout_of(manifest.complete_schema)
     try:
-        return Release(manifest, method.restore(layout, manifest.settings, tensors, options or {}))
+        named = None if weights is None else os.fspath(weights)
+        return Release(manifest, method.restore(layout, manifest.settings, tensors, named))
     except InputError as error:
         raise InputError(f"Cannot use the release {path}: {str(error).rstrip('.')}.") from error
 

@@ -11,8 +11,9 @@ from scipy.special import ndtr
 from scipy.stats import binom
 
 import hushtab
+from hushtab import access
 from hushtab.audit.verify.canary import least_visible_mu, lower_bound
-from hushtab.audit.verify.checks import Trial
+from hushtab.audit.verify.checks import Repeats
 from hushtab.audit.verify.rehearsal import Setting, rehearse
 from hushtab.audit.verify.suite import all_checks, rehearse_all
 from hushtab.methods.registry import METHODS
@@ -22,10 +23,9 @@ from hushtab.privacy import clipped_sum, key_counts, noise, votes
 from hushtab.privacy.curator import Curator, Mechanism
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.rows import intake
-from hushtab.release import build
 from support.cli import hushtab as command
 
-ENOUGH = Trial.among(60, runs=700)  # misses halved noise less than once in a million
+ENOUGH = Repeats.among(60, runs=700)  # misses halved noise less than once in a million
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def use_generator(monkeypatch, random):
     return random
 
 
-def failures(rehearsals, *names, trial=ENOUGH):
+def failures(rehearsals, *names, repeats=ENOUGH):
     """Which of the named checks find a violation. With no rehearsals, steered is rehearsed anew."""
     chosen = [
         check
@@ -59,7 +59,7 @@ def failures(rehearsals, *names, trial=ENOUGH):
         if check.name in names
     ]
     assert {check.name for check in chosen} == set(names)
-    return {check.name for check in chosen if not check.run(trial).passed}
+    return {check.name for check in chosen if not check.run(repeats).passed}
 
 
 def descendants(kind):
@@ -76,18 +76,18 @@ def test_every_kind_of_query_in_the_package_is_rehearsed(rehearsals):
         for kind in descendants(Sum) | descendants(Mechanism)
         if kind.__module__.startswith("hushtab.") and not kind.__module__.startswith("hushtab.audit.")
     }
-    asked = {type(question.query) for each in rehearsals.values() for question in each.questions}
+    asked = {type(exchange.query) for each in rehearsals.values() for exchange in each.exchanges}
     missed = {kind for kind in kinds - asked if not kind.__abstractmethods__}
     assert missed <= {votes.GNMax}  # no release asks it, and the checks of votes attack it anyway
 
 
 def test_the_real_code_passes_and_every_canary_is_near_its_bound(rehearsals):
-    outcomes = {(check.stage, check.name): check.run(Trial(12, 1e-9)) for check in all_checks(rehearsals)}
-    assert {name: outcome for name, outcome in outcomes.items() if not outcome.passed} == {}
+    results = {(check.stage, check.name): check.run(Repeats(12, 1e-9)) for check in all_checks(rehearsals)}
+    assert {name: result for name, result in results.items() if not result.passed} == {}
     reaches = {
-        name: int(outcome.evidence.split("reaches ")[1].split("%")[0])
-        for name, outcome in outcomes.items()
-        if "reaches" in outcome.evidence
+        name: int(result.evidence.split("reaches ")[1].split("%")[0])
+        for name, result in results.items()
+        if "reaches" in result.evidence
     }
     assert {("privtab model", "attention sum"), ("score", "losses"), ("discovery", "sorts")} < set(reaches)
     assert reaches["steered refining", "line search"] > 90
@@ -98,7 +98,7 @@ CANARIES = ("a person with 20 rows", "gradient", "key counts: a common key", "co
 
 
 def test_honest_noise_withstands_the_canaries(rehearsals):
-    assert not failures(rehearsals, *CANARIES, trial=Trial.among(60, runs=250))
+    assert not failures(rehearsals, *CANARIES, repeats=Repeats.among(60, runs=250))
 
 
 @pytest.mark.usefixtures("quick_noise")
@@ -119,7 +119,7 @@ def test_a_fifth_less_noise_is_caught_in_a_whole_release(monkeypatch):
 def test_skipped_clipping_is_caught(rehearsals, monkeypatch):
     monkeypatch.setattr(clipped_sum, "clip_rows", lambda integers, limits: integers)
     names = ("a vector past its bound", "a histogram row past its bound", "an outer product past its bound")
-    assert failures(rehearsals, *names, "covariance", trial=Trial.among(60, runs=200)) == {
+    assert failures(rehearsals, *names, "covariance", repeats=Repeats.among(60, runs=200)) == {
         *names,
         "covariance",
     }
@@ -138,13 +138,13 @@ def test_an_exact_row_count_in_the_release_is_caught(monkeypatch, disguise):
 
 
 def test_noise_reused_between_fits_is_caught(monkeypatch):
-    honest = build.charge_or_say
+    honest = access._charge
 
     def begin_fit(*arguments):
         use_generator(monkeypatch, np.random.default_rng(0))  # as a seed on the estimator would
         return honest(*arguments)
 
-    monkeypatch.setattr(build, "charge_or_say", begin_fit)
+    monkeypatch.setattr(access, "_charge", begin_fit)
     assert failures({}, "no noise reused between fits")
 
 
@@ -159,7 +159,7 @@ def test_a_generator_that_forked_workers_inherit_is_caught(rehearsals):
 @pytest.mark.usefixtures("quick_noise")
 def test_a_key_let_out_with_no_threshold_is_caught(rehearsals, monkeypatch):
     monkeypatch.setattr(key_counts, "ndtri", lambda chance: 100.0)
-    assert failures(rehearsals, "key counts: a key of two rows", trial=Trial.among(60, runs=60))
+    assert failures(rehearsals, "key counts: a key of two rows", repeats=Repeats.among(60, runs=60))
 
 
 def test_teachers_seated_in_turn_are_caught(rehearsals, monkeypatch):
@@ -176,15 +176,19 @@ def test_teachers_seated_in_turn_are_caught(rehearsals, monkeypatch):
 
 def test_a_row_that_depends_on_its_company_is_caught(rehearsals, monkeypatch):
     monkeypatch.setattr(RowCount, "vectors", lambda _, rows: np.full((len(rows), 1), 1 - len(rows) / 1e5))
-    assert failures(rehearsals, "row count", trial=Trial(1, 1e-9))
+    assert failures(rehearsals, "row count", repeats=Repeats(1, 1e-9))
 
 
 @pytest.mark.usefixtures("quick_noise")
 @pytest.mark.parametrize(
     ("owner", "name", "fault"),
     [
-        (build, "charge_or_say", lambda *_: True),
-        (Curator, "set_aside", lambda curator, share: Curator(curator._source, curator.guarantee)),
+        (access, "_charge", lambda *_: True),
+        (
+            Curator,
+            "set_aside",
+            lambda curator, share: Curator(curator._source, curator.guarantee, curator._observer),
+        ),
     ],
     ids=["no charge", "a holdout of the fitted rows"],
 )
@@ -199,22 +203,22 @@ def test_a_mechanism_that_no_attack_covers_fails(rehearsals):
             return 0
 
     known = rehearsals["steered"]
-    changed = replace(known, questions=[replace(known.questions[0], query=Novel())])
+    changed = replace(known, exchanges=[known.exchanges[0]._replace(query=Novel())])
     assert failures({"steered": changed}, "novel")
 
 
 @pytest.mark.parametrize("runs", [30, 120])
 def test_the_bound_is_too_high_no_more_often_than_stated(runs):
-    """Summed exactly, over every outcome of the best attack on a mechanism whose mu is exactly 1."""
-    trial, counts = Trial(runs, false_alarm=0.05), np.arange(runs + 1)
+    """Summed exactly, over every result of the best attack on a mechanism whose mu is exactly 1."""
+    repeats, counts = Repeats(runs, false_alarm=0.05), np.arange(runs + 1)
     chances = binom.pmf(counts, runs, ndtr(-0.5))
-    alarms = np.array([[lower_bound([a, b], trial) > 1 for a in counts] for b in counts])
+    alarms = np.array([[lower_bound([a, b], repeats) > 1 for a in counts] for b in counts])
     assert 0 < chances @ alarms @ chances <= 0.05
 
 
 def test_the_default_runs_can_expose_halved_noise():
-    assert least_visible_mu(Trial.among(100, runs=400)) < 1.7
-    assert least_visible_mu(Trial.among(100, runs=10)) == np.inf
+    assert least_visible_mu(Repeats.among(100, runs=400)) < 1.7
+    assert least_visible_mu(Repeats.among(100, runs=10)) == np.inf
 
 
 def test_the_command_exits_1_on_a_violation_and_leaves_the_users_ledger_alone(tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 from hushtab.errors import InputError
-from hushtab.methods.privtab import checkpoints, method
+from hushtab.methods.privtab import checkpoints
+from hushtab.methods.registry import find_method
 from hushtab.privacy.simulated import SimulatedCurator
 from hushtab.tables.layout import Layout, Range
 from support.privtab import WARD_LAYOUT, authors_repository, real_curator, ward_rows
@@ -16,14 +17,16 @@ QUERIES, ANSWERS, CHANCES = ward_rows(1000, seed=1)
 
 
 def fit(x, y, layout=WARD_LAYOUT, mu=EPSILON_ONE, seed=0, **options):
-    return method.fit(
-        SimulatedCurator(x, y, mu, np.random.default_rng(seed).standard_normal), layout, options
+    return find_method("privtab", options).fit(
+        SimulatedCurator(x, y, mu, np.random.default_rng(seed).standard_normal), layout
     )
 
 
 def restored(model, **options):
     settings, tensors = model.state()
-    return method.restore(WARD_LAYOUT, json.loads(json.dumps(settings)), tensors, options)
+    return find_method("privtab").restore(
+        WARD_LAYOUT, json.loads(json.dumps(settings)), tensors, options.get("weights")
+    )
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ def test_probabilities_are_near_the_true_chances(model):
 @pytest.mark.parametrize("preprocessing", ["located", "paper"])
 def test_a_real_release_spends_its_budget_and_restores_without_the_checkpoint(preprocessing, monkeypatch):
     curator = real_curator(*ward_rows(5000)[:2], mu=1, adjacency="add-remove")
-    model = method.fit(curator, WARD_LAYOUT, {"preprocessing": preprocessing})
+    model = find_method("privtab", {"preprocessing": preprocessing}).fit(curator, WARD_LAYOUT)
     assert curator.remaining < 1e-12
     assert model.rows == pytest.approx(5000, abs=100)
     assert log_loss(ANSWERS, model.probabilities(QUERIES)) < log_loss(ANSWERS, CHANCES) + 0.05
@@ -124,7 +127,7 @@ def test_a_release_of_ours_refuses_other_weights_too(model, tmp_path):
 )
 def test_check_refuses(layout, options, message):
     with pytest.raises(InputError, match=message):
-        method.check(layout, options)
+        find_method("privtab", options).check(layout)
 
 
 def test_every_damaged_setting_or_tensor_is_refused(model):
@@ -138,7 +141,7 @@ def test_every_damaged_setting_or_tensor_is_refused(model):
         {"sizes": {"width": 144}},
     ]:
         with pytest.raises(InputError):
-            method.restore(WARD_LAYOUT, settings | change, tensors, {})
+            find_method("privtab").restore(WARD_LAYOUT, settings | change, tensors, None)
     for change in [
         *({name: tensor[None]} for name, tensor in tensors.items()),
         {"summary": tensors["summary"] * np.float32("nan")},
@@ -147,4 +150,4 @@ def test_every_damaged_setting_or_tensor_is_refused(model):
         {"trust": np.array([2.0])},
     ]:
         with pytest.raises(InputError):
-            method.restore(WARD_LAYOUT, settings, tensors | change, {})
+            find_method("privtab").restore(WARD_LAYOUT, settings, tensors | change, None)

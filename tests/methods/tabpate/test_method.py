@@ -11,9 +11,10 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from hushtab.backbones import load_backbone
 from hushtab.errors import InputError
+from hushtab.methods.registry import find_method
 from hushtab.methods.tabpate import method
-from hushtab.methods.tabpate.choices import Choices
-from hushtab.methods.tabpate.plan import make_plan
+from hushtab.methods.tabpate.defaults import choose_hyperparameters
+from hushtab.methods.tabpate.options import TabPATEOptions
 from hushtab.methods.tabpate.student import Student
 from hushtab.outcomes.classes import NoisyCounts
 from hushtab.privacy.curator import Curator
@@ -63,7 +64,7 @@ def test_with_only_a_budget_it_learns_and_is_calibrated(student):
 @seeded_secrets()
 def test_each_kind_of_query_learns_and_spends_its_share(options, stages):
     curator = Curator(LocalRows.of_arrays(X, Y), Guarantee.request(mu=4))
-    model = method.fit(curator, LAYOUT, SMALL | options)
+    model = find_method("tabpate", SMALL | options).fit(curator, LAYOUT)
     assert roc_auc_score(TEST_Y, model.probabilities(TEST_X)[:, 1]) > 0.8
     assert curator.spending.keys() == {"counts", "votes", "calibration"} | stages
     assert sum(curator.spending[stage] for stage in stages) == pytest.approx(options.get("alpha", 0))
@@ -75,7 +76,7 @@ def test_no_answered_query_gives_the_base_rate(monkeypatch):
     monkeypatch.setattr(method, "confidence_threshold", lambda *_: 1e9)
     model = fitted()
     assert len(model.y) == 0
-    restored = method.restore(LAYOUT, *model.state(), {})
+    restored = find_method("tabpate").restore(LAYOUT, *model.state(), None)
     assert restored.probabilities(TEST_X) == pytest.approx(np.tile([0.8, 0.2], (500, 1)), abs=0.02)
 
 
@@ -110,8 +111,10 @@ def test_odd_tables_give_a_valid_model(rows, layout, mu):
     x, y = np.zeros((rows, len(layout.columns))), np.arange(rows) % layout.classes
     x[::3], x[1::7] = np.nan, 1
     model = fitted({"queries": "joint", "teachers": 8, "max_queries": 24}, x, y, layout, mu)
-    chances = method.restore(layout, *model.state(), {}).probabilities(
-        np.vstack([x[:3], np.ones(x.shape[1])])
+    chances = (
+        find_method("tabpate")
+        .restore(layout, *model.state(), None)
+        .probabilities(np.vstack([x[:3], np.ones(x.shape[1])]))
     )
     assert chances.sum(axis=1) == pytest.approx(np.ones(len(chances)))
 
@@ -123,7 +126,7 @@ def test_a_makers_backbone_is_teacher_and_student(name, tmp_path, monkeypatch):
     monkeypatch.setattr(method, "confidence_threshold", lambda *_: -1e9)
     weights = {"weights": tiny_checkpoint(name, tmp_path)}
     model = fitted({"backbone": name, "teachers": 2, "max_queries": 48} | weights, X[:60], Y[:60])
-    restored = method.restore(LAYOUT, *model.state(), weights)
+    restored = find_method("tabpate").restore(LAYOUT, *model.state(), weights["weights"])
     assert restored.backbone.name == name
     assert np.ptp(restored.scores(TEST_X[:9]), axis=0).min() > 0
     assert np.array_equal(restored.probabilities(TEST_X[:9]), model.probabilities(TEST_X[:9]))
@@ -167,7 +170,9 @@ def test_a_student_keeps_no_row_that_it_has_scored(name, tmp_path):
 
 def test_defaults_follow_the_budget_and_the_noisy_count():
     def plan(rows, mu):
-        return make_plan(Choices(), LAYOUT, NoisyCounts(rows, rows, np.array([0.5, 0.5])), mu)
+        return choose_hyperparameters(
+            TabPATEOptions(), LAYOUT, NoisyCounts(rows, rows, np.array([0.5, 0.5])), mu
+        )
 
     assert plan(400, 0.27).teachers < plan(40_000, 0.27).teachers > plan(40_000, 2).teachers
     assert plan(400, 0.27).alpha > plan(40_000, 0.27).alpha
@@ -196,7 +201,7 @@ def test_defaults_follow_the_budget_and_the_noisy_count():
 )
 def test_bad_options_are_refused_before_any_spend(options, message):
     with pytest.raises(InputError, match=message):
-        method.check(LAYOUT, options)
+        find_method("tabpate", options).check(LAYOUT)
 
 
 @pytest.mark.parametrize(
@@ -213,9 +218,9 @@ def test_bad_options_are_refused_before_any_spend(options, message):
 def test_damaged_tensors_are_refused(student, name, damage):
     settings, tensors = student.state()
     with pytest.raises(InputError):
-        method.restore(LAYOUT, settings, tensors | {name: damage(tensors[name])}, {})
+        find_method("tabpate").restore(LAYOUT, settings, tensors | {name: damage(tensors[name])}, None)
 
 
 def test_a_useless_teacher_is_refused_even_before_discovery():
     with pytest.raises(InputError, match="made-up rows"):
-        method.check(None, {"teacher": LinearRegression()})
+        find_method("tabpate", {"teacher": LinearRegression()}).check(None)

@@ -13,13 +13,14 @@ from hushtab.tables.layout import Layout
 
 def release_target(method: str, layout: Layout, plan: AuditPlan, options: Options | None = None) -> Target:
     options = dict(options or {})
-    find_method(method).check(layout, options)
+    chosen = find_method(method, options)
+    chosen.check(layout)
     return Target(
         method,
         partial(_fit, method, plan.guarantee, options),
         {"epsilon": plan.epsilon, "delta": plan.delta},
         is_private=True,
-        uses_torch=method != "steered",
+        uses_torch=chosen.uses_torch,
     )
 
 

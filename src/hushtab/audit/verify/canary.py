@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from hushtab.access import internal_curator
 from hushtab.arrays import Floats
 from hushtab.audit.metrics import binomial_interval
-from hushtab.audit.verify.checks import Outcome, Trial
+from hushtab.audit.verify.checks import CheckResult, Repeats
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import Curator, exact_totals
 from hushtab.privacy.guarantee import Guarantee
@@ -23,19 +24,22 @@ Neighbours = tuple[RowSource, RowSource]  # without the canary, and with it
 
 
 def attack(
-    sees_canary: Callable[[Curator], bool], tables: Neighbours, trial: Trial, claim: Guarantee = CLAIM
-) -> Outcome:
-    """Gives `sees_canary` a fresh curator on each table, `trial.runs` times."""
+    sees_canary: Callable[[Curator], bool],
+    tables: Neighbours,
+    repeats: Repeats,
+    claim: Guarantee = CLAIM,
+) -> CheckResult:
+    """Gives `sees_canary` a fresh curator on each table, `repeats.runs` times."""
     errors = [
-        sum(sees_canary(Curator(table, claim)) != present for _ in range(trial.runs))
+        sum(sees_canary(internal_curator(table, claim)) != present for _ in range(repeats.runs))
         for present, table in zip((False, True), tables, strict=True)
     ]
-    lower = lower_bound(errors, trial, claim.extra_delta)
-    estimate = _mu([(count + 0.5) / (trial.runs + 1) for count in errors])
-    return Outcome(lower <= claim.mu, f"mu >= {lower:.2f} (estimate {estimate:.2f}, claim {claim.mu:g})")
+    lower = lower_bound(errors, repeats, claim.extra_delta)
+    estimate = _mu([(count + 0.5) / (repeats.runs + 1) for count in errors])
+    return CheckResult(lower <= claim.mu, f"mu >= {lower:.2f} (estimate {estimate:.2f}, claim {claim.mu:g})")
 
 
-def attack_sum(query: Sum, tables: Neighbours, trial: Trial, claim: Guarantee = CLAIM) -> Outcome:
+def attack_sum(query: Sum, tables: Neighbours, repeats: Repeats, claim: Guarantee = CLAIM) -> CheckResult:
     """Spends the whole budget on one sum. The attacker knows both exact sums: a likelihood-ratio test."""
     absent, present = (exact_value(table, query) for table in tables)
     direction, middle = present - absent, (present + absent) / 2
@@ -44,7 +48,7 @@ def attack_sum(query: Sum, tables: Neighbours, trial: Trial, claim: Guarantee = 
     return attack(
         lambda curator: bool(np.vdot(curator.ask(query, 1.0).value - middle, direction) > 0),
         tables,
-        trial,
+        repeats,
         claim,
     )
 
@@ -59,16 +63,16 @@ def exact_value(table: RowSource, query: Sum) -> Floats:
     return np.asarray((value + value.T) / 2 if is_symmetric(query) else value)
 
 
-def lower_bound(errors: Sequence[int], trial: Trial, extra_delta: float = 0.0) -> float:
-    """On mu, from the wrong guesses on each table. It is too high with probability `trial.false_alarm`."""
-    confidence = 1 - trial.false_alarm / 2
-    return _mu([binomial_interval(count, trial.runs, confidence)[1] + extra_delta for count in errors])
+def lower_bound(errors: Sequence[int], repeats: Repeats, extra_delta: float = 0.0) -> float:
+    """On mu, from the wrong guesses on each table. It is too high with probability `repeats.false_alarm`."""
+    confidence = 1 - repeats.false_alarm / 2
+    return _mu([binomial_interval(count, repeats.runs, confidence)[1] + extra_delta for count in errors])
 
 
-def least_visible_mu(trial: Trial) -> float:
+def least_visible_mu(repeats: Repeats) -> float:
     """The true mu that a perfect canary would expose half the time. Infinite if the runs are too few."""
     for mu in np.arange(CLAIM.mu, 10, 0.05):
-        if lower_bound([round(trial.runs * ndtr(-mu / 2))] * 2, trial) > CLAIM.mu:
+        if lower_bound([round(repeats.runs * ndtr(-mu / 2))] * 2, repeats) > CLAIM.mu:
             return float(mu)
     return np.inf
 

@@ -8,17 +8,17 @@ NEGLIGIBLE = 1e-10  # the false alarms of a check that needs no share of those
 
 
 @dataclass(frozen=True)
-class Trial:
+class Repeats:
     runs: int  # on each of the two neighbours
     false_alarm: float  # the most that one check may have
 
     @classmethod
-    def among(cls, checks: int, runs: int) -> "Trial":
+    def among(cls, checks: int, runs: int) -> "Repeats":
         return cls(runs, FALSE_ALARMS / checks)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     passed: bool
     evidence: str
 
@@ -27,4 +27,4 @@ class Outcome:
 class Check:
     stage: str
     name: str
-    run: Callable[[Trial], Outcome]
+    run: Callable[[Repeats], CheckResult]

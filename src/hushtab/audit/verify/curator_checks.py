@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from hushtab.access import internal_curator
 from hushtab.arrays import Floats, Integers
 from hushtab.audit.verify.canary import attack, attack_sum
-from hushtab.audit.verify.checks import Check, Outcome, Trial
+from hushtab.audit.verify.checks import Check, CheckResult, Repeats
 from hushtab.errors import BudgetError
 from hushtab.preprocess.counts import RowCount
 from hushtab.privacy.curator import Curator
@@ -50,7 +51,7 @@ def curator_checks() -> list[Check]:
     nobody, long = _table(), _table(5.0)
     person = Guarantee.request(mu=1, unit="person")
     replaced = Guarantee.request(mu=1, adjacency="replace-one")
-    attacks: dict[str, Callable[[Trial], Outcome]] = {
+    attacks: dict[str, Callable[[Repeats], CheckResult]] = {
         "a vector past its bound": partial(attack_sum, RawVectors(), (nobody, long)),
         "a histogram row past its bound": partial(attack_sum, RawEntries(), (nobody, long)),
         "an outer product past its bound": partial(attack_sum, RawProducts(), (nobody, long)),
@@ -84,11 +85,13 @@ def _counts_until_refused(curator: Curator) -> bool:
     return bool(sum((answer.value[0] - 0.5) / answer.sigma**2 for answer in answers) > 0)
 
 
-def _holdout_is_disjoint(_: Trial) -> Outcome:
+def _holdout_is_disjoint(_: Repeats) -> CheckResult:
     """Under noise of deviation 0.001, each side must count one person of 8 rows wholly or not at all."""
     splits, faulty = 40, 0
     for _split in range(splits):
-        kept = Curator(_table(*[1.0] * 8, persons=[0] * 8), Guarantee.request(mu=1000, unit="person"))
+        kept = internal_curator(
+            _table(*[1.0] * 8, persons=[0] * 8), Guarantee.request(mu=1000, unit="person")
+        )
         counts = [side.ask(RowCount(), 1.0).value[0] for side in (kept, kept.set_aside(0.5))]
         faulty += not np.allclose(sorted(counts), [0, 1], atol=0.05)
-    return Outcome(not faulty, f"a person was on both sides, or neither, in {faulty} of {splits} splits")
+    return CheckResult(not faulty, f"a person was on both sides, or neither, in {faulty} of {splits} splits")

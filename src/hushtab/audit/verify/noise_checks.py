@@ -11,7 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from hushtab.audit.verify.checks import Check, Outcome, Trial
+from hushtab.access import internal_curator
+from hushtab.audit.verify.checks import Check, CheckResult, Repeats
 from hushtab.outcomes.classes import ClassCounts
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
@@ -33,11 +34,11 @@ def noise_checks() -> list[Check]:
     ]
 
 
-def _differ(draw: Callable[[], list[Draws]], _: Trial) -> Outcome:
+def _differ(draw: Callable[[], list[Draws]], _: Repeats) -> CheckResult:
     answers = draw()
     matches = max(len(set(one) & set(other)) for one, other in combinations(answers, 2))
     evidence = f"{len(answers)} answers; any two share at most {matches} of {_DRAWS} draws"
-    return Outcome(matches <= _CHANCE_MATCHES, evidence)
+    return CheckResult(matches <= _CHANCE_MATCHES, evidence)
 
 
 def draw_noise(curator: Curator | None = None) -> Draws:
@@ -46,7 +47,9 @@ def draw_noise(curator: Curator | None = None) -> Draws:
 
 
 def _empty() -> Curator:
-    return Curator(LocalRows.of_arrays(np.zeros((0, 1)), np.zeros(0, np.int64)), Guarantee.request(mu=0.01))
+    return internal_curator(
+        LocalRows.of_arrays(np.zeros((0, 1)), np.zeros(0, np.int64)), Guarantee.request(mu=0.01)
+    )
 
 
 def _one_curator() -> list[Draws]:

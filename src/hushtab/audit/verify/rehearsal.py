@@ -1,29 +1,27 @@
-"""Real releases of made-up tables, with a tap on the curator's door.
+"""Real releases of made-up tables, with an observer on the curator.
 
-The tap finds the stages: whatever a method asks is attacked, whether or not anyone thought to list it.
+The observer finds the stages: whatever a method asks is attacked, whether or not anyone thought to list it.
 """
 
-import io
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
+from hushtab.access import PrivacyTerms
 from hushtab.methods.interface import Options
-from hushtab.privacy.curator import Curator, Mechanism
+from hushtab.privacy.curator import Exchange
 from hushtab.privacy.ledger import Ledger
 from hushtab.privacy.queries import Sum
-from hushtab.privacy.rows.sources import RowSource
+from hushtab.progress import LOG
 from hushtab.release.build import make_release
 from hushtab.release.manifest import Release
-from hushtab.release.plan import Plan
 from hushtab.tables.read.source import Table, open_table
 from hushtab.tables.schema import Column, Schema
 
@@ -36,18 +34,6 @@ _SCHEMA = Schema(
 
 
 @dataclass(frozen=True)
-class Question:
-    """One passage through the door."""
-
-    query: Sum | Mechanism[Any]
-    answer: Any
-    rows: RowSource
-    curator: Curator
-    mu: float  # what it cost
-    charged_mu: float  # what the ledger held by then
-
-
-@dataclass(frozen=True)
 class Setting:
     method: str
     options: Options = field(default_factory=dict)
@@ -57,26 +43,61 @@ class Setting:
 @dataclass(frozen=True)
 class Rehearsal:
     setting: Setting
-    questions: list[Question]
+    exchanges: list[Exchange]
+    charged_mu: float  # what the ledger held by the first of them
     release: Release
 
 
-def rehearse(setting: Setting, script: Sequence[Question] = ()) -> Rehearsal:
+class Replay:
+    """An observer that keeps every exchange, and answers from `script` wherever the queries match it."""
+
+    def __init__(self, script: Sequence[Exchange] = ()) -> None:
+        self._script, self.exchanges = script, list[Exchange]()
+
+    def __call__(self, exchange: Exchange) -> Any:
+        query, answer, place = exchange.query, exchange.answer, len(self.exchanges)
+        self.exchanges.append(exchange._replace(answer=deepcopy(answer)))
+        if place >= len(self._script) or type(self._script[place].query) is not type(query):
+            return answer
+        scripted = deepcopy(self._script[place].answer)
+        if not isinstance(query, Sum):
+            return scripted
+        return answer._replace(value=scripted.value) if scripted.value.shape == answer.value.shape else answer
+
+
+def rehearse(setting: Setting, script: Sequence[Exchange] = ()) -> Rehearsal:
     """Releases with discovery and a holdout.
 
     Given the `script` of an earlier rehearsal, it releases another, smaller table, and the method hears the
     script's answers in place of its own.
     """
-    table = _made_up_table(setting.rows * 4 // 5, seed=1) if script else _made_up_table(setting.rows, seed=0)
-    method, options = setting.method, setting.options
-    with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
+    table = made_up_table(setting.rows * 4 // 5, seed=1) if script else made_up_table(setting.rows, seed=0)
+    replay, charged = Replay(script), list[float]()
+    with tempfile.TemporaryDirectory() as folder, quietly():
         ledger = Ledger.create(Path(folder, "ledger"), mu=10 * _MU)  # never the user's
-        plan = Plan(mu=_MU, method=method, options=options, ledger=ledger, check=False, holdout=0.3)
-        with _Tap(ledger, script).installed() as questions:
-            return Rehearsal(setting, questions, make_release(table, _SCHEMA, plan))
+
+        def observe(exchange: Exchange) -> Any:
+            if not charged:
+                charged.append(ledger.statement()["spent"]["mu"])
+            return replay(exchange)
+
+        terms = PrivacyTerms(mu=_MU, ledger=ledger, check=False, holdout=0.3, observer=observe)
+        release = make_release(table, _SCHEMA, terms, setting.method, setting.options)
+    return Rehearsal(setting, replay.exchanges, charged[0], release)
 
 
-def _made_up_table(rows: int, seed: int) -> Table:
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drops this thread's notices, which would be about a made-up table."""
+    thread = threading.get_ident()
+    LOG.addFilter(of_others := lambda record: record.thread != thread)
+    try:
+        yield
+    finally:
+        LOG.removeFilter(of_others)
+
+
+def made_up_table(rows: int, seed: int) -> Table:
     """Each column needs another kind of discovery. The first rows are wild, to serve as canaries."""
     random = np.random.default_rng(seed)
     dose, count = random.normal(50 + 9 * seed, 10, rows), random.normal(7e6, 2e4, rows)
@@ -89,42 +110,3 @@ def _made_up_table(rows: int, seed: int) -> Table:
     notes = [f"note {seed} {row}" for row in range(rows)]
     labels = np.array(["low", "middle", "high"])[outcome]
     return open_table({"dose": dose, "count": count, "ward": ward, "note": notes, "outcome": labels})
-
-
-class _Tap:
-    """Listens on its own thread alone, so a release that runs on another is left as it is."""
-
-    def __init__(self, ledger: Ledger, script: Sequence[Question]) -> None:
-        self._ledger, self._script, self._thread = ledger, script, threading.get_ident()
-        self._questions: list[Question] = []
-
-    @contextmanager
-    def installed(self) -> Iterator[list[Question]]:
-        real_ask, real_run = Curator.ask_together, Curator.run
-
-        def ask_together(curator: Curator, *requests: tuple[Sum, float]) -> list[Any]:
-            answers = real_ask(curator, *requests)
-            return [
-                self._hear(curator, *each, answer) for each, answer in zip(requests, answers, strict=True)
-            ]
-
-        def run(curator: Curator, mechanism: Mechanism[Any], share: float, *more: Any, **named: Any) -> Any:
-            return self._hear(curator, mechanism, share, real_run(curator, mechanism, share, *more, **named))
-
-        with patch.multiple(Curator, ask_together=ask_together, run=run):
-            yield self._questions
-
-    def _hear(self, curator: Curator, query: Sum | Mechanism[Any], share: float, answer: Any) -> Any:
-        if threading.get_ident() != self._thread:
-            return answer
-        place, charged = len(self._questions), self._ledger.statement()["spent"]["mu"]
-        cost = curator.mu * float(share) ** 0.5
-        self._questions.append(Question(query, deepcopy(answer), curator._source, curator, cost, charged))
-        if place >= len(self._script) or not _alike(self._script[place].query, query):
-            return answer
-        scripted = deepcopy(self._script[place].answer)
-        return answer._replace(value=scripted.value) if isinstance(query, Sum) else scripted
-
-
-def _alike(one: Sum | Mechanism[Any], other: Sum | Mechanism[Any]) -> bool:
-    return type(one) is type(other) and getattr(one, "shape", None) == getattr(other, "shape", None)

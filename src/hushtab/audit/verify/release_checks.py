@@ -10,8 +10,9 @@ from scipy.special import chdtr, ndtri
 
 from hushtab.arrays import Floats
 from hushtab.audit.verify.canary import exact_value, is_symmetric
-from hushtab.audit.verify.checks import NEGLIGIBLE, Check, Outcome
-from hushtab.audit.verify.rehearsal import Question, Rehearsal, rehearse
+from hushtab.audit.verify.checks import NEGLIGIBLE, Check, CheckResult
+from hushtab.audit.verify.rehearsal import Rehearsal, rehearse
+from hushtab.privacy.curator import Exchange
 from hushtab.privacy.queries import Sum
 from hushtab.release.manifest import Release
 
@@ -21,7 +22,7 @@ _LAST_BITS = 1e-6  # a library need not repeat its rounding from one call to the
 def release_checks(label: str, first: Rehearsal) -> list[Check]:
     @cache
     def replay() -> Rehearsal:
-        return rehearse(first.setting, first.questions)
+        return rehearse(first.setting, first.exchanges)
 
     return [
         Check(label, "no exact count or value", lambda _: _only_answers_matter(first, replay())),
@@ -31,13 +32,15 @@ def release_checks(label: str, first: Rehearsal) -> list[Check]:
     ]
 
 
-def _only_answers_matter(first: Rehearsal, replay: Rehearsal) -> Outcome:
+def _only_answers_matter(first: Rehearsal, replay: Rehearsal) -> CheckResult:
     """The same noisy answers must give the same release. So a disguised count shows too."""
     one, other = (dict(_fields(each.release)) for each in (first, replay))
     differing = [name for name in one | other if not _same(one.get(name), other.get(name))]
     if differing:
-        return Outcome(False, f"{', '.join(differing[:3])} changed with the table, under the same answers")
-    return Outcome(True, f"another table, under the same answers, gave the same {len(one)} fields")
+        return CheckResult(
+            False, f"{', '.join(differing[:3])} changed with the table, under the same answers"
+        )
+    return CheckResult(True, f"another table, under the same answers, gave the same {len(one)} fields")
 
 
 def _fields(release: Release) -> Iterator[tuple[str, Any]]:
@@ -59,44 +62,44 @@ def _same(one: Any, other: Any) -> bool:
     return bool(np.array_equal(one, other))
 
 
-def _noise_is_fresh(first: Rehearsal, replay: Rehearsal) -> Outcome:
+def _noise_is_fresh(first: Rehearsal, replay: Rehearsal) -> CheckResult:
     """Fresh noise, measured along any direction that was fixed before it, is standard normal."""
     before, after = _noise(first), _noise(replay)
     before, after = before[: len(after)], after[: len(before)]
     along = before @ after / max(float(np.linalg.norm(before)), 1e-9)
     evidence = f"two fits' {len(after):,} draws agree by {along:.1f} deviations"
-    return Outcome(bool(abs(along) < -ndtri(NEGLIGIBLE / 2)), evidence)
+    return CheckResult(bool(abs(along) < -ndtri(NEGLIGIBLE / 2)), evidence)
 
 
-def _noise_is_whole(rehearsal: Rehearsal) -> Outcome:
+def _noise_is_whole(rehearsal: Rehearsal) -> CheckResult:
     noise = _noise(rehearsal)
     evidence = f"{len(noise):,} draws have {math.sqrt(noise @ noise / len(noise)):.0%} of the deviation owed"
-    return Outcome(bool(chdtr(len(noise), noise @ noise) > NEGLIGIBLE), evidence)
+    return CheckResult(bool(chdtr(len(noise), noise @ noise) > NEGLIGIBLE), evidence)
 
 
 def _noise(rehearsal: Rehearsal) -> Floats:
-    return np.concatenate([_standardised(question) for question in rehearsal.questions])
+    return np.concatenate([_standardised(exchange) for exchange in rehearsal.exchanges])
 
 
-def _standardised(question: Question) -> Floats:
+def _standardised(exchange: Exchange) -> Floats:
     """A sum's noise, in units of what its share of the budget demands. The curator's word is not taken."""
-    query = question.query
+    query = exchange.query
     if not isinstance(query, Sum):
         return np.empty(0)
-    noise = (question.answer.value - exact_value(question.rows, query)) * question.mu / query.bound
+    noise = (exchange.answer.value - exact_value(exchange.rows, query)) * exchange.mu / query.bound
     if is_symmetric(query):
         return np.concatenate([noise[np.triu_indices(len(noise), 1)] * 2**0.5, noise.diagonal() / 2**0.5])
     return np.ravel(noise)
 
 
-def _within_charge(rehearsal: Rehearsal) -> Outcome:
+def _within_charge(rehearsal: Rehearsal) -> CheckResult:
     """The fit and the holdout may each spend what the ledger was charged, if they share no row."""
-    questions, claimed = rehearsal.questions, rehearsal.release.manifest.guarantee.mu
-    curators = {question.curator: question.rows for question in reversed(questions)}
+    exchanges, claimed = rehearsal.exchanges, rehearsal.release.manifest.guarantee.mu
+    curators = {exchange.curator: exchange.rows for exchange in reversed(exchanges)}
     if sum(sum(rows.gather(len)) for rows in curators.values()) > rehearsal.setting.rows:
-        return Outcome(False, "some rows stood behind two curators, each with the whole budget")
-    spent = max(math.hypot(*(q.mu for q in questions if q.curator is curator)) for curator in curators)
-    charged = questions[0].charged_mu
+        return CheckResult(False, "some rows stood behind two curators, each with the whole budget")
+    spent = max(math.hypot(*(q.mu for q in exchanges if q.curator is curator)) for curator in curators)
+    charged = rehearsal.charged_mu
     passed = spent <= min(claimed, charged) * (1 + 1e-9)
-    evidence = f"{len(questions)} answers cost {spent / claimed:.0%} of the claim"
-    return Outcome(passed, f"{evidence}; {charged / claimed:.0%} was charged by the first")
+    evidence = f"{len(exchanges)} answers cost {spent / claimed:.0%} of the claim"
+    return CheckResult(passed, f"{evidence}; {charged / claimed:.0%} was charged by the first")

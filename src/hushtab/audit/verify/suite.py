@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from hushtab.audit.verify.checks import Check, Outcome
+from hushtab.audit.verify.checks import Check, CheckResult
 from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.audit.verify.key_checks import key_checks
 from hushtab.audit.verify.noise_checks import noise_checks
-from hushtab.audit.verify.rehearsal import Question, Rehearsal, Setting, rehearse
+from hushtab.audit.verify.rehearsal import Rehearsal, Setting, rehearse
 from hushtab.audit.verify.release_checks import release_checks
 from hushtab.audit.verify.sum_checks import check_sum
 from hushtab.audit.verify.vote_checks import vote_checks
+from hushtab.privacy.curator import Exchange
 from hushtab.privacy.key_counts import KeyCounts
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.votes import ConfidentGNMax, GNMax
@@ -42,23 +43,23 @@ def all_checks(rehearsals: dict[str, Rehearsal]) -> list[Check]:
 
 def _stage_checks(rehearsals: Iterable[Rehearsal]) -> Iterator[Check]:
     """A kind of query that several methods share is attacked once."""
-    by_kind: dict[type, list[Question]] = {}
+    by_kind: dict[type, list[Exchange]] = {}
     for rehearsal in rehearsals:
-        for question in rehearsal.questions:
-            by_kind.setdefault(type(question.query), []).append(question)
-    for kind, questions in by_kind.items():
-        yield from _checks_of(kind, questions)
+        for exchange in rehearsal.exchanges:
+            by_kind.setdefault(type(exchange.query), []).append(exchange)
+    for kind, exchanges in by_kind.items():
+        yield from _checks_of(kind, exchanges)
 
 
-def _checks_of(kind: type, questions: Sequence[Question]) -> list[Check]:
-    query, method = questions[0].query, re.match(r"hushtab\.methods\.(\w+)", kind.__module__)
+def _checks_of(kind: type, exchanges: Sequence[Exchange]) -> list[Check]:
+    query, method = exchanges[0].query, re.match(r"hushtab\.methods\.(\w+)", kind.__module__)
     stage = f"{method[1]} {query.stage}" if method else query.stage
     name = " ".join(re.findall("[A-Z][a-z]*", kind.__name__)).lower()
     if isinstance(query, Sum):
-        askings = [(each.query, each.rows) for each in questions if isinstance(each.query, Sum)]
+        askings = [(each.query, each.rows) for each in exchanges if isinstance(each.query, Sum)]
         return [Check(stage, name, partial(check_sum, askings))]
     if kind is KeyCounts:
         return key_checks()
     if isinstance(query, GNMax | ConfidentGNMax):
-        return vote_checks(stage, query, questions[0].rows)
-    return [Check(stage, name, lambda _: Outcome(False, "no attack covers this mechanism"))]
+        return vote_checks(stage, query, exchanges[0].rows)
+    return [Check(stage, name, lambda _: CheckResult(False, "no attack covers this mechanism"))]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hushtab.audit.verify.canary import Neighbours, attack_sum
-from hushtab.audit.verify.checks import Outcome, Trial
+from hushtab.audit.verify.checks import CheckResult, Repeats
 from hushtab.audit.verify.rehearsal import WILD_ROWS
 from hushtab.methods.steered.refining_queries import CellSums, LineSearch
 from hushtab.privacy.clipped_sum import integer_bound
@@ -35,19 +35,19 @@ class _Canary(NamedTuple):
         return math.sqrt(self.squared_shift) / integer_bound(self.query)
 
 
-def check_sum(askings: Sequence[tuple[Sum, RowSource]], trial: Trial) -> Outcome:
+def check_sum(askings: Sequence[tuple[Sum, RowSource]], repeats: Repeats) -> CheckResult:
     """Checks exactly each time that one kind of sum was asked, and attacks the one that a row moves most."""
     canaries: list[_Canary] = []
     for query, rows in [*askings, *_harder_cases(askings)]:
         saturated = any(each.reach > _SATURATED and _is_small(each.query) for each in canaries)
         canaries.append(_find_canary(query, first_block(rows), _SHORT_SEARCH if saturated else WILD_ROWS))
     if not all(each.is_its_own for each in canaries):
-        return Outcome(False, "a row's contribution depends on the other rows")
+        return CheckResult(False, "a row's contribution depends on the other rows")
     within_bound = all(each.squared_shift <= integer_bound(each.query) ** 2 for each in canaries)
     worst = max(canaries, key=lambda each: (_is_small(each.query) or not within_bound, each.reach))
-    attacked = attack_sum(worst.query, worst.tables, trial)
+    attacked = attack_sum(worst.query, worst.tables, repeats)
     evidence = f"{attacked.evidence}; the canary reaches {worst.reach:.0%} of the bound"
-    return Outcome(attacked.passed and within_bound, evidence)
+    return CheckResult(attacked.passed and within_bound, evidence)
 
 
 def _is_small(query: Sum) -> bool:

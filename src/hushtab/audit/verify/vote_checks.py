@@ -6,7 +6,7 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.audit.verify.canary import attack
-from hushtab.audit.verify.checks import Check, Outcome, Trial
+from hushtab.audit.verify.checks import Check, CheckResult, Repeats
 from hushtab.audit.verify.sum_checks import first_block, only
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.rows.sources import LocalRows, RowSource
@@ -59,7 +59,7 @@ def _seldom_unanimous(curator: Curator) -> bool:
     return len(curator.run(mechanism, 1.0).answered) < len(_QUERIES) / 2
 
 
-def _one_vote_changes(asked: GNMax | ConfidentGNMax, rows: RowSource, _: Trial) -> Outcome:
+def _one_vote_changes(asked: GNMax | ConfidentGNMax, rows: RowSource, _: Repeats) -> CheckResult:
     block = first_block(rows)
     everyone = np.arange(block.size)
     removed = np.linspace(0, block.size - 1, _REMOVALS).astype(int)  # throughout, as later rows might shift
@@ -67,4 +67,4 @@ def _one_vote_changes(asked: GNMax | ConfidentGNMax, rows: RowSource, _: Trial) 
     whole, *others = (exact_votes(only(block, kept), asked.panel, asked.queries) for kept in tables)
     changes = np.array(others) - whole  # [removals, queries, classes]
     most = max(int(np.maximum(sign * changes, 0).sum(axis=2).max()) for sign in (1, -1))
-    return Outcome(most <= 1, f"in {_REMOVALS} removals, the most votes changed on a query was {most}")
+    return CheckResult(most <= 1, f"in {_REMOVALS} removals, the most votes changed on a query was {most}")

@@ -1,6 +1,7 @@
 """PrivTab as a release method: private preprocessing, then the summary, within one budget."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from hushtab.arrays import Floats, Tensors, stored
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Settings
+from hushtab.methods.interface import Method, Settings
 from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import Checkpoints, Weights, load_checkpoints
 from hushtab.methods.privtab.fixed_blocks import check_row_independence, in_fixed_blocks
@@ -92,64 +93,62 @@ class PrivTabModel:
         return self.predictor
 
 
-def check(layout: Layout | None, options: Options) -> None:
-    checkpoints, _ = _checked(layout, options)
-    check_row_independence(checkpoints.short)
+@dataclass(frozen=True)
+class PrivTabMethod(Method):
+    weights: Weights = None
+    preprocessing: Literal["located", "paper"] = "located"
 
+    def __post_init__(self) -> None:
+        if self.preprocessing not in tuple(_INPUTS):
+            raise InputError(f"The preprocessing must be 'located' or 'paper', not {self.preprocessing!r}.")
 
-def check_counts(columns: int, classes: int, options: Options) -> None:
-    """Refuses what an incomplete schema already shows to be too large, before discovery spends anything."""
-    _checked(None, options)[0].short.network.sizes.refuse_too_large(columns, classes)
+    def check_size(self, columns: int, classes: int) -> None:
+        self._checkpoints.short.network.sizes.refuse_too_large(columns, classes)
 
+    def check(self, layout: Layout | None) -> None:
+        if layout is not None:
+            self.check_size(len(layout.columns), layout.classes)
+        check_row_independence(self._checkpoints.short)
 
-def _checked(layout: Layout | None, options: Options) -> tuple[Checkpoints, str]:
-    if unknown := sorted(set(options) - {"weights", "preprocessing"}):
-        raise InputError(
-            f"The privtab method has no option {unknown[0]!r}. It takes weights and preprocessing."
+    def fit(self, curator: Asker, layout: Layout) -> PrivTabModel:
+        short = self._checkpoints.short
+        inputs: LocatedInputs | ZScores
+        if self.preprocessing == "paper":
+            inputs, rows = fit_zscores(curator, layout)
+        else:
+            inputs, rows = fit_located(curator, layout, short.network.sizes.features, whiten=short.whitened)
+        checkpoint = self._checkpoints.for_rows(rows)  # the noisy count
+        summary = release_summary(curator, checkpoint.network, inputs.prepare)
+        settings = {
+            "version": 1,
+            "rows": rows,
+            "preprocessing": self.preprocessing,
+            "sizes": asdict(short.network.sizes),
+            "checkpoint_sha256": checkpoint.sha256,
+            "embedded": self.weights is None,
+        }
+        return PrivTabModel(
+            _Settings.model_validate(settings), layout.classes, inputs, summary, checkpoint.predictor()
         )
-    preprocessing = options.get("preprocessing") or "located"
-    if preprocessing not in tuple(_INPUTS):
-        raise InputError(f"The preprocessing must be 'located' or 'paper', not {preprocessing!r}.")
-    checkpoints = load_checkpoints(options.get("weights"))
-    if layout is not None:
-        checkpoints.short.network.sizes.refuse_too_large(len(layout.columns), layout.classes)
-    return checkpoints, preprocessing
+
+    def restore(self, layout: Layout, settings: Settings, tensors: Tensors, weights: Weights) -> PrivTabModel:
+        try:
+            known = _Settings.model_validate(settings)
+        except ValidationError as error:
+            raise InputError("its PrivTab settings are damaged, or from a later version") from error
+        sizes = Sizes(**{str(name): size for name, size in known.sizes.items()})
+        inputs = _INPUTS[known.preprocessing].restore(layout, tensors)
+        if inputs.width < 1:
+            raise InputError("it has no inputs")
+        sizes.refuse_too_large(inputs.width, layout.classes)
+        summary = torch.tensor(stored(tensors, "summary", "f4", (STATES, sizes.latents, sizes.width)))
+        # Weights that are given are held against the pin, even where ours are embedded.
+        predictor = unembed(tensors, sizes) if known.embedded and weights is None else None
+        return PrivTabModel(known, layout.classes, inputs, summary, predictor, weights)
+
+    @cached_property
+    def _checkpoints(self) -> Checkpoints:
+        return load_checkpoints(self.weights)
 
 
-def fit(curator: Asker, layout: Layout, options: Options) -> PrivTabModel:
-    checkpoints, preprocessing = _checked(layout, options)
-    sizes = checkpoints.short.network.sizes
-    inputs: LocatedInputs | ZScores
-    if preprocessing == "paper":
-        inputs, rows = fit_zscores(curator, layout)
-    else:
-        inputs, rows = fit_located(curator, layout, sizes.features, whiten=checkpoints.short.whitened)
-    checkpoint = checkpoints.for_rows(rows)  # the noisy count
-    summary = release_summary(curator, checkpoint.network, inputs.prepare)
-    settings = {
-        "version": 1,
-        "rows": rows,
-        "preprocessing": preprocessing,
-        "sizes": asdict(sizes),
-        "checkpoint_sha256": checkpoint.sha256,
-        "embedded": options.get("weights") is None,
-    }
-    return PrivTabModel(
-        _Settings.model_validate(settings), layout.classes, inputs, summary, checkpoint.predictor()
-    )
-
-
-def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> PrivTabModel:
-    try:
-        known = _Settings.model_validate(settings)
-    except ValidationError as error:
-        raise InputError("its PrivTab settings are damaged, or from a later version") from error
-    sizes = Sizes(**{str(name): size for name, size in known.sizes.items()})
-    inputs = _INPUTS[known.preprocessing].restore(layout, tensors)
-    if inputs.width < 1:
-        raise InputError("it has no inputs")
-    sizes.refuse_too_large(inputs.width, layout.classes)
-    summary = torch.tensor(stored(tensors, "summary", "f4", (STATES, sizes.latents, sizes.width)))
-    weights = options.get("weights")  # if given, they are held against the pin even where ours are embedded
-    predictor = unembed(tensors, sizes) if known.embedded and weights is None else None
-    return PrivTabModel(known, layout.classes, inputs, summary, predictor, weights)
+METHOD = PrivTabMethod

@@ -12,8 +12,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from hushtab.access import PrivacyTerms, open_arrays
 from hushtab.arrays import Floats, Integers
-from hushtab.errors import InputError, after_spending
+from hushtab.errors import InputError
 from hushtab.files import whole_file
 from hushtab.methods.privtab.attention_sum import release_summary
 from hushtab.methods.privtab.checkpoints import (
@@ -30,10 +31,7 @@ from hushtab.methods.privtab.fixed_blocks import check_row_independence
 from hushtab.methods.privtab.network import PredictionNetwork
 from hushtab.methods.privtab.prediction import predict
 from hushtab.methods.privtab.sizes import STATES, Sizes
-from hushtab.privacy.curator import Curator
-from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.ledger import Ledger, charge_or_say
-from hushtab.privacy.rows.sources import LocalRows
+from hushtab.privacy.ledger import Ledger
 from hushtab.progress import notice
 
 _FORMAT_VERSION = 1
@@ -67,7 +65,7 @@ class ReleasedSummary:
         ledger: Ledger | str | os.PathLike[str] | None = None,
     ) -> "ReleasedSummary":
         """Spends mu on features [rows, d] and labels 0 to num_classes - 1. The row count is public."""
-        guarantee = Guarantee.request(mu=mu, adjacency="replace-one")
+        terms = PrivacyTerms(mu=mu, adjacency="replace-one", ledger=ledger)
         if not isinstance(num_classes, Integral) or num_classes < 2:
             raise InputError(f"The number of classes must be a whole number from 2 up, not {num_classes!r}.")
         features = _features(x, "The context")
@@ -75,12 +73,10 @@ class ReleasedSummary:
         checkpoint = load_checkpoints(weights).for_rows(len(features))
         checkpoint.network.sizes.refuse_too_large(features.shape[1], num_classes)
         check_row_independence(checkpoint)
-        charge_or_say(ledger, guarantee, "privtab")
-        curator = Curator(LocalRows.of_arrays(features, labels), guarantee)
-        with after_spending():
+        with open_arrays(features, labels, terms, "privtab") as curator:
             summary = release_summary(curator, checkpoint.network, _as_given)
         counts = features.shape[1], int(num_classes)
-        return cls(guarantee.mu, *counts, summary, checkpoint.predictor(), checkpoint.sha256)
+        return cls(curator.guarantee.mu, *counts, summary, checkpoint.predictor(), checkpoint.sha256)
 
     def predict_proba(self, x: ArrayLike) -> Floats:
         """Queries [rows, d], scaled as the context was, to probabilities. This costs no privacy."""

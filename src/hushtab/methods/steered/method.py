@@ -1,8 +1,7 @@
 """The steered method, as the registry sees it."""
 
 from hushtab.arrays import Tensors
-from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Settings
+from hushtab.methods.interface import Method, Options, Settings
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
@@ -13,11 +12,19 @@ from hushtab.progress import progress
 from hushtab.tables.layout import Layout
 
 
-def check(layout: Layout | None, options: Options) -> None:
-    if options:
-        raise InputError(
-            f"The steered method takes no {next(iter(options))!r} option. Leave it out, or change method."
-        )
+class Steered(Method):
+    uses_torch, fits_on_cluster, scores_on_cluster = False, True, True
+
+    def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
+        return fit(curator, layout, {})
+
+    def restore(
+        self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None
+    ) -> SteeredModel:
+        return SteeredModel.restore(layout, tensors)
+
+
+METHOD = Steered
 
 
 def fit(curator: Asker, layout: Layout, options: Options, steerer: Steerer | None = None) -> SteeredModel:

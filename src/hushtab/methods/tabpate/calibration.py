@@ -22,14 +22,14 @@ _MINOR = 0.5  # the weight of the mean and the spread, which matter less than th
 
 
 @dataclass(frozen=True)
-class Score:
+class LinearScore:
     """A row's regression score for each class, within the unit ball. Exact, so no row affects another."""
 
     lookup: Lookup
     weights: Floats  # [features with the constant, classes]
 
     @classmethod
-    def scaled_on(cls, queries: Floats, lookup: Lookup, weights: Floats) -> "Score":
+    def scaled_on(cls, queries: Floats, lookup: Lookup, weights: Floats) -> "LinearScore":
         raw = lookup.features(queries)[:, 1:] @ weights
         spread = np.sqrt(raw.var(axis=0).sum()) + 1e-12
         return cls(lookup, np.vstack([-raw.mean(axis=0), weights]) / (_CLIP * spread))
@@ -47,7 +47,7 @@ class ScoreMoments(VectorSum):
     Bound: |label - shares| <= sqrt(2), so the squared norm is at most 1 + (1 + 1/4) _MINOR^2.
     """
 
-    score: Score
+    score: LinearScore
     shares: Floats
     stage = "calibration"
     bound = (1 + 1.25 * _MINOR**2) ** 0.5
@@ -64,7 +64,7 @@ class ScoreMoments(VectorSum):
 
 
 def calibrate_score(
-    curator: Asker, score: Score, queries: Floats, counts: NoisyCounts
+    curator: Asker, score: LinearScore, queries: Floats, counts: NoisyCounts
 ) -> tuple[float, Floats]:
     """Spends what is left. Returns the slope and offsets that turn the score into logits on real rows."""
     shares = counts.class_shares

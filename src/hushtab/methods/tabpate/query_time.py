@@ -7,25 +7,24 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
+from hushtab.access import MeteredTable, PrivacyTerms
 from hushtab.arrays import Floats, Integers
 from hushtab.backbones import load_backbone
 from hushtab.backbones.checks import check_rows
 from hushtab.errors import BudgetError, InputError, after_spending
-from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices, check_count
-from hushtab.methods.tabpate.plan import size_panel
+from hushtab.methods.tabpate.defaults import size_panel
+from hushtab.methods.tabpate.options import MOST_QUERIES, TabPATEOptions, check_count
 from hushtab.methods.tabpate.teachers import backbone_voter, rehearse
 from hushtab.outcomes.classes import count_classes
 from hushtab.privacy.curator import Curator
-from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit
-from hushtab.privacy.ledger import Ledger, charge_or_say, resolve_ledger
-from hushtab.privacy.rows.intake import columns_read, encode_rows, rows_of
+from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
+from hushtab.privacy.ledger import Ledger
+from hushtab.privacy.rows.intake import columns_read
 from hushtab.privacy.votes import GNMax, Panel
 from hushtab.progress import notice
-from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import layout_of
 from hushtab.tables.layout import Layout
 from hushtab.tables.predictions import encoded_chunks
@@ -43,14 +42,14 @@ class Answerer:
         self,
         curator: Curator,
         layout: Layout,
-        choices: Choices,
+        options: TabPATEOptions,
         max_answers: int,
         record: Callable[[float], None] = lambda share: None,
     ) -> None:
         check_count("max_answers", max_answers or 0, MOST_QUERIES)
-        self._voter = backbone_voter(load_backbone(choices.backbone, choices.weights), layout, "own rows")
+        self._voter = backbone_voter(load_backbone(options.backbone, options.weights), layout, "own rows")
         rehearse(self._voter, layout)
-        self._curator, self._layout, self._teachers, self._record = curator, layout, choices.teachers, record
+        self._curator, self._layout, self._teachers, self._record = curator, layout, options.teachers, record
         self._panel: Panel | None = None
         self.left = self._most = max_answers
         self._lock = threading.Lock()
@@ -108,29 +107,24 @@ class QueryTime:
         weights: str | None = None,
         teachers: int | None = None,
     ) -> None:
-        unit: Unit = "row" if person is None else "person"
-        self.guarantee = Guarantee.request(
-            epsilon=epsilon, delta=delta, mu=mu, adjacency=adjacency, unit=unit
+        terms = PrivacyTerms(
+            epsilon=epsilon,
+            delta=delta,
+            mu=mu,
+            adjacency=adjacency,
+            person=person,
+            ledger=ledger,
+            check=check,
         )
-        self.schema = schema
-        layout, names = layout_of(schema), columns_read(schema, person)
-        table = open_table(data, expect=names)
-        if table.multiline is None:
-            raise InputError("Private rows cannot be read by guessing at quoted line breaks. Set multiline.")
-        declared = table.resolve_all(columns_read(schema, None))
-        if person is not None and table.resolve(person) in declared:
-            raise InputError(f"The person column {person!r} cannot be in the schema too. Remove it there.")
-        rows = rows_of(table, schema, person)
-        curator = Curator(rows, self.guarantee)
-        encode_rows(curator, schema)
-        choices = Choices(backbone=backbone, weights=weights, teachers=teachers)
-        record = partial(_charge, resolve_ledger(ledger), self.guarantee, person)
-        self._answerer = Answerer(curator, layout, choices, max_answers, record)
+        layout_of(schema)  # refuses an incomplete one
+        options = TabPATEOptions(backbone=backbone, weights=weights, teachers=teachers)
+        table = MeteredTable(
+            open_table(data, expect=columns_read(schema, person)), schema, terms, "query-time"
+        )
+        self.schema, self.guarantee = table.schema, table.curator.guarantee
+        self._answerer = Answerer(table.curator, layout_of(self.schema), options, max_answers, table.charge)
         for caution in self.guarantee.cautions():
             notice(f"Warning: {caution}")
-        if check:
-            check_table(table, schema, person).report()
-        rows.blocks()  # now, so that the rows asked about are those that were checked
 
     @property
     def answers_left(self) -> int:
@@ -151,10 +145,3 @@ def read_queries(rows: object, schema: Schema) -> Floats:
         if sum(map(len, parts)) > MOST_QUERIES:
             raise InputError(f"Query-Time answers at most {MOST_QUERIES:,} rows. Release a model instead.")
     return np.concatenate(parts)
-
-
-def _charge(ledger: Ledger | None, whole: Guarantee, person: str | None, share: float) -> None:
-    part = Guarantee.request(
-        mu=whole.mu * math.sqrt(share), delta=whole.delta, adjacency=whole.adjacency, unit=whole.unit
-    )
-    charge_or_say(ledger, part, "query-time", person)

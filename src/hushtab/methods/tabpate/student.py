@@ -13,9 +13,9 @@ from hushtab.backbones import Backbone, Predictor
 from hushtab.backbones.checks import check_rows
 from hushtab.backbones.stored import restore_backbone, store_backbone
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options, Settings
+from hushtab.methods.interface import Settings
 from hushtab.methods.tabpate.calibration import fit_slope
-from hushtab.methods.tabpate.choices import MOST_QUERIES
+from hushtab.methods.tabpate.options import MOST_QUERIES
 from hushtab.outcomes.classes import Classes
 from hushtab.tables.layout import Layout
 
@@ -87,7 +87,7 @@ class Student:
         return {"version": _VERSION, "backbone": backbone, "recipe": self.recipe}, tensors
 
 
-def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> Student:
+def restore(layout: Layout, settings: Settings, tensors: Tensors, checkpoint: str | None) -> Student:
     if settings.get("version") != _VERSION or not isinstance(settings.get("recipe"), dict):
         raise InputError("its tabpate settings are damaged, or come from a newer version of hushtab")
     y = stored(tensors, "context/y", "i8", (None,))
@@ -101,6 +101,6 @@ def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Optio
     if np.abs(calibration).max() > 1e15 or not ((shares > 0) & (shares <= 1)).all():
         raise InputError("its calibration or its class shares are impossible")
     weights = {name.removeprefix(_WEIGHTS): tensors[name] for name in tensors if name.startswith(_WEIGHTS)}
-    backbone = restore_backbone(settings.get("backbone"), weights, options.get("weights"))
+    backbone = restore_backbone(settings.get("backbone"), weights, checkpoint)
     rows, slope = float(stored(tensors, "rows", "f8", (1,))[0]), float(calibration[0])
     return Student(backbone, layout, x, y, slope, calibration[1:], rows, shares, settings["recipe"])

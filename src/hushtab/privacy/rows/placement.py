@@ -12,16 +12,18 @@ from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
 
 
+def scheduler_for(table: Table, scheduler: str | None) -> str | None:
+    """A Dask DataFrame with no scheduler goes where Dask would compute it: to the current client, if any."""
+    client = current_client() if scheduler is None and isinstance(table, DaskTable) else None
+    return client.scheduler.address if client else scheduler
+
+
 @contextmanager
 def placed_rows(
     table: Table, schema: Schema, person: str | None, scheduler: str | None
 ) -> Iterator[RowSource]:
-    """Refuses a bad cluster on entry, and frees its rows on exit. Nothing is read until the first query.
-
-    A Dask DataFrame with no scheduler goes where Dask would compute it: to the current client, if any.
-    """
-    if scheduler is None and isinstance(table, DaskTable) and (client := current_client()):
-        scheduler = client.scheduler.address
+    """Refuses a bad cluster on entry, and frees its rows on exit. Nothing is read until the first query."""
+    scheduler = scheduler_for(table, scheduler)
     if scheduler is None:
         yield rows_of(table, schema, person)
         return

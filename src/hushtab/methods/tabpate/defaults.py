@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushtab.methods.tabpate.choices import MOST_QUERIES, Choices
+from hushtab.methods.tabpate.options import MOST_QUERIES, TabPATEOptions
 from hushtab.outcomes.classes import NoisyCounts
 from hushtab.tables.layout import Layout
 
@@ -16,7 +16,7 @@ _QUERIES_AN_ANSWER = 1.2
 
 
 @dataclass(frozen=True)
-class Plan:
+class Hyperparameters:
     queries: str  # a sampler, or "public"
     alpha: float
     calibration_share: float
@@ -26,29 +26,32 @@ class Plan:
     max_answers: int
 
 
-def make_plan(choices: Choices, layout: Layout, counts: NoisyCounts, mu: float) -> Plan:
+def choose_hyperparameters(
+    options: TabPATEOptions, layout: Layout, counts: NoisyCounts, mu: float
+) -> Hyperparameters:
     signal, columns = counts.rows * mu, len(layout.columns)
-    if choices.public_queries is not None:
+    queries: str
+    if options.public_queries is not None:
         queries = "public"
-    elif choices.alpha == 0:
+    elif options.alpha == 0:
         queries = "range"
     else:
-        queries = choices.queries or "marginal"
-    alpha = choices.alpha or float(np.clip(20 * columns**0.5 / signal, 0.1, 0.28))
+        queries = options.queries or "marginal"
+    alpha = options.alpha or float(np.clip(20 * columns**0.5 / signal, 0.1, 0.28))
 
     # With 150 / mu teachers, the noise moves the pooled vote on any one feature by about 1%.
-    teachers, seats = size_panel(layout, counts, choices.teachers, enough=max(150 / mu, 60))
+    teachers, seats = size_panel(layout, counts, options.teachers, enough=max(150 / mu, 60))
     default_answers = int(np.clip(10 * math.sqrt(signal), 30 * math.sqrt(layout.classes) + 260, 600))
-    asked = choices.max_queries or round(_QUERIES_AN_ANSWER * (choices.max_answers or default_answers))
-    asked = min(asked, len(choices.public_queries) if queries == "public" else asked, MOST_QUERIES)
-    return Plan(
+    asked = options.max_queries or round(_QUERIES_AN_ANSWER * (options.max_answers or default_answers))
+    asked = min(asked, asked if options.public_queries is None else len(options.public_queries), MOST_QUERIES)
+    return Hyperparameters(
         queries,
         alpha=0.0 if queries in ("range", "public") else float(alpha),
         calibration_share=float(np.clip(12 / signal, 0.01, 0.08)),
         teachers=teachers,
         seats=seats,
         max_queries=int(asked),
-        max_answers=int(min(choices.max_answers or math.ceil(asked / _QUERIES_AN_ANSWER), asked)),
+        max_answers=int(min(options.max_answers or math.ceil(asked / _QUERIES_AN_ANSWER), asked)),
     )
 
 
@@ -64,13 +67,13 @@ def size_panel(layout: Layout, counts: NoisyCounts, teachers: int | None, enough
     return int(teachers), min(math.ceil(rows + 2 * math.sqrt(rows)) + 1, affordable)
 
 
-def confidence_threshold(plan: Plan, counts: NoisyCounts, mu: float) -> float:
+def confidence_threshold(chosen: Hyperparameters, counts: NoisyCounts, mu: float) -> float:
     """A tenth clear of an even split among the teachers expected to vote, less the check's deviation.
 
     So a query is turned away only if disagreement shows through the noise. `mu` is that of the votes.
     """
-    rows, shares = min(counts.rows / plan.teachers, plan.seats), counts.class_shares
+    rows, shares = min(counts.rows / chosen.teachers, chosen.seats), counts.class_shares
     absent = np.exp(-rows * shares)  # the chance that a teacher lacks each class
     abstains = absent.prod() + (np.exp(-rows * (1 - shares)) * (1 - absent)).sum()
-    sigma = math.sqrt(plan.max_queries / CHECK_SHARE) / mu
-    return float(1.1 * plan.teachers * (1 - abstains) / len(shares) - 1.5 * sigma)
+    sigma = math.sqrt(chosen.max_queries / CHECK_SHARE) / mu
+    return float(1.1 * chosen.teachers * (1 - abstains) / len(shares) - 1.5 * sigma)

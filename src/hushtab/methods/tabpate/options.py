@@ -1,37 +1,31 @@
 """The options that a user may give, checked before anything is spent."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
+from hushtab.arrays import Floats
 from hushtab.errors import InputError
-from hushtab.methods.interface import Options
 
-SAMPLERS = ("range", "marginal", "joint")
+Sampler = Literal["range", "marginal", "joint"]
+SAMPLERS = get_args(Sampler)
 MOST_TEACHERS, MOST_QUERIES, MOST_ALPHA = 20_000, 5_000, 0.8
 
 
 @dataclass(frozen=True)
-class Choices:
+class TabPATEOptions:
     """None leaves a choice to the budget and the noisy row count."""
 
     backbone: str = "icl"
     weights: str | Path | None = None
-    teacher: Any = None
-    queries: str | None = None
+    teacher: Any = None  # a scikit-learn classifier
+    queries: Sampler | None = None
     alpha: float | None = None
-    public_queries: Any = None
+    public_queries: Floats | None = None  # encoded rows
     teachers: int | None = None
     max_queries: int | None = None
     max_answers: int | None = None
-
-    @classmethod
-    def of(cls, options: Options) -> "Choices":
-        known = [field.name for field in fields(cls)]
-        if unknown := sorted(set(options) - set(known)):
-            raise InputError(f"tabpate has no option {unknown[0]!r}. It takes: {', '.join(known)}.")
-        return cls(**{name: value for name, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
         if not isinstance(self.backbone, str):
