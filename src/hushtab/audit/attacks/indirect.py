@@ -78,7 +78,7 @@ PROBES: dict[str, Probe] = {"crossover": crossover, "jump": jump}
 
 
 def _near(dataset: Dataset, rows: Integers) -> Integers:
-    return np.asarray(neighbours(Embedding(dataset.x, dataset.layout)(dataset.x), _NEIGHBOURS)[rows])
+    return neighbours(Embedding(dataset.x, dataset.layout)(dataset.x), _NEIGHBOURS)[1][rows]
 
 
 def _one_each(near: Integers, random: np.random.Generator) -> Integers:

@@ -1,6 +1,8 @@
 """Which rows are near each other, in a distance that needs no model."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 
@@ -9,6 +11,8 @@ from hushtab.tables.layout import Layout, Range
 
 _RANK_SCALE = 2.0  # two random numbers then lie about as far apart as two random categories
 _MOST_LEVELS = 64  # per column: the commonest get an indicator each
+# Near copies are within this share of the distance from either to its tenth neighbour.
+_NEAR_SHARE, _AROUND = 0.4, 10
 
 
 class Embedding:
@@ -42,7 +46,16 @@ def nearest(queries: Floats, points: Floats) -> Integers:
     return np.asarray(pairwise_distances_argmin(queries, points))
 
 
-def neighbours(points: Floats, count: int) -> Integers:
-    """[points, at most `count`]: the others that are nearest to each, in order."""
-    search = NearestNeighbors(n_neighbors=min(count, len(points) - 1)).fit(points)
-    return np.asarray(search.kneighbors(return_distance=False))
+def neighbours(points: Floats, count: int) -> tuple[Floats, Integers]:
+    """The distances to the others that are nearest to each point, and which they are: [points, `count`]."""
+    distances, others = NearestNeighbors(n_neighbors=min(count, len(points) - 1)).fit(points).kneighbors()
+    return distances, others
+
+
+def near_copies(points: Floats) -> Integers:
+    """A group for each point. Two share one if they are much nearer to each other than to those around."""
+    distances, others = neighbours(points, _AROUND)
+    reach = _NEAR_SHARE * distances[:, -1]
+    own, rank = np.nonzero(distances < np.minimum(reach[:, None], reach[others]))
+    links = coo_array((np.ones(len(own)), (own, others[own, rank])), shape=(len(points),) * 2)
+    return np.asarray(connected_components(links, directed=False)[1])

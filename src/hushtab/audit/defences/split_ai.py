@@ -3,8 +3,8 @@
 The idea is that of Split-AI (Tang and others, arXiv:2110.08324), which matches rows exactly, so that the
 least change to a query defeats it. Here the nearest row is matched, and two additions answer attacks:
 
-- Rows that are each other's nearest share a fold. Otherwise a member's answer would draw on its
-  nearest neighbour, and a non-member's would not.
+- Near copies share a fold. Otherwise a member's answer would draw on its near copy, and a
+  non-member's would not.
 - Answers carry noise about as large as the difference between two models. Otherwise an attacker sees
   where the model changes, and that is farther from a member than from a non-member.
 """
@@ -17,7 +17,7 @@ from scipy.special import ndtri, softmax
 
 from hushtab.arrays import Floats, Integers
 from hushtab.audit.attacks.nudges import swap_cells
-from hushtab.audit.defences.neighbours import Embedding, nearest, neighbours
+from hushtab.audit.defences.neighbours import Embedding, near_copies, nearest
 from hushtab.audit.defences.settings import LeaveNearestOut
 from hushtab.audit.targets.interface import Answers, Fitted, Learner
 from hushtab.errors import InputError
@@ -97,13 +97,10 @@ def fit_split_ai(
 
 
 def _deal_folds(points: Floats, labels: Integers, folds: int, random: np.random.Generator) -> Integers:
-    """Each point's fold, stratified by class, with mutual nearest neighbours kept together."""
-    if len(points) < 3:
-        raise InputError(f"leave-nearest-out needs 3 rows that differ, and these rows have {len(points)}.")
-    own, other = np.arange(len(points)), neighbours(points, 1)[:, 0]
-    leaders, group = np.unique(
-        np.where(other[other] == own, np.minimum(own, other), own), return_inverse=True
-    )
+    """Each point's fold, stratified by class, with near copies kept together."""
+    if len(points) < 2:
+        raise InputError("leave-nearest-out needs rows that differ, and these are all alike.")
+    _, leaders, group = np.unique(near_copies(points), return_index=True, return_inverse=True)
     order = np.lexsort((random.random(len(leaders)), labels[leaders]))
     return np.asarray(np.argsort(order)[group] % folds)
 
