@@ -138,7 +138,19 @@ def _advice(report: Json) -> list[str]:
         advice.append("The fitted model contains the rows themselves, so never hand over a copy of it.")
     if "defended" in report:
         advice.append(_on_defence(report["defended"], level))
+    if (
+        "jump" in (served := report.get("defended", report))["attacks"]
+        and served["verdict"]["level"] not in CUT_OFFS
+    ):
+        advice.append(query_warning(report["protocol"]["queries"]))
     return advice
+
+
+def query_warning(queries: int) -> str:
+    return (
+        f"The attacks on leave-nearest-out put {queries} queries about each person. More queries find more, "
+        "so limit and log each user's queries, and audit with --queries at that limit."
+    )
 
 
 def _on_defence(defended: Json, level_before: str) -> str:

@@ -21,6 +21,8 @@ _COLOURS = {
     "amia": PALETTE[1],
     "nudged": PALETTE[3],
     "adaptive": PALETTE[6],
+    "crossover": "#6a3d9a",
+    "jump": "#b2182b",
     "active": PALETTE[7],
     "confidence-shift": PALETTE[3],
 }
