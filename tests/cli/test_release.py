@@ -60,7 +60,7 @@ def test_a_workbook_with_no_schema_is_released_by_person(tmp_path):
         ([], "budget once"),
         (["--epsilon", 1, "--mu", 1], "budget once"),
         (["--epsilon", 1, "--holdout", 1], "between 0 and 1"),
-        (["--epsilon", 1, "--teachers", 5], "takes no 'teachers'"),
+        (["--epsilon", 1, "--teachers", 5], "has no option 'teachers'"),
         (["--epsilon", 1, "--person", "outcome"], "both the target and the person"),
         (["--epsilon", 1, "--person", "nobody"], "'nobody'"),
     ],

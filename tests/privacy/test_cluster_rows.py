@@ -158,7 +158,7 @@ def test_a_worker_killed_while_teachers_are_seated_changes_no_vote(
     options = {"teachers": 12, "max_queries": 30, "queries": "range"}
     settings = {"method": "tabpate", "options": options, "person": "patient"}
     calm = replay(frame, **settings)
-    kill_a_worker(lambda _, task: task.func.__module__.endswith("votes"))
+    kill_a_worker(lambda _, task: task is not len and task.func.__module__.endswith("votes"))
     assert replay(tmp_path / "table.parquet", scheduler=address, **settings) == calm
 
 
