@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from hushtab import Schema
-from hushtab.methods.steered import method
+from hushtab.methods.steered.method import Steered
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.sources import LocalRows
@@ -45,7 +45,7 @@ def scores(x, y, layout, epsilon, split):
     test, train = np.split(np.random.RandomState(split).permutation(len(y)), [len(y) // 5])
     truth = np.eye(layout.classes)[y[test]]
     for curator in curators(x[train], y[train], epsilon, np.random.default_rng(split)):
-        probabilities = method.fit(curator, layout, {}).probabilities(x[test])
+        probabilities = Steered().fit(curator, layout).probabilities(x[test])
         yield roc_auc_score(truth, probabilities), -np.log((truth * probabilities).sum(1)).mean()
 
 

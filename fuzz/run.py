@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import atheris
-import numpy as np
+import pyarrow as pa
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
@@ -58,7 +58,7 @@ def csv(path: Path) -> None:
         with contextlib.suppress(InputError):
             table = open_table(path, ReadOptions(multiline=multiline), expect=["age", "ward", "outcome"])
             check_table(table, SCHEMA)
-            write_predictions(table, SCHEMA, lambda x: np.full((len(x), 2), 0.5), io.BytesIO(), ["outcome"])
+            write_predictions(table, SCHEMA, lambda x: {"p": pa.array(x[:, 0])}, io.BytesIO(), ["outcome"])
 
 
 def schema(path: Path) -> None:

@@ -40,10 +40,6 @@ def constant(array: Array) -> Array:
     return array if is_numpy(array) else array.detach()
 
 
-def clamp(array: Array, low: float | None = None, high: float | None = None) -> Array:
-    return np.clip(array, low, high) if is_numpy(array) else array.clamp(low, high)
-
-
 def sigmoid(array: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * array) if is_numpy(array) else array.sigmoid()
 

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from hushtab.methods.steered import method
+from hushtab.methods.steered.method import Steered
 from support.cli import hushtab
 from support.patients import patient_files, patients
 
@@ -123,7 +123,7 @@ def test_unusable_public_queries_are_refused_before_discovery(rows, more, messag
 def test_an_existing_release_is_kept_and_nothing_is_spent(files, monkeypatch):
     table, schema, model = files
     model.write_text("precious")
-    monkeypatch.setattr(method, "fit", lambda *_: pytest.fail("spent"))
+    monkeypatch.setattr(Steered, "fit", lambda *_: pytest.fail("spent"))
     assert hushtab("release", table, "--schema", schema, "--epsilon", 1, "-o", model).code == 2
     assert model.read_text() == "precious"
 

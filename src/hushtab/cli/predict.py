@@ -39,7 +39,7 @@ def predict(
         _refuse_labelled_table(Path(output), release.schema.target)
     table = open_table(data, options, expect=list(release.schema.columns))
     with reading.output_stream(output, overwrite=True) as stream:
-        write_predictions(table, release.schema, release.model.probabilities, stream, keep or ())
+        write_predictions(table, release.schema, release.output_columns, stream, keep or ())
 
 
 def _refuse_labelled_table(output: Path, target: str) -> None:

@@ -1,12 +1,13 @@
 """A binning, an intercept, a list of terms and a link."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hushtab.arrays import Floats
-from hushtab.models.terms import ColumnBins, Term
+from hushtab.models.terms import ColumnBins, Product, Term
 from hushtab.outcomes.interface import Outcome
 from hushtab.preprocess.binning import Binning
 
@@ -33,22 +34,24 @@ class AdditiveModel:
 
     def raw(self, x: Floats) -> Floats:
         """Encoded rows [rows, columns] to raw predictions [width, rows]. Exact, so rows are independent."""
-        raw = np.repeat(self.intercept[:, None], len(x), axis=1)
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            bins, total = self.binning.of(x[start : start + _ROWS_AT_ONCE]), raw[:, start:][:, :_ROWS_AT_ONCE]
-            for term in self.terms:
-                total += term.effect(bins)
-        return raw
+        batches = np.split(x, range(_ROWS_AT_ONCE, len(x), _ROWS_AT_ONCE))
+        added = [_total(self.terms, self.binning.of(batch)) for batch in batches]
+        return self.intercept[:, None] + np.concatenate(added, axis=1)
 
     def explain(self, x: Floats) -> Floats:
         """What each of `parts` adds to each row's raw predictions: [rows, parts, width]."""
         bins = self.binning.of(x)
-        return np.stack([self._added(part, bins) for part in self.parts], axis=1)
+        return np.stack([_total(terms, bins).T for terms in self.parts.values()], axis=1)
 
     def effect_of(self, part: Part, values: Floats) -> Floats:
         """What one part adds, [rows, width], at encoded values of its own columns, [rows, len(part)]."""
         bins = Binning(tuple(self.binning.columns[column] for column in part)).of(values)
-        return self._added(part, dict(zip(part, bins, strict=True)))
+        return _total(self.parts[part], dict(zip(part, bins, strict=True))).T
 
-    def _added(self, part: Part, bins: ColumnBins) -> Floats:
-        return np.asarray(sum(term.effect(bins) for term in self.parts[part])).T
+
+def _total(terms: Sequence[Term], bins: ColumnBins) -> Floats:
+    """The sum of their effects. The products share one matrix product, which is much quicker."""
+    total = sum(term.effect(bins) for term in terms if not isinstance(term, Product))
+    if products := [term for term in terms if isinstance(term, Product)]:
+        total += np.array([term.weights for term in products]).T @ [term.feature(bins) for term in products]
+    return np.asarray(total)

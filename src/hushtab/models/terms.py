@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.arrays import Floats, Integers
-from hushtab.preprocess.binning import Bins
-from hushtab.preprocess.lookup import Packed
+from hushtab.preprocess.binning import Bins, Packed
 from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors, pack, snap
 
 ColumnBins = Bins | Mapping[int, Bins]  # indexed by a column, it gives that column's bins, [rows]
@@ -48,9 +47,12 @@ class Product:
     factors: tuple[NDArray[np.int32], NDArray[np.int32]]  # each [bins], from `as_factors`
     weights: Floats  # [width]
 
-    def effect(self, bins: ColumnBins) -> Floats:
+    def feature(self, bins: ColumnBins) -> Floats:
         first, second = (table.take(bins[j]) for table, j in zip(self.factors, self.columns, strict=True))
-        return self.weights[:, None] / FEATURE_UNIT * multiply(first, second)
+        return multiply(first, second) / FEATURE_UNIT
+
+    def effect(self, bins: ColumnBins) -> Floats:
+        return np.outer(self.weights, self.feature(bins))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The holdout score of classes: the AUC, the log loss and the calibration, from noisy sums."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,18 +113,14 @@ def score_classes(curator: Asker, classes: int) -> ClassScore:
     losses = curator.ask(Losses(cap), curator.remaining)
 
     counts, sigmas = seen.value / histograms.weights[:, None], seen.sigma / histograms.weights
-    calibration = [
-        point
-        for label, curve, marked in zip(labels, counts, _probability(marks), strict=True)
-        for point in _estimate_calibration(label, curve, sigmas, np.r_[0, marked[1::2], 1], marked[::2])
-    ]
+    curves = zip(labels, counts, _probability(marks), strict=True)
     return ClassScore(
         confidence=CONFIDENCE,
         units=max(float(count.value[0]), 0.0),
         auc=_estimate_auc(counts, sigmas),
         log_loss=_estimate_log_loss(count, losses, cap),
         loss_cap=cap,
-        calibration=calibration,
+        calibration=[p for k, curve, marked in curves for p in _calibration(k, curve, sigmas, marked)],
     )
 
 
@@ -157,28 +154,20 @@ def _estimate_auc(counts: Floats, sigmas: Floats) -> Estimate:
     return Estimate.of(draws, 1)
 
 
-def _estimate_calibration(
-    label: int, counts: Floats, sigmas: Floats, cuts: Floats, middles: Floats
-) -> list[CalibrationPoint]:
-    """From one curve's counts [2, bins], and the probabilities at its bins' ends and middles."""
+def _calibration(label: int, counts: Floats, sigmas: Floats, marks: Floats) -> Iterator[CalibrationPoint]:
+    """From one curve's counts [2, bins], and the probabilities at its bins' middles and edges, in turn."""
+    cuts, middles = np.r_[0, marks[1::2], 1], marks[::2]
     bins, random = counts.shape[1], np.random.default_rng(0)
     blur = float(sigmas.max() * bins**0.5)
     wanted = min(counts.sum() / 40, (max(counts.sum(), 0) / blur) ** 2 / 40, _MOST_CALIBRATION_POINTS, bins)
-    draws, points = _plausible(counts, sigmas, random), []
+    draws = _plausible(counts, sigmas, random)
     for group in np.array_split(np.arange(bins), max(int(wanted), 2)):
         if counts[:, group].sum() > 3 * np.hypot(*sigmas) * len(group) ** 0.5 + 1:
             without, having = draws[:, :, group].sum(axis=2).T
-            weights = np.maximum(counts[:, group].sum(axis=0), 1e-9)
-            points.append(
-                CalibrationPoint(
-                    label=label,
-                    start=cuts[group[0]],
-                    typical=np.average(middles[group], weights=weights),
-                    end=cuts[group[-1] + 1],
-                    observed=Estimate.of(having / np.maximum(without + having, 1e-9), 1),
-                )
-            )
-    return points
+            typical = np.average(middles[group], weights=np.maximum(counts[:, group].sum(axis=0), 1e-9))
+            observed = Estimate.of(having / np.maximum(without + having, 1e-9), 1)
+            start, end = cuts[group[0]], cuts[group[-1] + 1]
+            yield CalibrationPoint(label=label, start=start, typical=typical, end=end, observed=observed)
 
 
 def _estimate_log_loss(count: Answer, losses: Answer, cap: float) -> Estimate:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
 from hushtab.arrays import Array, Floats, Integers, Tensors, constant, namespace, stored
@@ -72,6 +73,11 @@ class Classes:
 
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         return np.asarray(softmax(raw).T)
+
+    def output_columns(self, predictions: Floats, schema: Schema) -> dict[str, pa.Array]:
+        labels = [str(label) for label in schema.classes or ()]
+        shares = {f"proba_{label}": pa.array(p) for label, p in zip(labels, predictions.T, strict=True)}
+        return {"prediction": pa.array(labels).take(predictions.argmax(axis=1)), **shares}
 
     def effects(self, raw: Floats, schema: Schema) -> tuple[list[str], Floats]:
         """The log odds of the second of two classes, or of each of more against the average class."""

@@ -9,6 +9,8 @@ its loss to those units, and the bounds in `Derivatives` are what the refining q
 
 from typing import NamedTuple, Protocol
 
+import pyarrow as pa
+
 from hushtab.arrays import Array, Floats, Tensors
 from hushtab.outcomes.scores import Score
 from hushtab.privacy.queries import Asker
@@ -91,6 +93,9 @@ class Outcome(Protocol):
 
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         """The same for private rows: rounded a little, and free of the other rows to the last bit."""
+
+    def output_columns(self, predictions: Floats, schema: Schema) -> dict[str, pa.Array]:
+        """As `predict` writes them."""
 
     def effects(self, raw: Floats, schema: Schema) -> tuple[list[str], Floats]:
         """Changes in raw predictions, [rows, width], as a reader sees them: names, and [rows, curves]."""

@@ -9,18 +9,17 @@ from enum import IntEnum
 import numpy as np
 
 from hushtab.arrays import Floats, Integers
-from hushtab.preprocess.binning import Binning
+from hushtab.preprocess.binning import Binning, Lookup
 from hushtab.preprocess.locating import locate
-from hushtab.preprocess.lookup import Lookup
 from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS, Marginal, measure_marginals
 from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import pack
-from hushtab.tables.layout import Layout, Levels, Range
+from hushtab.tables.layout import Layout, Range
 
 VARIANCE_FLOOR = 0.01  # added to a feature's, so that one that seems constant is not magnified
-_MOST_DEGREES = 4
-_MOST_LEVELS = 200  # with features of their own, in one column
-_MOST_ORDERED = 40
+_MOST_DEGREES, _MOST_LEVELS, _MOST_ORDERED = 4, 200, 40  # a column: each feature takes a part of the clip
+_EVEN_PART = 0.1  # of the weights that polynomials are orthonormal under: it tames them where values are few
+_RARE_SHARE = 0.02  # added to a level's variance: more shrinks rare levels, and less lets them fill the clip
 _MOST_FEATURES = 1200  # or one a column, if that is more; trends and missing values come on top
 
 
@@ -50,14 +49,11 @@ class Basis:
 
 def fit_binning(curator: Asker, layout: Layout, rows: float) -> Binning:
     ranges = {j: column for j, column in enumerate(layout.columns) if isinstance(column, Range)}
-    edges = locate(curator, ranges, rows)
-    return Binning(
-        tuple(c.count if isinstance(c, Levels) else edges[j] for j, c in enumerate(layout.columns))
-    )
+    return Binning.over(layout, locate(curator, ranges, rows).__getitem__)
 
 
 def fit_basis(curator: Asker, layout: Layout, rows: float) -> Basis:
-    """Spends from 3% of the budget, on a large table, to about a quarter on a tiny one (49% at the worst)."""
+    """With the count of `rows`, this spends from 3% of the budget to about a quarter (49% at the worst)."""
     binning = fit_binning(curator, layout, rows)
     marginals = measure_marginals(curator, binning, rows)
     most = _features_per_column(binning)
@@ -84,7 +80,7 @@ def _features_per_column(binning: Binning) -> int:
 def _polynomials(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[float]]:
     """Centred polynomials in the rank, orthonormal under a smoothed histogram: [knots + 1, degrees]."""
     degrees = min(most, _MOST_DEGREES)
-    root_weights = np.sqrt(0.9 * marginal.given + 0.1 / KNOTS)[:, None]
+    root_weights = np.sqrt((1 - _EVEN_PART) * marginal.given + _EVEN_PART / KNOTS)[:, None]
     powers = np.vander(np.linspace(-1, 1, KNOTS), degrees + 1, increasing=True)
     orthonormal, triangle = np.linalg.qr(powers * root_weights)
     table = (orthonormal * np.sign(triangle.diagonal()))[:, 1:] / root_weights
@@ -95,13 +91,10 @@ def _polynomials(marginal: Marginal, most: int) -> tuple[Floats, list[int], list
 def _levels(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[float]]:
     """Indicators of the most frequent levels; of two, the rarer alone says all."""
     by_frequency = np.argsort(-marginal.given)
-    kept = by_frequency[1:] if len(by_frequency) == 2 else np.sort(by_frequency[:most])
-    table, kinds, support = (
-        _indicators(marginal, kept),
-        [int(Kind.LEVEL)] * len(kept),
-        list(marginal.given[kept]),
-    )
-    if 3 <= len(kept) == len(by_frequency) <= _MOST_ORDERED:
+    chosen = by_frequency[1:] if len(by_frequency) == 2 else np.sort(by_frequency[:most])
+    table, support = _indicators(marginal, chosen), list(marginal.given[chosen])
+    kinds = [int(Kind.LEVEL)] * len(chosen)
+    if 3 <= len(chosen) == len(by_frequency) <= _MOST_ORDERED:
         return np.column_stack([table, _trend(marginal)]), [*kinds, Kind.TREND], [*support, 1 - max(support)]
     return table, kinds, support
 
@@ -111,14 +104,14 @@ def _trend(marginal: Marginal) -> Floats:
     given = marginal.given
     places = np.cumsum(given) - given / 2 + np.linspace(0, 1, len(given))  # by rank and by code alike
     places -= given @ places
-    return np.append(places / np.sqrt(given @ places**2 + 0.02), 0)
+    return np.append(places / np.sqrt(given @ places**2 + _RARE_SHARE), 0)
 
 
 def _indicators(marginal: Marginal, levels: Integers) -> Floats:
     """Centred, and scaled to a variance near 1 unless the level is rare: [bins, levels]."""
     shares = marginal.shares[levels]
     hits = np.arange(len(marginal.given) + 1)[:, None] == levels
-    return np.asarray((hits - shares) / np.sqrt(shares + 0.02))
+    return np.asarray((hits - shares) / np.sqrt(shares + _RARE_SHARE))
 
 
 def _between_knots(table: Floats) -> Floats:

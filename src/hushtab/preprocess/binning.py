@@ -4,22 +4,31 @@ A number falls into one of RANK_BINS intervals of about equal rank. A category's
 bin of each column means missing.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, Tensors, stored
 from hushtab.privacy.queries import Rows, View
+from hushtab.privacy.rowwise import FEATURE_UNIT
+from hushtab.tables.layout import Layout, Levels
 
 RANK_BINS = 255
 Bins = NDArray[np.int32]
+Packed = NDArray[np.int16]  # what `pack` gives
 
 
 @dataclass(frozen=True, eq=False)
 class Binning(View[Bins]):
     columns: tuple[Floats | int, ...]  # a number's inner edges, ascending; or a category's level count
     lasting = True
+
+    @classmethod
+    def over(cls, layout: Layout, edges: Callable[[int], Floats]) -> "Binning":
+        columns = enumerate(layout.columns)
+        return cls(tuple(c.count if isinstance(c, Levels) else edges(j) for j, c in columns))
 
     def count(self, column: int) -> int:
         """The column's bins, the missing one included."""
@@ -42,3 +51,37 @@ class Binning(View[Bins]):
 
     def compute(self, rows: Rows) -> Bins:
         return self.of(rows.x)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Features as tables indexed by bin: the part of preprocessing that a release keeps."""
+
+    binning: Binning
+    tables: tuple[Packed, ...]  # for each column, [bins, its features]
+
+    @property
+    def size(self) -> int:
+        return 1 + sum(table.shape[1] for table in self.tables)
+
+    def packed(self, bins: Bins) -> Packed:
+        """Bins [columns, rows] to the constant 1 and every column's features, [rows, size].
+
+        Only copies, so no row can affect another.
+        """
+        parts = [table.take(each, axis=0) for table, each in zip(self.tables, bins, strict=True)]
+        return np.concatenate([np.full((bins.shape[1], 1), FEATURE_UNIT, np.int16), *parts], axis=1)
+
+    def features(self, x: Floats) -> Floats:
+        """Encoded rows [rows, columns] to [rows, size]."""
+        return self.packed(self.binning.of(x)) / FEATURE_UNIT
+
+    def tensors(self) -> Tensors:
+        edges = {f"edges/{j}": c for j, c in enumerate(self.binning.columns) if not isinstance(c, int)}
+        return edges | {f"table/{j}": table for j, table in enumerate(self.tables)}
+
+    @classmethod
+    def restore(cls, layout: Layout, tensors: Tensors) -> "Lookup":
+        binning = Binning.over(layout, lambda j: stored(tensors, f"edges/{j}", "f8", (None,)))
+        shapes = enumerate((binning.count(j), None) for j in range(len(layout.columns)))
+        return cls(binning, tuple(stored(tensors, f"table/{j}", "i2", shape) for j, shape in shapes))

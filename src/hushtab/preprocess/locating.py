@@ -1,33 +1,110 @@
 """Finds where each numeric column's values lie inside its loose public bounds.
 
 Work is in *positions*: the bounds mapped to [0, 1], partly linearly and partly logarithmically. A posterior
-over bell-shaped distributions is sharpened in rounds, each asking the question that the last left most open.
+over logistic distributions is sharpened in rounds, each with the query that the last left most open.
 A column that is still far narrower than its posterior is zoomed in on, and located again. If it is narrow
 because most of it is zero or a bound, the other values are located apart.
 """
 
-from functools import cache
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.arrays import Floats, blend
 from hushtab.preprocess.binning import RANK_BINS
-from hushtab.preprocess.locating_queries import CELLS, AtLandmarks, Directions, GridCells
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Asker, Rows, VectorSum, View
 from hushtab.tables.layout import Range
 
-_ROUNDS = 3
+CELLS, _ROUNDS = 256, 3  # more rounds narrow further, and each is noisier
 _GRID = np.linspace(0, 1, CELLS + 1)
-_MISFIT = 0.08  # real columns are not bell-shaped, so no answer is believed more closely than this
+_MISFIT = 0.08  # real columns are not logistic, so no answer is believed more closely than this
 _SPREAD = 0.1  # the share of ranks kept for the whole range, wherever the values seem to lie
 _BUNCHED = 0.8  # a mean direction this long shows bunched values; evenly spread ranks give 2 / pi
-_ZOOM_ARC, _MOST_ZOOMS, _ZOOM_SHARE = 1.5 * np.pi, 10, 0.15
-_SPIKE_SHARE = 0.02
+_MOST_ERROR = 0.12  # through more noise, bunched values cannot be told
+_SHARE_PER_NOISE, _FIRST_SHARES, _LEAST_SHARE = 6, (0.005, 0.13), 2e-4  # better bins, or more for the fit
+_ZOOM_SHARE, _SPIKE_SHARE, _SECOND_SHARE = 0.15, 0.02, 0.05  # the most for each later step
+_ZOOM_ARC, _MOST_ZOOMS, _ZOOM_REACH, _LEAST_REACH = 1.5 * np.pi, 10, 2.5, 0.06  # less reach may lose values
+_SPIKE, _SPIKE_ERROR, _LEAST_PRESENT = 0.4, 0.15, 0.05  # shares of the rows
+_BESIDE_SPIKE, _BESIDE_UNSEEN = 0.6, 0.3  # the ranks given to the other values, if located and if not
+_LINEAR, _LOGARITHMIC = 0.48, 0.52  # the parts of a position: for evenly spread values, and for skewed ones
+_SIGNED, _ONE_SIDED, _LEAST_SIDE = (60, 0.01), (1e4, 0.04), 0.1  # the log's stretch, and tiny values' part
+_SCALES, _USUAL_SCALE, _SCALE_DEVIATION = (0.002, 0.25, 12), 0.04, 1.2  # the prior on a column's spread
 _DISTANCES = np.concatenate([[0], np.geomspace(1e-13, 1, 300)])
 
 
-class _Axis:
+@dataclass(frozen=True, eq=False)
+class GridCells(View[NDArray[np.int16]]):
+    """Each value's cell in its column's grid, [rows, columns]; CELLS where it is missing."""
+
+    columns: list[int]
+    edges: Floats  # [columns, CELLS - 1]
+    spikes_in: Sequence[Range] = ()  # if given, a value at zero or a bound counts as missing
+    lasting = True
+
+    def compute(self, rows: Rows) -> NDArray[np.int16]:
+        values = rows.x.T[self.columns]
+        cells = np.array([np.searchsorted(*each) for each in zip(self.edges, values, strict=True)], np.int16)
+        cells[np.isnan(values)] = CELLS
+        if self.spikes_in:
+            cells[_at_zero_or_bound(values.T, self.spikes_in).T] = CELLS
+        return np.ascontiguousarray(cells.T)
+
+
+@dataclass(frozen=True)
+class Directions(VectorSum):
+    """Bound: in each column a row adds (cos, sin, 0), or (0, 0, 1) if missing. So sqrt(columns)."""
+
+    cells: GridCells
+    angles: Floats  # [columns, CELLS]
+    stage = "locating"
+
+    @property
+    def bound(self) -> float:
+        return float(len(self.angles) ** 0.5)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.angles), 3)
+
+    @cached_property
+    def _table(self) -> Floats:
+        table = np.zeros((len(self.angles), CELLS + 1, 3))
+        table[:, :-1, 0], table[:, :-1, 1], table[:, -1, 2] = np.cos(self.angles), np.sin(self.angles), 1
+        return table.reshape(-1, 3)
+
+    def vectors(self, rows: Rows) -> Floats:
+        cells = rows.derived(self.cells) + np.arange(len(self.angles)) * (CELLS + 1)
+        return self._table.take(cells, axis=0).reshape(len(rows), 3 * len(self.angles))
+
+
+@dataclass(frozen=True)
+class AtZeroOrBound(VectorSum):
+    """Counts the values that equal a bound or zero. Bound: 0 or 1 for each column, so sqrt(columns)."""
+
+    ranges: dict[int, Range]
+    stage = "locating"
+
+    @property
+    def bound(self) -> float:
+        return float(len(self.ranges) ** 0.5)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.ranges),)
+
+    def vectors(self, rows: Rows) -> Floats:
+        return _at_zero_or_bound(rows.x[:, list(self.ranges)], self.ranges.values()).astype(np.float64)
+
+
+def _at_zero_or_bound(values: Floats, ranges: Iterable[Range]) -> NDArray[np.bool_]:
+    low, high = np.array([(each.low, each.high) for each in ranges]).T
+    return np.asarray((values <= low) | (values >= high) | (values == 0))
+
+
+class _Locator:
     """One column's map from positions to values, and where in a window of positions its values lie."""
 
     def __init__(self, bounds: Range) -> None:
@@ -35,9 +112,9 @@ class _Axis:
         below, above = (bounds.low - anchor) / width, (bounds.high - anchor) / width
         offsets = np.unique(np.clip(np.concatenate([-_DISTANCES, _DISTANCES]), below, above))
         # Values that run through zero would leave the tiny magnitudes empty, in the middle of their ranks.
-        stretch, tiny = (60, 0.01) if min(-below, above) > 0.1 else (1e4, 0.04)
-        logarithmic = [(0.52 - tiny, np.arcsinh(offsets * stretch)), (tiny, np.arcsinh(offsets * 1e12))]
-        scales = [(0.48, offsets), *logarithmic]
+        stretch, tiny = _SIGNED if min(-below, above) > _LEAST_SIDE else _ONE_SIDED
+        logs = [(_LOGARITHMIC - tiny, np.arcsinh(offsets * stretch)), (tiny, np.arcsinh(offsets * 1e12))]
+        scales = [(_LINEAR, offsets), *logs]
         self._positions = sum(weight * (v - v[0]) / (v[-1] - v[0]) for weight, v in scales)
         self._values = anchor + offsets * width
         self.bounds, self.window, self.cdf = bounds, _GRID, _GRID
@@ -57,84 +134,81 @@ class _Axis:
         return self.values(np.interp(np.arange(1, RANK_BINS) / RANK_BINS, ranks, positions))
 
 
-_Axes = dict[int, _Axis]
+_Locators = dict[int, _Locator]
 
 
 def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, Floats]:
     """For each numeric column, by index, the RANK_BINS - 1 values that cut it into about equal parts."""
     if not ranges:
         return {}
-    signal = rows * curator.mu
-    axes = {column: _Axis(bounds) for column, bounds in ranges.items()}
-    narrow = _sharpen(curator, axes, rows, float(np.clip(6 * len(axes) ** 0.5 / signal, 0.005, 0.13)))
-    if narrow:
-        query = AtLandmarks({column: ranges[column] for column in narrow})
-        counts = curator.ask(query, _share_for(0.15, len(narrow), signal, 0.02)).value
-        spiked = {c: count / rows for c, count in zip(narrow, counts, strict=True) if count > 0.4 * rows}
-        if spiked:
-            _locate_beside_spikes(
-                curator, {c: narrow.pop(c) for c in spiked}, rows, np.median([*spiked.values()])
-            )
+    signal, columns = rows * curator.mu, {column: _Locator(bounds) for column, bounds in ranges.items()}
+    share = float(np.clip(_SHARE_PER_NOISE * len(columns) ** 0.5 / signal, *_FIRST_SHARES))
+    if narrow := _sharpen(curator, columns, rows, share):
+        query = AtZeroOrBound({column: ranges[column] for column in narrow})
+        counts = curator.ask(query, _share_for(_SPIKE_ERROR, len(narrow), signal, _SPIKE_SHARE)).value
+        if spiked := {c: n / rows for c, n in zip(narrow, counts, strict=True) if n > _SPIKE * rows}:
+            _locate_beside(curator, {c: narrow.pop(c) for c in spiked}, rows, np.median([*spiked.values()]))
     if narrow:
         _zoom(curator, narrow, rows)
-        _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, 0.05))
-    return {column: axis.bin_edges() for column, axis in axes.items()}
+        _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, _SECOND_SHARE))
+    return {column: each.bin_edges() for column, each in columns.items()}
 
 
 def _share_for(error: float, squared_bound: float, signal: float, most: float) -> float:
     """The share that measures a mean to within `error`."""
-    return float(np.clip(squared_bound / (error * signal) ** 2, 2e-4, most))
+    return float(np.clip(squared_bound / (error * signal) ** 2, _LEAST_SHARE, most))
 
 
-def _locate_beside_spikes(curator: Asker, axes: _Axes, rows: float, spike: float) -> None:
+def _locate_beside(curator: Asker, columns: _Locators, rows: float, spike: float) -> None:
     """Gives most of the ranks to the values beside the spike, which would otherwise share a few bins."""
-    spikes = [axis.cdf for axis in axes.values()]
-    share = _share_for(2 * _MISFIT, _ROUNDS * len(axes), rows * curator.mu * max(1 - spike, 0.05), 1)
-    is_affordable = share <= _SPIKE_SHARE
-    if is_affordable:
-        _sharpen(curator, axes, rows, share, skip_landmarks=True)
-    for axis, of_spike in zip(axes.values(), spikes, strict=True):
-        axis.cdf = blend(of_spike, axis.cdf, 0.6) if is_affordable else blend(of_spike, _GRID, 0.3)
+    spikes, signal = [each.cdf for each in columns.values()], rows * curator.mu
+    share = _share_for(2 * _MISFIT, _ROUNDS * len(columns), signal * max(1 - spike, _LEAST_PRESENT), 1)
+    if is_affordable := share <= _SPIKE_SHARE:
+        _sharpen(curator, columns, rows, share, beside=True)
+    for each, of_spike in zip(columns.values(), spikes, strict=True):
+        each.cdf = blend(of_spike, *((each.cdf, _BESIDE_SPIKE) if is_affordable else (_GRID, _BESIDE_UNSEEN)))
 
 
-def _cells(axes: _Axes, skip_landmarks: bool = False) -> GridCells:
-    edges = np.array([axis.values(axis.window[1:-1]) for axis in axes.values()])
-    return GridCells(list(axes), edges, [axis.bounds for axis in axes.values()] if skip_landmarks else ())
+def _cells(columns: _Locators, skip_spikes: bool = False) -> GridCells:
+    edges = np.array([each.values(each.window[1:-1]) for each in columns.values()])
+    return GridCells(list(columns), edges, [each.bounds for each in columns.values()] if skip_spikes else ())
 
 
 def _mean_directions(curator: Asker, query: Directions, rows: float, share: float) -> tuple[Floats, Floats]:
     """The mean (cos, sin) of the values that are present, [2, columns], and its error, [columns]."""
     seen, sigma = curator.ask(query, share)
-    present = np.maximum(rows - np.where(seen[:, 2] > 2 * sigma, seen[:, 2], 0), 0.05 * rows)
+    present = np.maximum(rows - np.where(seen[:, 2] > 2 * sigma, seen[:, 2], 0), _LEAST_PRESENT * rows)
     return seen[:, :2].T / present, sigma / present
 
 
-def _sharpen(curator: Asker, axes: _Axes, rows: float, share: float, skip_landmarks: bool = False) -> _Axes:
-    """Sets each axis's CDF over its window. Returns the axes whose values were bunched to the last."""
-    (bells, log_prior), cells = _bells(), _cells(axes, skip_landmarks)
-    log_posterior = np.repeat(log_prior[:, None], len(axes), axis=1)  # [bells, columns]
-    mass = np.full((len(axes), CELLS), 1 / CELLS)
+def _sharpen(
+    curator: Asker, columns: _Locators, rows: float, share: float, beside: bool = False
+) -> _Locators:
+    """Sets each column's CDF over its window, or `beside` its spike. Returns those that stayed bunched."""
+    (candidates, log_prior), cells = _candidates(), _cells(columns, beside)
+    log_posterior = np.repeat(log_prior[:, None], len(columns), axis=1)  # [candidates, columns]
+    mass = np.full((len(columns), CELLS), 1 / CELLS)
     for _ in range(_ROUNDS):
         hedged = (1 - _SPREAD) * mass + _SPREAD / CELLS
         angles = np.pi * (np.cumsum(hedged, axis=1) - hedged / 2)
         means, error = _mean_directions(curator, Directions(cells, angles), rows, share / _ROUNDS)
-        for wave, mean in zip((np.cos(angles), np.sin(angles)), means, strict=True):
-            expected = bells @ wave.T.astype(np.float32)
+        for moment, mean in zip((np.cos(angles), np.sin(angles)), means, strict=True):
+            expected = candidates @ moment.T.astype(np.float32)
             log_posterior -= 0.5 * (expected - mean) ** 2 / (error**2 + _MISFIT**2)
         posterior = np.exp(np.maximum(log_posterior - log_posterior.max(axis=0), -30))
-        mass = (posterior / posterior.sum(axis=0)).T.astype(np.float32) @ bells
-    for axis, cumulative in zip(axes.values(), np.cumsum(mass, axis=1, dtype=np.float64), strict=True):
-        axis.cdf = np.concatenate([[0], cumulative / cumulative[-1]])
-    bunched = (np.hypot(*means) > _BUNCHED + error / 2) & (error < 0.12)
-    return {column: axes[column] for column, wanted in zip(axes, bunched, strict=True) if wanted}
+        mass = (posterior / posterior.sum(axis=0)).T.astype(np.float32) @ candidates
+    for each, cumulative in zip(columns.values(), np.cumsum(mass, axis=1, dtype=np.float64), strict=True):
+        each.cdf = np.concatenate([[0], cumulative / cumulative[-1]])
+    bunched = (np.hypot(*means) > _BUNCHED + error / 2) & (error < _MOST_ERROR)
+    return {column: columns[column] for column, wanted in zip(columns, bunched, strict=True) if wanted}
 
 
-def _zoom(curator: Asker, axes: _Axes, rows: float) -> None:
+def _zoom(curator: Asker, columns: _Locators, rows: float) -> None:
     """Narrows each window onto its values, for as long as they stay bunched in it."""
-    for axis in axes.values():
-        low, high = np.interp([0.1, 0.9], axis.cdf, _GRID)
-        axis.look_at((low + high) / 2, high - low)
-    active, left = axes, _ZOOM_SHARE
+    for each in columns.values():
+        low, high = np.interp([0.1, 0.9], each.cdf, _GRID)
+        each.look_at((low + high) / 2, high - low)
+    active, left = dict(columns), _ZOOM_SHARE
     for _ in range(_MOST_ZOOMS):
         share = _share_for(_MISFIT, len(active), rows * curator.mu, _ZOOM_SHARE / 6)
         if not active or share > left:
@@ -145,24 +219,23 @@ def _zoom(curator: Asker, axes: _Axes, rows: float) -> None:
         lengths = np.hypot(cos, sin)
         deviations = np.sqrt(-2 * np.log(np.clip(lengths, 0.01, 1))) / _ZOOM_ARC  # of a wrapped normal
         centres = np.arctan2(sin, cos) / _ZOOM_ARC + 0.5
-        for axis, centre, deviation, length in zip(
-            active.values(), centres, deviations, lengths, strict=True
-        ):
+        for column, centre, deviation, length in zip(list(active), centres, deviations, lengths, strict=True):
             if length > _BUNCHED:
-                axis.look_at(centre, max(2.5 * deviation, 0.06))
-        active = {c: active[c] for c, length in zip(active, lengths, strict=True) if length > _BUNCHED}
-    for axis in axes.values():
-        axis.look_at(0.5, 1.5)  # the last step may have cut off the tails
+                active[column].look_at(centre, max(_ZOOM_REACH * deviation, _LEAST_REACH))
+            else:
+                del active[column]
+    for each in columns.values():
+        each.look_at(0.5, 1.5)  # the last step may have cut off the tails
 
 
 @cache
-def _bells() -> tuple[NDArray[np.float32], Floats]:
-    """Logistic distributions over a grid of centres and scales: cell masses [bells, CELLS], log priors."""
+def _candidates() -> tuple[NDArray[np.float32], Floats]:
+    """Logistic distributions of many centres and scales: cell masses [candidates, CELLS], and log priors."""
     masses, priors = [], []
-    for scale in np.geomspace(0.002, 0.25, 12):
+    for scale in np.geomspace(*_SCALES):
         centres = np.linspace(0, 1, int(np.clip(1 / scale, 12, CELLS)))
         cdf = np.tanh((_GRID - centres[:, None]) / (2 * scale))
         masses.append(np.diff(cdf) / (cdf[:, -1:] - cdf[:, :1]))
-        plausible = np.exp(-0.5 * (np.log(scale / 0.04) / 1.2) ** 2)
+        plausible = np.exp(-0.5 * (np.log(scale / _USUAL_SCALE) / _SCALE_DEVIATION) ** 2)
         priors.append(np.full(len(centres), plausible / len(centres)))
     return np.concatenate(masses).astype(np.float32), np.log(np.concatenate(priors))

@@ -13,14 +13,20 @@ from hushtab.privacy.queries import Asker, Rows, SparseSum
 KNOTS = 12
 KNOT_OF_BIN = (np.arange(RANK_BINS) + 0.5) / RANK_BINS * (KNOTS - 1)  # fractional
 _EVEN_DENSITY = 0.25  # added to a number's, so that a range that seems empty keeps some ranks
+_SHARE_PER_NOISE, _SHARES = 4, (0.01, 0.08)  # a larger share centres the features better, and leaves less
+_MISSING_Z, _MOST_MISSING = 1.2, 0.95  # a lower z-score finds more gaps, and adds more idle features
+_MISSING_PRIOR, _FLAG_PRIOR, _KNOT_PRIOR = 6, 4, 40  # what each prior is worth, in shares that are seen
+_FLAG_ALPHA, _LEVEL_ALPHA, _EVEN_ALPHA, _SPIKY_ALPHA = 0.7, 0.9, 3, 0.25  # Dirichlet: more is more even
+_EVEN_COLUMNS, _SPIKY_COLUMNS = 0.8, 0.2  # a number's prior chance of being either
+_FLAG_FLOOR, _MOST_FLAG_FLOOR = 0.1, 0.01  # keep both levels possible; the first is in deviations
 _MOST_LEVELS_AT_ONCE = 50_000  # keeps the memory small
 
 
 @dataclass(frozen=True)
 class Histograms(SparseSum):
-    """A flag's two levels share a bin, as -1 and 1, which halves the noise's variance on their shares.
+    """A flag's two levels share an entry, as -1 and 1, which halves the noise's variance on their shares.
 
-    Bound: in each column a row spreads a weight of 1 over two bins at most. So sqrt(columns).
+    Bound: in each column a row spreads a weight of 1 over two entries at most. So sqrt(columns).
     """
 
     binning: Binning
@@ -34,7 +40,7 @@ class Histograms(SparseSum):
 
     @cached_property
     def sizes(self) -> list[int]:
-        """Each column's bins; the last counts the missing values."""
+        """Each column's entries; the last counts the missing values."""
         binning, columns = self.binning, range(len(self.binning.columns))
         return [KNOTS + 1 if binning.is_number(j) else binning.count(j) - self.is_flag(j) for j in columns]
 
@@ -48,7 +54,7 @@ class Histograms(SparseSum):
 
     def entries(self, rows: Rows) -> tuple[Integers, Floats]:
         lower_knot = np.append(KNOT_OF_BIN.astype(np.int64), KNOTS - 1)
-        upper_weight = np.append(KNOT_OF_BIN % 1, 1)  # missing: all on the bin after the last knot
+        upper_weight = np.append(KNOT_OF_BIN % 1, 1)  # missing: all on the entry after the last knot
         starts, ones = np.cumsum([0, *self.sizes]), np.ones(len(rows))
         positions, values = [], []
         for column, bins in enumerate(rows.derived(self.binning)):
@@ -87,7 +93,7 @@ def measure_marginals(
     curator: Asker, binning: Binning, rows: float, share: float | None = None
 ) -> tuple[Marginal, ...]:
     query = Histograms(binning)
-    share = share or float(np.clip(4 * query.bound / (rows * curator.mu), 0.01, 0.08))
+    share = share or float(np.clip(_SHARE_PER_NOISE * query.bound / (rows * curator.mu), *_SHARES))
     totals, sigma = curator.ask(query, share)
     seen, error = np.split(totals / rows, np.cumsum(query.sizes)[:-1]), float(sigma) / rows
     missing = _missing_shares(np.array([each[-1] for each in seen]), error, rows)
@@ -102,28 +108,29 @@ def measure_marginals(
 
 
 def _missing_shares(seen: Floats, error: float, rows: float) -> Floats:
-    mean, variance = posterior(seen, error, pooled_prior(seen, error, mostly_zero_prior(), 6))
-    return np.where(mean > 1.2 * np.sqrt(variance) + 1 / rows, np.minimum(mean, 0.95), 0.0)
+    mean, variance = posterior(seen, error, pooled_prior(seen, error, mostly_zero_prior(), _MISSING_PRIOR))
+    return np.where(mean > _MISSING_Z * np.sqrt(variance) + 1 / rows, np.minimum(mean, _MOST_MISSING), 0.0)
 
 
 def _flags(differences: list[Floats], errors: Floats) -> list[Floats]:
-    seen = (1 + np.concatenate(differences)) / 2
-    second, _ = posterior(seen, errors / 2, pooled_prior(seen, errors / 2, beta_prior(0.7, 2), 4))
-    least = np.minimum(0.1 * errors, 0.01)
+    seen, prior = (1 + np.concatenate(differences)) / 2, beta_prior(_FLAG_ALPHA, 2)
+    second, _ = posterior(seen, errors / 2, pooled_prior(seen, errors / 2, prior, _FLAG_PRIOR))
+    least = np.minimum(_FLAG_FLOOR * errors, _MOST_FLAG_FLOOR)
     return [np.array([1 - share, share]) for share in np.clip(second, least, 1 - least)]
 
 
 def _knots(seen: list[Floats], errors: Floats) -> list[Floats]:
     """Most columns are spread about evenly over their ranks. A few sit in a spike."""
-    prior = 0.8 * beta_prior(3, KNOTS) + 0.2 * beta_prior(0.25, KNOTS)
-    return _histograms(seen, errors, pooled_prior(np.concatenate(seen), errors.repeat(KNOTS), prior, 40))
+    prior = _EVEN_COLUMNS * beta_prior(_EVEN_ALPHA, KNOTS) + _SPIKY_COLUMNS * beta_prior(_SPIKY_ALPHA, KNOTS)
+    pooled = pooled_prior(np.concatenate(seen), errors.repeat(KNOTS), prior, _KNOT_PRIOR)
+    return _histograms(seen, errors, pooled)
 
 
 def _levels(seen: list[Floats], errors: Floats) -> list[Floats]:
     sizes = np.array([len(each) for each in seen])
     if sizes.sum() > _MOST_LEVELS_AT_ONCE and (half := len(seen) // 2):
         return _levels(seen[:half], errors[:half]) + _levels(seen[half:], errors[half:])
-    return _histograms(seen, errors, beta_prior(0.9, np.maximum(sizes, 2)).repeat(sizes, axis=0))
+    return _histograms(seen, errors, beta_prior(_LEVEL_ALPHA, np.maximum(sizes, 2)).repeat(sizes, axis=0))
 
 
 def _histograms(seen: list[Floats], errors: Floats, prior: Floats) -> list[Floats]:

@@ -36,7 +36,7 @@ def task_loss(steerer: Steerer, task: Task, rng: np.random.Generator) -> torch.T
     They are scored on their labels' chances, which gives the same mean as labels do, and a steadier gradient.
     """
     curator = SimulatedCurator(task.x[_TEST_ROWS:], task.y[_TEST_ROWS:], task.mu, rng.standard_normal)
-    state = State.first(curator, task.layout, steerer)
+    state = State(curator, task.layout, steerer)
     run_rounds(curator, state)
     test = PlainRows(task.x[:_TEST_ROWS], task.y[:_TEST_ROWS])
     logits = test.derived(state.features.design).times(state.fitted_weights).T

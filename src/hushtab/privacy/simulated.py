@@ -9,7 +9,7 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from hushtab.arrays import Array, clamp, is_numpy, like, namespace, to_numpy
+from hushtab.arrays import Array, is_numpy, like, namespace, to_numpy
 from hushtab.errors import BudgetError
 from hushtab.privacy.queries import Answer, OuterSum, SparseSum, Sum, T, VectorSum, View
 from hushtab.privacy.rowwise import ScaledVectors
@@ -86,4 +86,4 @@ def _squared(vectors: Array) -> Array:
 
 def _within(query: Sum, squared_norms: Array) -> Array:
     """The factor that clips each row to the query's bound."""
-    return clamp(squared_norms / query.bound**2, low=1.0) ** -0.5
+    return (squared_norms / query.bound**2).clip(min=1.0) ** -0.5

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
 from hushtab.outcomes.class_scores import ClassScore
 from hushtab.privacy.guarantee import Guarantee, delta_for
@@ -52,3 +53,6 @@ class Release:
     @property
     def schema(self) -> Schema:
         return self.manifest.complete_schema
+
+    def output_columns(self, x: Floats) -> dict[str, Any]:
+        return self.model.outcome.output_columns(self.model.probabilities(x), self.schema)

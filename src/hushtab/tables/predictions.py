@@ -58,22 +58,15 @@ def encoded_chunks(
         )
 
 
-def output_columns(schema: Schema, predicted: Floats) -> dict[str, pa.Array]:
-    """Name what a model gives for some rows, [rows, classes], as `predict` writes it."""
-    labels = [str(label) for label in schema.classes or ()]
-    shares = {f"proba_{label}": pa.array(column) for label, column in zip(labels, predicted.T, strict=True)}
-    return {"prediction": pa.array(labels).take(predicted.argmax(axis=1)), **shares}
-
-
 def write_predictions(
     table: Table,
     schema: Schema,
-    predict: Callable[[Floats], Floats],
+    predict: Callable[[Floats], dict[str, pa.Array]],
     stream: IO[bytes],
     keep: Sequence[str] = (),
 ) -> None:
-    """Write one row of CSV for each row of the table."""
-    results = list(output_columns(schema, predict(np.full((1, len(schema.columns)), np.nan))))
+    """Write one row of CSV for each row of the table. `predict` gives encoded rows' output columns."""
+    results = list(predict(np.full((1, len(schema.columns)), np.nan)))
     kept = list(dict.fromkeys(map(table.resolve, keep)))
     for name in kept:
         if name in results:
@@ -85,7 +78,7 @@ def write_predictions(
     with progress("Predicting") as advance:
         for cells, x in encoded_chunks(table, schema, also=sources, show_values=True, fate_of_damaged=fate):
             rows = pa.array(np.arange(len(x)), mask=_is_damaged(cells))
-            columns = [column.take(rows) for column in output_columns(schema, predict(x)).values()]
+            columns = [column.take(rows) for column in predict(x).values()]
             writer.write([*map(cells.texts, sources), *columns])
             advance()
 

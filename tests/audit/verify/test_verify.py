@@ -17,7 +17,7 @@ from hushtab.audit.verify.checks import Repeats
 from hushtab.audit.verify.rehearsal import Setting, rehearse
 from hushtab.audit.verify.suite import all_checks, rehearse_all
 from hushtab.methods.registry import METHODS
-from hushtab.methods.steered import method as steered
+from hushtab.methods.steered.method import Steered
 from hushtab.preprocess.counts import RowCount
 from hushtab.privacy import clipped_sum, key_counts, noise, votes
 from hushtab.privacy.curator import Curator, Mechanism
@@ -128,12 +128,12 @@ def test_skipped_clipping_is_caught(rehearsals, monkeypatch):
 @pytest.mark.usefixtures("quick_noise")
 @pytest.mark.parametrize("disguise", [float, lambda count: 1 / count])
 def test_an_exact_row_count_in_the_release_is_caught(monkeypatch, disguise):
-    honest = steered.fit
+    honest = Steered.fit
 
-    def fit(curator, layout, options):
-        return replace(honest(curator, layout, options), rows=disguise(sum(curator._source.gather(len))))
+    def fit(self, curator, layout):
+        return replace(honest(self, curator, layout), rows=disguise(sum(curator._source.gather(len))))
 
-    monkeypatch.setattr(steered, "fit", fit)
+    monkeypatch.setattr(Steered, "fit", fit)
     assert failures({}, "no exact count or value")
 
 

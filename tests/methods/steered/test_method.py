@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.metrics import log_loss
 
-from hushtab.methods.steered import method
+from hushtab.methods.steered.method import Steered
 from hushtab.methods.steered.rounds import run_rounds
 from hushtab.methods.steered.state import State
 from hushtab.methods.steered.steerer import shipped_steerer
@@ -25,7 +25,7 @@ def test_given_the_same_noise_numpy_and_pytorch_agree(classes):
     on_torch = {name: torch.tensor(w, dtype=torch.float64) for name, w in shipped_steerer().items()}
     for steerer in (shipped_steerer(), on_torch):
         curator = simulated(x, y, 0.5)
-        state = State.first(curator, layout, steerer)
+        state = State(curator, layout, steerer)
         run_rounds(curator, state)
         fitted.append(np.asarray(state.fitted_weights))
     assert np.abs(fitted[0]).max() > 0.3
@@ -35,8 +35,8 @@ def test_given_the_same_noise_numpy_and_pytorch_agree(classes):
 def test_without_noise_the_integer_sums_fit_what_the_float_sums_fit(monkeypatch):
     monkeypatch.setattr(noise, "add_noise", lambda totals, scale: totals)
     x, y, layout = draw_table(np.random.default_rng(0), 1500, 6, 3)
-    exact = method.fit(curator_of(x, y, mu=0.5), layout, {})
-    plain = method.fit(SimulatedCurator(x, y, 0.5, np.zeros), layout, {})
+    exact = Steered().fit(curator_of(x, y, mu=0.5), layout)
+    plain = Steered().fit(SimulatedCurator(x, y, 0.5, np.zeros), layout)
     assert exact.probabilities(x) == pytest.approx(plain.probabilities(x), abs=0.01)
 
 
@@ -45,7 +45,7 @@ def test_the_noise_drawn_adds_up_to_the_whole_budget_and_no_more(rows, mu, monke
     spent, scale_for = [], noise.noise_scale
     monkeypatch.setattr(noise, "noise_scale", lambda bound, mu: spent.append(mu**2) or scale_for(bound, mu))
     x, y, layout = draw_table(np.random.default_rng(1), 2000, 4, 2)
-    method.fit(curator_of(x[:rows], y[:rows], mu=mu), layout, {})
+    Steered().fit(curator_of(x[:rows], y[:rows], mu=mu), layout)
     assert 0.99 < sum(spent) / mu**2 <= 1 + 1e-12
 
 
@@ -56,7 +56,7 @@ def test_the_order_of_many_levels_helps_when_the_signal_is_weak():
 
     def loss(x):
         fits = [
-            method.fit(simulated(x[:800], y[:800], 0.1, s), Layout((Levels(30),), 2), {}) for s in range(5)
+            Steered().fit(simulated(x[:800], y[:800], 0.1, s), Layout((Levels(30),), 2)) for s in range(5)
         ]
         return np.mean([log_loss(y[800:], each.probabilities(x[800:])) for each in fits])
 
@@ -69,5 +69,5 @@ def test_columns_that_apply_to_the_same_few_rows_do_not_make_it_oscillate():
     x = np.hstack([rare * rng.uniform(1, 9, (12_000, 6)), rng.uniform(0, 9, (12_000, 2))])
     risk = np.where(rare[:, 0], 0.6, 0.02 + 0.015 * x[:, -1])
     y = (rng.random(12_000) < risk) * 1
-    fitted = method.fit(simulated(x, y, 2.0), Layout((Range(0, 10),) * 8, 2), {})
+    fitted = Steered().fit(simulated(x, y, 2.0), Layout((Range(0, 10),) * 8, 2))
     assert log_loss(y, fitted.probabilities(x)) < log_loss(y, risk) + 0.005

@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from hushtab import InputError
-from hushtab.methods.steered import method
 from hushtab.methods.steered.features import DesignMatrix, PackedFeatures
+from hushtab.methods.steered.method import Steered
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
 from hushtab.methods.steered.refining_queries import FourierStep, LineSearch, ProductMatrix, RawPredictions
 from hushtab.models.terms import FourierFeatures, ResidualHistogram
@@ -36,7 +36,7 @@ def fit_and_test(logit, rows=5000, mu=2.0):
     rng = np.random.default_rng(0)
     x = rng.random((2 * rows, 3))
     y = (rng.random(2 * rows) < expit(logit(*x.T))) * 1
-    model = method.fit(SimulatedCurator(x[:rows], y[:rows], mu, rng.standard_normal), LAYOUT, {})
+    model = Steered().fit(SimulatedCurator(x[:rows], y[:rows], mu, rng.standard_normal), LAYOUT)
     smooth = replace(model, corrections=())
     return model, log_loss(y[rows:], smooth.probabilities(x[rows:])) - log_loss(
         y[rows:], model.probabilities(x[rows:])
@@ -66,7 +66,7 @@ def test_two_columns_that_matter_only_together_are_found_among_many():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (6000, 20))
     y = (rng.random(6000) < expit(x[:, :16].sum(axis=1) / 2 + 3 * x[:, 17] * x[:, 19])) * 1
-    model = method.fit(SimulatedCurator(x, y, 4.0, rng.standard_normal), Layout((Range(-1, 1),) * 20, 2), {})
+    model = Steered().fit(SimulatedCurator(x, y, 4.0, rng.standard_normal), Layout((Range(-1, 1),) * 20, 2))
     assert (17, 19) in histogram_columns(model)
 
 
@@ -107,7 +107,7 @@ def test_what_refining_cannot_use_goes_back_to_the_rounds():
             return super().ask(query, share)
 
     curator = Recording(x, (rng.random(900) < 0.2 + 0.6 * x[:, 0]) * 1, 0.8, rng.standard_normal)
-    model = method.fit(curator, LAYOUT, {})
+    model = Steered().fit(curator, LAYOUT)
     assert [stage for stage, _ in groupby(stages)][-3:] == ["model", "refining", "model"]
     assert (model.corrections, model.format_version) == ((), 1)
     assert curator.remaining < 1e-6
@@ -123,7 +123,7 @@ def test_corrections_are_explained_and_restored(fitted, request):
     x[0] = np.nan
     additive, raw = model.additive, model.additive.raw(x)
     assert np.array_equal(additive.intercept + additive.explain(x).sum(axis=1), raw.T)
-    assert np.array_equal(method.restore(LAYOUT, *model.state(), {}).additive.raw(x), raw)
+    assert np.array_equal(Steered().restore(LAYOUT, *model.state(), None).additive.raw(x), raw)
     assert np.array_equal(additive.raw(x[7:8]), raw[:, 7:8])
 
 
@@ -146,7 +146,7 @@ def test_the_terms_add_up_to_what_the_rounds_fitted(with_histograms):
 def test_a_malformed_histogram_is_refused(with_histograms, name, tensor):
     settings, tensors = with_histograms[0].state()
     with pytest.raises(InputError, match="patch/0"):
-        method.restore(LAYOUT, settings, tensors | {f"patch/0/{name}": tensor}, {})
+        Steered().restore(LAYOUT, settings, tensors | {f"patch/0/{name}": tensor}, None)
 
 
 @pytest.mark.parametrize(
@@ -162,17 +162,17 @@ def test_a_malformed_histogram_is_refused(with_histograms, name, tensor):
 def test_malformed_fourier_features_are_refused(with_fourier, name, tensor):
     settings, tensors = with_fourier[0].state()
     with pytest.raises(InputError, match="waves"):
-        method.restore(LAYOUT, settings, tensors | {f"waves/{name}": tensor}, {})
+        Steered().restore(LAYOUT, settings, tensors | {f"waves/{name}": tensor}, None)
 
 
 def test_a_leverage_that_is_not_a_number_makes_no_row_raise(with_fourier):
     model, x = with_fourier[0], np.random.default_rng(0).random((50, 3))
-    search = LineSearch(raw_predictions(model), FourierStep(model.corrections[0], np.full((2, 2), np.nan)))
+    search = LineSearch(raw_predictions(model), FourierStep(model.corrections, np.full((2, 2), np.nan)))
     assert np.isfinite(curator_of(x, np.arange(50) % 2, mu=1.0).ask(search, 1.0).value).all()
 
 
 def test_a_release_by_person_spends_nothing_on_refining():
     x = np.random.default_rng(0).random((3000, 3))
     curator = curator_of(x, (x[:, 0] > 0.5) * 1, np.arange(3000) // 2, mu=2.0, unit="person")
-    method.fit(curator, LAYOUT, {})
+    Steered().fit(curator, LAYOUT)
     assert "refining" not in curator.spending

@@ -13,7 +13,7 @@ from hushtab.arrays import Floats, Integers, Tensors, stored
 from hushtab.errors import InputError
 from hushtab.outcomes.classes import count_classes
 from hushtab.preprocess.basis import Basis, Kind, fit_basis
-from hushtab.preprocess.lookup import Lookup
+from hushtab.preprocess.binning import Lookup
 from hushtab.privacy.queries import Asker, OuterSum, Rows
 from hushtab.privacy.rowwise import RowVectors
 from hushtab.tables.layout import Layout

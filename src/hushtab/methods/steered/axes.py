@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Array, Floats, like, namespace
 from hushtab.outcomes.interface import Outcome, Start
 
 _SYNTHETIC_ROWS = 128  # with normal raw predictions, to stand in for the rows: their Hessian costs no privacy
@@ -31,6 +31,12 @@ class Axes:
     def at_start(cls, start: Start) -> "Axes":
         outcome = start.outcome
         return cls._diagonalising(outcome, _hessian(outcome, start.raw[None]), np.eye(outcome.width))
+
+    def log_scale(self, on_variance: Array, on_flatness: Array, template: Array) -> Array:
+        """[axes], within 1 of 0: favours each by these powers of its prior variance and its flatness."""
+        variance, flatness = like(np.log([self.prior_variances, 1 / self.curvatures]), template)
+        wanted = 0.5 * (on_variance * variance + on_flatness * flatness)
+        return namespace(wanted).tanh(wanted - wanted.mean())
 
     def refitted(
         self, start: Start, weights: Floats, gram: Floats, prior_variance: Floats, determined: Floats

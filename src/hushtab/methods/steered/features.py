@@ -9,7 +9,7 @@ import numpy as np
 from hushtab.arrays import Array, Floats, Integers, is_numpy, like
 from hushtab.models.terms import as_factors, multiply
 from hushtab.preprocess.basis import VARIANCE_FLOOR, Basis, Kind
-from hushtab.preprocess.lookup import Lookup, Packed
+from hushtab.preprocess.binning import Lookup, Packed
 from hushtab.privacy.queries import Rows, View
 from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors
 

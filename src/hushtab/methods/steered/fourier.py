@@ -7,12 +7,7 @@ from numpy.random import Generator
 
 from hushtab.arrays import Floats, blend
 from hushtab.methods.steered.histograms import column_chances
-from hushtab.methods.steered.queries import (
-    TYPICAL_WORST_RESIDUAL,
-    ClippedGradients,
-    ResidualGradient,
-    smooth_clip,
-)
+from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient, guess_clip_factor
 from hushtab.methods.steered.refining_queries import FourierMatrix, FourierMean, FourierStep, RawPredictions
 from hushtab.methods.steered.state import State
 from hushtab.models.terms import TURN, FourierFeatures
@@ -67,10 +62,10 @@ def fit_fourier(
     scaled_axes = axis_scale[:, None] * axes.directions.T
     prior = _PRIOR_DEVIATION * axes.prior_variances**0.25
     clip = _CLIP_NORM * trace**0.5 * min(rows * curator.mu / _CLIP_AT_SIGNAL, _MOST_CLIP_GROWTH) ** _GROWTH
-    typical = blend(TYPICAL_WORST_RESIDUAL, _TYPICAL_OWN_RESIDUAL, _CLIP_BLEND)
-    unit = rows * axis_scale * smooth_clip(typical / clip**2)
+    unit = rows * axis_scale * guess_clip_factor(_TYPICAL_OWN_RESIDUAL, _CLIP_BLEND, clip)
     ridge = (clip / (curator.mu * share**0.5 * unit) + 1 / (rows * prior)) / prior
-    steepest = _STEP_MARGIN * _top_eigenvalue(curator, raw, matrix, trace, rows, share) * curvature + ridge
+    mean = FourierMean(raw, matrix, max(2 * trace, _LEAST_CURVATURE_CAP))
+    steepest = _STEP_MARGIN * _top_eigenvalue(curator, mean, trace, rows, share) * curvature + ridge
     momentum = (steepest**0.5 - ridge**0.5) / (steepest**0.5 + ridge**0.5)
 
     scale = matrix.scale
@@ -86,15 +81,12 @@ def fit_fourier(
     freedom = _FREEDOM * size * curvature / (curvature + size * (ridge + steepest / steps**2))
     leverage = freedom / np.maximum(rows - freedom, rows / 2) / curvature
     fitted = replace(term, weights=state.to_raw(average) * scale[0])
-    return FourierStep(fitted, axes.directions * leverage @ axes.directions.T)
+    return FourierStep((fitted,), axes.directions * leverage @ axes.directions.T)
 
 
-def _top_eigenvalue(
-    curator: Asker, raw: RawPredictions, matrix: FourierMatrix, trace: float, rows: float, share: float
-) -> float:
+def _top_eigenvalue(curator: Asker, query: FourierMean, trace: float, rows: float, share: float) -> float:
     """Of the features' Hessian, over its trace. It is estimated by the squared length of their mean."""
-    cap = max(2 * trace, _LEAST_CURVATURE_CAP)
-    seen, sigma = curator.ask(FourierMean(raw, matrix, cap), _EIGENVALUE_PART * share)
+    seen, sigma = curator.ask(query, _EIGENVALUE_PART * share)
     squared, error = (seen**2).sum() - seen.size * sigma**2, sigma**2 * (2 * seen.size) ** 0.5
-    total_weight = rows * (_UNCAPPED_PART * trace / cap)
+    total_weight = rows * (_UNCAPPED_PART * trace / query.curvature_cap)
     return float(min((max(squared, 0) + error) / total_weight**2 + 2 / seen.size, 1))

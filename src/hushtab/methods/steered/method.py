@@ -1,12 +1,12 @@
 """The steered method, as the registry sees it."""
 
 from hushtab.arrays import Tensors
-from hushtab.methods.interface import Method, Options, Settings
+from hushtab.methods.interface import Method, Settings
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
 from hushtab.methods.steered.state import State
-from hushtab.methods.steered.steerer import Steerer, shipped_steerer
+from hushtab.methods.steered.steerer import shipped_steerer
 from hushtab.privacy.queries import Asker
 from hushtab.progress import progress
 from hushtab.tables.layout import Layout
@@ -16,7 +16,16 @@ class Steered(Method):
     uses_torch, fits_on_cluster, scores_on_cluster = False, True, True
 
     def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
-        return fit(curator, layout, {})
+        with progress("Fitting", 1.2) as advance:
+            state = State(curator, layout, shipped_steerer())
+            advance(0.2)
+            refining = Refining(curator, state)
+            reserved = run_rounds(curator, state, refining.wanted_share, advance)
+            corrections = refining.run() if reserved else ()
+            if corrections is None:  # refining gave up, and left some of its budget
+                repeat_last_rounds(curator, state)
+        lookup, pairs, weights = state.problem.basis.lookup, state.features.pairs, state.fitted_weights
+        return SteeredModel(state.rows, state.outcome, lookup, pairs, weights, corrections or ())
 
     def restore(
         self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None
@@ -25,20 +34,3 @@ class Steered(Method):
 
 
 METHOD = Steered
-
-
-def fit(curator: Asker, layout: Layout, options: Options, steerer: Steerer | None = None) -> SteeredModel:
-    with progress("Fitting", 1.2) as advance:
-        state = State.first(curator, layout, steerer or shipped_steerer())
-        advance(0.2)
-        refining = Refining(curator, state)
-        reserved = run_rounds(curator, state, refining.wanted_share, advance)
-        corrections = refining.run() if reserved else ()
-        if corrections is None:
-            repeat_last_rounds(curator, state)
-    lookup, pairs = state.problem.basis.lookup, state.features.pairs
-    return SteeredModel(state.rows, state.outcome, lookup, pairs, state.fitted_weights, corrections or ())
-
-
-def restore(layout: Layout, settings: Settings, tensors: Tensors, options: Options) -> SteeredModel:
-    return SteeredModel.restore(layout, tensors)

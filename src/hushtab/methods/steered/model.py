@@ -17,8 +17,7 @@ from hushtab.models import terms
 from hushtab.models.additive import AdditiveModel
 from hushtab.outcomes.interface import Outcome
 from hushtab.outcomes.registry import outcome_of
-from hushtab.preprocess.binning import Binning
-from hushtab.preprocess.lookup import Lookup
+from hushtab.preprocess.binning import Binning, Lookup
 from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, snap_weights
 from hushtab.tables.layout import Layout
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hushtab.arrays import Array, Floats, Integers, blend, clamp, like, namespace
+from hushtab.arrays import Array, Floats, Integers, blend, like, namespace
 from hushtab.outcomes.interface import Outcome
 from hushtab.privacy.queries import OuterSum, Rows, VectorSum, View
 from hushtab.privacy.rowwise import AXIS_UNIT, LARGEST_AXIS, RowVectors, ScaledVectors, snap
 
-TYPICAL_WORST_RESIDUAL = 0.9  # squared: from this the mean clip factor is guessed, before it is measured
+_TYPICAL_WORST_RESIDUAL = 0.9  # squared
 PROBE_KNEE = 4  # times the expected squared change: later saturation sees outliers, but is noisier
 
 
@@ -16,6 +16,11 @@ def smooth_clip(squared_norm: Array) -> Array:
     """A factor f with f^2 * squared_norm < 1, which leaves short vectors nearly alone."""
     xp = namespace(squared_norm)
     return 1 / xp.sqrt(xp.sqrt(1 + squared_norm * squared_norm))
+
+
+def guess_clip_factor(typical: float, clip_blend: Array, clip_norm: Array) -> Array:
+    """The rows' mean, given their `typical` squared residual. See `ClippedGradients`."""
+    return smooth_clip(blend(_TYPICAL_WORST_RESIDUAL, typical, clip_blend) / clip_norm**2)
 
 
 class RowGradients(NamedTuple):
@@ -50,7 +55,7 @@ class ClippedGradients(View[RowGradients]):
         raw = design.times(self.weights)  # [width, rows]
         raw = raw if self.offset is None else raw + rows.derived(self.offset)
         loss = self.outcome.derivatives(raw, rows.y)
-        residual, worst = loss.project(snap(clamp(self.axes, -LARGEST_AXIS, LARGEST_AXIS), AXIS_UNIT))
+        residual, worst = loss.project(snap(self.axes.clip(-LARGEST_AXIS, LARGEST_AXIS), AXIS_UNIT))
         at_least_own = blend(worst, (residual * residual).sum(0), self.clip_blend)
         features = design.scaled_by(self.feature_scale)
         clip_factor = smooth_clip(at_least_own * features.squared_norms / (self.clip_norm * self.clip_norm))

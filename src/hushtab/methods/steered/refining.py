@@ -14,17 +14,9 @@ from hushtab.arrays import Floats
 from hushtab.methods.steered import histograms
 from hushtab.methods.steered.fourier import draw_fourier, fit_fourier
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
-from hushtab.methods.steered.refining_queries import (
-    TRIAL_WEIGHT,
-    FourierStep,
-    HistogramStep,
-    LineSearch,
-    ProductMatrix,
-    RawPredictions,
-    Step,
-)
+from hushtab.methods.steered.refining_queries import ProductMatrix, RawPredictions, Step, best_weight
 from hushtab.methods.steered.state import State, magnitudes
-from hushtab.models.terms import Correction, FourierFeatures, ResidualHistogram
+from hushtab.models.terms import Correction, FourierFeatures
 from hushtab.preprocess.basis import Kind
 from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import snap_scale
@@ -47,7 +39,7 @@ _ROWS_IN_COARSE_CELL, _ROWS_IN_FINE_CELL = 2, 0.5
 # Screening more columns misses less, but each is then seen through more noise.
 _MOST_NUMBERS, _MOST_SCREENED, _PAIRED, _ROOT_SIGNAL_A_COLUMN, _ALWAYS_PAIRED = 24, 32, (6, 15), 16, 3
 _SCREENING_CLIP, _SCREENING_BLEND, _CONVINCING, _MOST_FOUND = 1.5, 0.5, 4.5, 3  # the third is a z-score
-_CURVATURE_FLOOR, _LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 0.15, 2.0  # of a line search; the first is in deviations
+_LEAST_WEIGHT, _MOST_WEIGHT = 0.15, 2.0  # of a correction: one with less is not worth its size
 
 
 class Refining:
@@ -58,8 +50,7 @@ class Refining:
         cells_show = curator.mu > _MU_FOR_SMALL_CELLS or self._signal > _SIGNAL_FOR_COLUMNS
         self._affords_histograms = cells_show and self._spare >= 1
         self._rng = np.random.default_rng(0)  # grids and frequencies are public: only the noise is secret
-        self._histograms: tuple[ResidualHistogram, ...] = ()
-        self._fourier: tuple[FourierFeatures, ...] = ()
+        self._terms: list[Correction] = []
 
     def wanted_share(self) -> float:
         """What the rounds should reserve. A fit that is nonlinear so far is a sign of more to find."""
@@ -81,17 +72,17 @@ class Refining:
         self._raw = RawPredictions(state.outcome, state.features.design, state.fitted_weights)
         if not self._affords_histograms:
             self._add_fourier(strength, *_FEW_FREQUENCIES, part=1.0)
-            return self._fourier
+            return tuple(self._terms)
         self._add_columns_and_pairs(np.argsort(-strength).tolist())
         count, steps = _MANY_FREQUENCIES if state.rows < _SLOW_ROWS else _FEW_FREQUENCIES
         part = float(np.clip(_FOURIER_PART / mu**0.5, *_FOURIER_PARTS))
-        evidence = self._add_fourier(strength, count, steps, part)
-        if evidence < _LEAST_EVIDENCE and self._spare < _PLENTY_TO_SPARE and not self._histograms:
+        found_grids, evidence = bool(self._terms), self._add_fourier(strength, count, steps, part)
+        if evidence < _LEAST_EVIDENCE and self._spare < _PLENTY_TO_SPARE and not found_grids:
             return None
         if self._signal > _SIGNAL_FOR_COARSE_GRIDS and mu > _MU_FOR_SMALL_CELLS:
             self._add_random_grids(strength, _ROWS_IN_COARSE_CELL, _COARSE_GRIDS_PART)
         self._add_random_grids(strength, _ROWS_IN_FINE_CELL, part=1.0)
-        return self._histograms + self._fourier
+        return tuple(sorted(self._terms, key=lambda term: isinstance(term, FourierFeatures)))
 
     def _signal_over(self, in_all: float, for_each_column: float) -> float:
         return self._signal / max(in_all, for_each_column * len(self._basis.marginals))
@@ -101,7 +92,7 @@ class Refining:
             numbers = [(column,) for column in strongest if self._basis.lookup.binning.is_number(column)]
             self._add_best_grids(numbers[:_MOST_NUMBERS], histograms.FOR_COLUMNS)
         if self._signal > _SIGNAL_FOR_PAIRS:
-            first = [term.columns[0] for term in self._histograms]
+            first = [term.columns[0] for term in self._terms]
             most = int(np.clip(self._signal**0.5 / _ROOT_SIGNAL_A_COLUMN, *_PAIRED))
             if len(strongest) > most:
                 first = self._interacting_columns(strongest[:_MOST_SCREENED]) + first
@@ -129,8 +120,8 @@ class Refining:
         return [int(column) for pair in found for column in features.column[pairs[:, pair]]]
 
     def _add_best_grids(self, candidates: Sequence[tuple[int, ...]], search: histograms.Search) -> None:
-        if found := histograms.fit_best_grids(self._curator, self._basis, self._raw, candidates, search):
-            self._try(HistogramStep(found), _GRIDS_SEARCH_PART * self._curator.remaining)
+        if step := histograms.fit_best_grids(self._curator, self._basis, self._raw, candidates, search):
+            self._try(step, _GRIDS_SEARCH_PART * self._curator.remaining)
 
     def _add_fourier(self, strength: Floats, count: int, steps: int, part: float) -> float:
         term = draw_fourier(self._state, strength, count, self._signal, self._rng)
@@ -140,8 +131,7 @@ class Refining:
     def _add_random_grids(self, strength: Floats, rows_in_cell: float, part: float) -> None:
         grids = histograms.draw_grids(self._basis, strength, self._curator.mu, rows_in_cell, self._rng)
         to_fit, to_weigh = (each * (part * self._curator.remaining) for each in _RANDOM_GRIDS_SPLIT)
-        term = histograms.fit_random_grids(self._curator, self._raw, grids, to_fit)
-        self._try(HistogramStep((term,)), to_weigh)
+        self._try(histograms.fit_random_grids(self._curator, self._raw, grids, to_fit), to_weigh)
 
     def _try(self, step: Step, share: float) -> float:
         """Takes the step at the weight that suits left-out rows best, unless that is next to nothing.
@@ -149,18 +139,12 @@ class Refining:
         Gives that weight as a z-score.
         """
         share = min(share, self._curator.remaining)  # rounding may have left a hair less
-        (slope, curvature), sigma = self._curator.ask(LineSearch(self._raw, step), share)
-        curvature = max(curvature, 0) + _CURVATURE_FLOOR * sigma
-        best = TRIAL_WEIGHT + slope / curvature
-        variance = (curvature + sigma**2) / curvature**2  # of that Newton estimate
+        best, variance = best_weight(self._curator, self._raw, step, share)
         weight = float(min(best / (1 + variance), _MOST_WEIGHT))
         if weight > _LEAST_WEIGHT:
             step = step.weighted(weight)
             self._raw = replace(self._raw, earlier=self._raw, step=step)
-            if isinstance(step, FourierStep):
-                self._fourier = (step.term,)
-            else:
-                self._histograms += step.terms
+            self._terms += step.terms
         return float(best / variance**0.5)
 
 

@@ -15,12 +15,13 @@ from hushtab.methods.steered.queries import smooth_clip
 from hushtab.models.terms import FourierFeatures, Grids, ResidualHistogram, bounded_effect
 from hushtab.outcomes.interface import MAX_RESIDUAL, Derivatives, Outcome
 from hushtab.preprocess.binning import Binning
-from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum, View
+from hushtab.privacy.queries import Asker, OuterSum, Rows, SparseSum, VectorSum, View
 from hushtab.privacy.rowwise import RowVectors, ScaledVectors, snap, snap_scale
 
 _RANDOM_GRIDS_CLIP = 0.85  # it biases a cell's sum, which pays only where few rows would drown in noise
 _CURVATURE_PART = 0.1  # of a cell's squared bound, at the residuals' expense
-TRIAL_WEIGHT = 0.75  # a correction's likely weight, from which one Newton step finds the best
+_TRIAL_WEIGHT = 0.75  # a correction's likely weight, from which one Newton step finds the best
+_CURVATURE_FLOOR = 0.5  # of that step, in deviations of the noise: more makes it more timid
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +74,16 @@ class HistogramStep:
 
 @dataclass(frozen=True)
 class FourierStep:
-    term: FourierFeatures
+    terms: tuple[FourierFeatures]
     leverage: Floats  # [width, width]: about how far a row's own residual moved its raw predictions
 
     def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
-        effect = self.term.effect(rows.derived(raw.binning))
+        effect = self.terms[0].effect(rows.derived(raw.binning))
         return bounded_effect(effect - bounded_effect(self.leverage) @ raw.derivatives(rows, effect).residual)
 
     def weighted(self, weight: float) -> "FourierStep":
-        return FourierStep(replace(self.term, weights=weight * self.term.weights), weight * self.leverage)
+        (term,) = self.terms
+        return FourierStep((replace(term, weights=weight * term.weights),), weight * self.leverage)
 
 
 Step = HistogramStep | FourierStep
@@ -186,6 +188,13 @@ class LineSearch(VectorSum):
 
     def vectors(self, rows: Rows) -> Floats:
         effect = bounded_effect(self.step.left_out_effect(self.raw, rows))  # so that its sums are exact
-        slope, curvature = self.raw.derivatives(rows, TRIAL_WEIGHT * effect).along(effect)
+        slope, curvature = self.raw.derivatives(rows, _TRIAL_WEIGHT * effect).along(effect)
         size = (slope**2 + curvature**2) / self.bound**2
         return np.asarray(np.array([slope, curvature]) * smooth_clip(size)).T
+
+
+def best_weight(curator: Asker, raw: RawPredictions, step: Step, share: float) -> tuple[float, float]:
+    """A Newton estimate of the step's weight that suits left-out rows best, and that estimate's variance."""
+    (slope, curvature), sigma = curator.ask(LineSearch(raw, step), share)
+    curvature = max(curvature, 0) + _CURVATURE_FLOOR * sigma
+    return _TRIAL_WEIGHT + slope / curvature, (curvature + sigma**2) / curvature**2

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hushtab.arrays import Array, Floats, blend, clamp, constant, like, namespace, sigmoid, to_numpy
-from hushtab.methods.steered import queries
+from hushtab.arrays import Array, Floats, blend, constant, like, namespace, sigmoid, to_numpy
 from hushtab.methods.steered.hessian import GRAM_SHARE, bfgs, measure_gram, newton_step, plan_grams, probe
 from hushtab.methods.steered.observations import observe
+from hushtab.methods.steered.queries import ClipFactors, ClippedGradients, Gradient, guess_clip_factor
 from hushtab.methods.steered.state import GradientEstimate, State
 from hushtab.methods.steered.steerer import Hyperparameters, steer
 from hushtab.privacy.queries import Asker
@@ -19,7 +19,7 @@ from hushtab.privacy.rowwise import snap_scale
 
 _PRODUCTS_ROUND = 3  # later, the factors are better chosen, and their products have fewer rounds to fit
 _ROUNDS_AFTER_RESERVING, _MOST_RESERVED = 4, 0.85  # leave the last rounds a settled, useful share
-_PROBE_PART, _CLIP_FACTORS_PART = 0.04, 0.03  # of a round's share, at the gradient's expense
+_PROBE_PART, _FACTORS_PART = 0.04, 0.03  # of a round's share, at the gradient's expense
 _SHORT_OF_ALL = 1 - 1e-9  # so that rounding never overspends
 _GUESS_ERROR, _MOST_FALL = 0.4, 0.3  # relative to a guessed mean: how far noisy answers may move it
 # How wrong the Hessian is taken to be, for a feature's own step and for the others'. More forgets old
@@ -93,7 +93,7 @@ def _run_round(curator: Asker, state: State, number: int, share: Array, gram_siz
     overshoot, hessian.gram = probe(curator, state, constant(step), _PROBE_PART * float(to_numpy(share)))
     step = step / overshoot
     gram_step = like(hessian.gram, step) @ step
-    length = clamp(((gram_step * step) @ like(state.axes.curvatures, step)).sum(), low=0.0)
+    length = ((gram_step * step) @ like(state.axes.curvatures, step)).sum().clip(min=0.0)
     damping = xp.sqrt(1 + length / (2 * state.nominal_classes) * chosen.damping)
     at.step = step / damping
     at.weights = at.weights + at.step
@@ -108,7 +108,7 @@ def _run_round(curator: Asker, state: State, number: int, share: Array, gram_siz
 
     # 8. Update what would be released, and choose the next query.
     at.average = blend(at.average, at.weights, chosen.averaging[:, None])
-    at.output_scale, state.clipping = chosen.output_scale, chosen.clipping(state.axes)
+    at.output_scale, state.clipping = chosen.output_scale, chosen.clipping
 
 
 def _plan_shares(schedule: Array, rounds: int) -> Array:
@@ -124,19 +124,17 @@ def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[Gradi
 
     The same pass measures the mean curvature, which goes into `state`.
     """
-    clipping, hessian, outcome = state.clipping, state.hessian, state.outcome
+    clipping, hessian, axes, dimensions = state.clipping, state.hessian, state.axes, state.outcome.dimensions
     scale = snap_scale(_normalised(clipping.log_feature_scale, state.features.variance))
-    axis_scale = _normalised(clipping.log_axis_scale, state.axes.curvatures / outcome.dimensions)
-    axes = axis_scale[:, None] * like(state.axes.directions.T, scale)
+    axis_scale = _normalised(axes.log_scale(*clipping.axis_powers, scale), axes.curvatures / dimensions)
+    along = axis_scale[:, None] * like(axes.directions.T, scale)
     design, weights = state.features.design, state.to_raw(state.iterate.weights)
-    each = queries.ClippedGradients(outcome, design, weights, scale, axes, clipping.norm, clipping.blend)
-    gradient, factors = curator.ask_together(
-        (queries.Gradient(each), share * (1 - _CLIP_FACTORS_PART)),
-        (queries.ClipFactors(each), share * _CLIP_FACTORS_PART),
-    )
+    each = ClippedGradients(state.outcome, design, weights, scale, along, clipping.norm, clipping.blend)
+    requests = (Gradient(each), share * (1 - _FACTORS_PART)), (ClipFactors(each), share * _FACTORS_PART)
+    gradient, factors = curator.ask_together(*requests)
     (seen_factor, seen_curvature), error = factors.value / state.rows, factors.sigma / state.rows
-    typical = blend(queries.TYPICAL_WORST_RESIDUAL, state.mean_curvature, 0.5 * clipping.blend)
-    clip_factor = _towards(queries.smooth_clip(typical / clipping.norm**2), seen_factor, error)
+    guess = guess_clip_factor(state.mean_curvature, 0.5 * clipping.blend, clipping.norm)
+    clip_factor = _towards(guess, seen_factor, error)
     at_start = to_numpy(clip_factor) * state.problem.start.curvature * state.nominal_classes
     seen_ratio, ratio_error = to_numpy(seen_curvature) / at_start, to_numpy(error) / at_start
     hessian.curvature_ratio = float(_towards(hessian.curvature_ratio, seen_ratio, ratio_error))
@@ -166,7 +164,7 @@ def _process_noise(state: State, measured: GradientEstimate) -> Array:
     drift = by_feature[:, None] * (state.axis_curvatures / classes)
     expected = constant(gradient.variance + drift + measured.variance)
     innovation = (constant(measured.mean - gradient.mean) ** 2 / expected).sum(1).mean() / classes
-    return drift + clamp(innovation - _TOLERATED_INNOVATION, low=0.0) * expected
+    return drift + (innovation - _TOLERATED_INNOVATION).clip(min=0.0) * expected
 
 
 def _ridge(state: State, chosen: Hyperparameters) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from hushtab.arrays import Array, Floats, blend, like, namespace, to_numpy
 from hushtab.methods.steered.axes import Axes
 from hushtab.methods.steered.features import FeatureSet
-from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Clipping, Steerer, open_fit
+from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Steerer, open_fit
 from hushtab.outcomes.interface import Start
 from hushtab.outcomes.registry import outcome_of
 from hushtab.preprocess.basis import Basis, Kind, fit_basis
@@ -62,29 +62,24 @@ class Hessian:
 
 
 class State:
-    def __init__(self, problem: Problem, features: FeatureSet, clipping: Clipping) -> None:
-        start, template = problem.start, features.design.template
-        self.problem, self.rows, self.outcome = problem, start.rows, start.outcome
+    def __init__(self, curator: Asker, layout: Layout, steerer: Steerer) -> None:
+        """Measures the outcome and the columns, and starts at the best constant prediction."""
+        start, mu, template = outcome_of(layout).start(curator), curator.mu, steerer[SCALE_BY_KIND]
+        basis, signal = fit_basis(curator, layout, start.rows), start.rows * mu
+        self.rows, self.outcome = start.rows, start.outcome
         self.nominal_classes = start.outcome.dimensions + 1  # the units of every outcome: see `Outcome`
-        self.features, self.axes, self.clipping = features, Axes.at_start(start), clipping
-        weights = like(np.eye(len(features), 1) * (start.raw @ self.axes.duals), template)
+        self.features, self.axes = FeatureSet.of(basis, template), Axes.at_start(start)
+        outline = _outline(start, signal, len(layout.columns))
+        schedule, self.clipping = open_fit(steerer, outline, self.features)
+        evidence, rounds = start.sure_rows * min(mu, 1.0), _count_rounds(signal, mu, self.outcome.dimensions)
+        reliability = evidence**2 / (evidence**2 + (_EVIDENCE_PER_CLASS * self.nominal_classes) ** 2)
+        self.problem = Problem(start, basis, steerer, signal, rounds, outline, schedule, reliability)
+
+        weights = like(np.eye(len(self.features), 1) * (start.raw @ self.axes.duals), template)
         self.iterate = Iterate(weights, 0 * weights, weights, like(1.0, template))
         self.gradient = GradientEstimate(0 * weights, 0 * weights + 1)
-        self.hessian = Hessian(np.diag(features.variance), like(start.curvature, template), 1.0)
-        self.memory = like(np.zeros((len(features), WIDTH)), template)  # the steerer's
-
-    @classmethod
-    def first(cls, curator: Asker, layout: Layout, steerer: Steerer) -> "State":
-        """Measures the outcome and the columns, and starts at the best constant prediction."""
-        start, mu = outcome_of(layout).start(curator), curator.mu
-        basis, signal = fit_basis(curator, layout, start.rows), start.rows * mu
-        features, dimensions = FeatureSet.of(basis, steerer[SCALE_BY_KIND]), start.outcome.dimensions
-        outline = _outline(start, signal, len(layout.columns))
-        schedule, clipping = open_fit(steerer, outline, features, dimensions)
-        evidence, rounds = start.sure_rows * min(mu, 1.0), _count_rounds(signal, mu, dimensions)
-        reliability = evidence**2 / (evidence**2 + (_EVIDENCE_PER_CLASS * (dimensions + 1)) ** 2)
-        problem = Problem(start, basis, steerer, signal, rounds, outline, schedule, reliability)
-        return cls(problem, features, clipping)
+        self.hessian = Hessian(np.diag(self.features.variance), like(start.curvature, template), 1.0)
+        self.memory = like(np.zeros((len(self.features), WIDTH)), template)  # the steerer's
 
     @property
     def axis_curvatures(self) -> Array:

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load
 
-from hushtab.arrays import Array, Floats, clamp, like, namespace, sigmoid
-from hushtab.methods.steered.axes import Axes
+from hushtab.arrays import Array, Floats, like, namespace, sigmoid
 from hushtab.methods.steered.features import FeatureSet
 from hushtab.preprocess.basis import Kind
 
@@ -41,7 +40,7 @@ class Clipping(NamedTuple):
     """How the next gradient query shares out its sensitivity. See `ClippedGradients`."""
 
     log_feature_scale: Array  # [features]
-    log_axis_scale: Array  # [axes]
+    axis_powers: tuple[Array, Array]  # of an axis's prior variance and of its flatness, in its scale
     norm: Array
     blend: Array
 
@@ -56,16 +55,7 @@ class Hyperparameters(NamedTuple):
     damping: Array  # of a step that moves the raw predictions far
     averaging: Array  # [features]: the new weights' part in the running average
     output_scale: Array  # of the released weights
-    log_feature_scale: Array  # [features]; this and the rest are for the next query
-    axis_powers: tuple[Array, Array]  # of an axis's prior variance and of its flatness, in its scale
-    clip_norm: Array
-    clip_blend: Array
-
-    def clipping(self, axes: Axes) -> Clipping:
-        variance, flatness = like(np.log([axes.prior_variances, 1 / axes.curvatures]), self.clip_norm)
-        wanted = 0.5 * (self.axis_powers[0] * variance + self.axis_powers[1] * flatness)
-        log_axis_scale = namespace(wanted).tanh(wanted - wanted.mean())
-        return Clipping(self.log_feature_scale, log_axis_scale, self.clip_norm, self.clip_blend)
+    clipping: Clipping  # for the next round
 
 
 @cache
@@ -75,14 +65,13 @@ def shipped_steerer() -> Steerer:
     return stored | {SCALE_BY_KIND: stored[SCALE_BY_KIND].astype(np.float64)}
 
 
-def open_fit(steerer: Steerer, outline: Floats, features: FeatureSet, axes: int) -> tuple[Array, Clipping]:
+def open_fit(steerer: Steerer, outline: Floats, features: FeatureSet) -> tuple[Array, Clipping]:
     """Before any round: the logarithms of the rounds' shares at SCHEDULE_POINTS points, and the clipping."""
-    by_kind = steerer[SCALE_BY_KIND]
-    xp = namespace(by_kind)
+    by_kind, xp = steerer[SCALE_BY_KIND], namespace(steerer[SCALE_BY_KIND])
     out = 2 * xp.tanh(_layer(steerer, "opening_out", like(outline, by_kind)) / 2)
     schedule, scale = out[2:-DESCRIPTION_INPUTS], like(features.description, out) @ out[-DESCRIPTION_INPUTS:]
     norm, blend = _DEFAULT_CLIP_NORM * xp.exp(out[0]), sigmoid(2 * out[1])
-    return schedule, Clipping(by_kind[features.kind] + scale, like(np.zeros(axes), out), norm, blend)
+    return schedule, Clipping(by_kind[features.kind] + scale, (0.0, 0.0), norm, blend)
 
 
 def steer(
@@ -104,20 +93,19 @@ def steer(
     curvature, overall_size, norm, blend, reach, anisotropy, on_variance, on_flatness, output = for_table
 
     # The outputs are unbounded. Each is brought to a safe range, in which zero gives a sound default.
+    log_scale = by_kind[features.kind] + 2.5 * xp.tanh(scale)
+    clip_norm = _DEFAULT_CLIP_NORM * xp.exp(1.5 * xp.tanh(norm))
     return Hyperparameters(
         gain_shift=2 * gain,
         curvature_factor=xp.exp(0.7 * xp.tanh(curvature)),
-        prior_variance=xp.exp(clamp(3 * variance + 2 * by_kind[features.kind] - 2.5, -12, 5)),
+        prior_variance=xp.exp((3 * variance + 2 * by_kind[features.kind] - 2.5).clip(-12, 5)),
         prior_mean=mean,
         anisotropy=2 * sigmoid(2 * anisotropy - 0.5),
         step_size=1.2 * sigmoid(size + overall_size + 0.3),
         damping=xp.exp(-1.5 * xp.tanh(reach)),
         averaging=sigmoid(2 * averaging + 0.5),
         output_scale=xp.exp(0.3 * xp.tanh(output)),
-        log_feature_scale=by_kind[features.kind] + 2.5 * xp.tanh(scale),
-        axis_powers=(on_variance, on_flatness),
-        clip_norm=_DEFAULT_CLIP_NORM * xp.exp(1.5 * xp.tanh(norm)),
-        clip_blend=sigmoid(2 * blend),
+        clipping=Clipping(log_scale, (on_variance, on_flatness), clip_norm, sigmoid(2 * blend)),
     ), memory
 
 

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 
 from hushtab.arrays import Floats
 from hushtab.outcomes.classes import NoisyCounts
-from hushtab.preprocess.lookup import Lookup
+from hushtab.preprocess.binning import Lookup
 from hushtab.privacy.queries import Asker, Rows, VectorSum
 from hushtab.privacy.rowwise import RowVectors, snap
 

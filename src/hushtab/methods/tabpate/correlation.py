@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.tabpate.features import BINARY, LEVEL, Features, fit_features
-from hushtab.preprocess.lookup import Lookup
+from hushtab.preprocess.binning import Lookup
 from hushtab.privacy.queries import Asker, OuterSum, Rows
 from hushtab.tables.layout import Layout
 

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from hushtab.arrays import Floats, Integers
-from hushtab.preprocess.binning import Binning
-from hushtab.preprocess.lookup import Lookup
+from hushtab.preprocess.binning import Binning, Lookup
 from hushtab.privacy.rowwise import pack
-from hushtab.tables.layout import Layout, Levels
+from hushtab.tables.layout import Layout
 
 _MOST_FEATURES, _MOST_LEVELS, _DEGREES, _EDGES = 600, 32, 3, 63
 BINARY, LEVEL, MISSING = 0, _DEGREES + 1, _DEGREES + 2  # the other kinds are a polynomial's degree
@@ -28,12 +27,7 @@ class Features:
 
 
 def fit_features(queries: Floats, layout: Layout) -> Features:
-    binning = Binning(
-        tuple(
-            spec.count if isinstance(spec, Levels) else _edges(values)
-            for spec, values in zip(layout.columns, queries.T, strict=True)
-        )
-    )
+    binning = Binning.over(layout, lambda column: _edges(queries[:, column]))
     most = max(1, _MOST_FEATURES // len(layout.columns))
     tables, facts = [], list[tuple[int, int, int]]()
     for column, bins in enumerate(binning.of(queries)):
