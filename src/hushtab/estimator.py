@@ -92,7 +92,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         mu: float | None = None,
         adjacency: Adjacency = "add-remove",
         method: str = "steered",
-        schema: Schema | Location | None = None,
+        schema: Schema | Mapping[str, Any] | Location | None = None,
         classes: Sequence[Label] | None = None,
         person: str | int | None = None,
         ledger: Ledger | Location | None = None,

@@ -24,7 +24,12 @@ def release_bytes(release: Release) -> bytes:
     for name in ("complete_schema", "declared_schema"):  # as people write them, without empty details
         entries[name] = getattr(release.manifest, name).model_dump(exclude_defaults=True)
     text = json.dumps(entries, allow_nan=False)
-    return save(tensors, {"hushtab": text, "sha256": _digest(text, tensors)})
+    saved = save(tensors, {"hushtab": text, "sha256": _digest(text, tensors)})
+    # safetensors writes its metadata in a random order. Sorted, one release always has the same bytes.
+    length = int.from_bytes(saved[:8], "little")
+    header = json.dumps(json.loads(saved[8 : 8 + length]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little") + header + saved[8 + length :]
 
 
 def read_release(path: Location, weights: Location | None = None) -> Release:

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from scipy.stats import binom
 
 import hushtab
-from hushtab import access
+from hushtab import PrivateClassifier, access
 from hushtab.audit.verify.canary import least_visible_mu, lower_bound
 from hushtab.audit.verify.checks import Repeats
 from hushtab.audit.verify.rehearsal import Setting, rehearse
@@ -89,7 +89,9 @@ def test_the_real_code_passes_and_every_canary_is_near_its_bound(rehearsals):
         for name, result in results.items()
         if "reaches" in result.evidence
     }
-    assert {("privtab model", "attention sum"), ("score", "losses"), ("discovery", "sorts")} < set(reaches)
+    assert {("privtab model", "attention sum"), ("score", "losses"), ("discovery", "type counts")} < set(
+        reaches
+    )
     assert reaches["steered refining", "line search"] > 90
     assert min(reaches.values()) > 50, reaches  # below half, a canary could never expose halved noise
 
@@ -135,6 +137,22 @@ def test_an_exact_row_count_in_the_release_is_caught(monkeypatch, disguise):
 
     monkeypatch.setattr(Steered, "fit", fit)
     assert failures({}, "no exact count or value")
+
+
+def test_a_row_in_a_pickle_is_caught(rehearsals, monkeypatch):
+    honest = PrivateClassifier.fit
+
+    def fit(self, X):
+        self.last_value = X["dose"][-1].as_py()
+        return honest(self, X)
+
+    monkeypatch.setattr(PrivateClassifier, "fit", fit)
+    assert failures({"steered": rehearsals["steered"]}, "no row in a pickle")
+
+
+def test_options_that_carry_rows_into_a_pickle_are_caught(rehearsals, monkeypatch):
+    monkeypatch.setattr("hushtab.estimator.shareable", dict)
+    assert failures({"tabpate": rehearsals["tabpate"]}, "no row in a pickle")
 
 
 def test_noise_reused_between_fits_is_caught(monkeypatch):

@@ -8,6 +8,7 @@ from hushtab.audit.verify.checks import Check, CheckResult
 from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.audit.verify.key_checks import key_checks
 from hushtab.audit.verify.noise_checks import noise_checks
+from hushtab.audit.verify.pickle_checks import pickle_check
 from hushtab.audit.verify.rehearsal import Rehearsal, Setting, rehearse
 from hushtab.audit.verify.release_checks import release_checks
 from hushtab.audit.verify.sum_checks import check_sum
@@ -38,6 +39,7 @@ def rehearse_all(methods: Iterable[str]) -> dict[str, Rehearsal]:
 
 def all_checks(rehearsals: dict[str, Rehearsal]) -> list[Check]:
     whole = [check for label, rehearsal in rehearsals.items() for check in release_checks(label, rehearsal)]
+    whole += [pickle_check(label, rehearsal.setting) for label, rehearsal in rehearsals.items()]
     return [*curator_checks(), *noise_checks(), *_stage_checks(rehearsals.values()), *whole]
 
 
