@@ -7,7 +7,7 @@ import numpy as np
 
 from hushtab.arrays import Floats, Integers
 from hushtab.preprocess.binning import RANK_BINS, Binning
-from hushtab.preprocess.shares import balanced, beta_prior, mostly_zero_prior, pooled_prior, posterior
+from hushtab.preprocess.shares import MOSTLY_ZERO, balanced, beta_prior, pooled_prior, posterior
 from hushtab.privacy.queries import Asker, Rows, SparseSum
 
 KNOTS = 12
@@ -34,9 +34,6 @@ class Histograms(SparseSum):
 
     def is_flag(self, column: int) -> bool:
         return not self.binning.is_number(column) and self.binning.count(column) == 3
-
-    def is_list(self, column: int) -> bool:
-        return not self.binning.is_number(column) and not self.is_flag(column)
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -99,7 +96,7 @@ def measure_marginals(
     missing = _missing_shares(np.array([each[-1] for each in seen]), error, rows)
     errors = np.hypot(error, 0.5 / rows) / (1 - missing)
     given: dict[int, Floats] = {}
-    kinds = (binning.is_number, _knots), (query.is_flag, _flags), (query.is_list, _levels)
+    kinds = (binning.is_number, _knots), (query.is_flag, _flags), (lambda j: j not in given, _levels)
     for is_of_kind, estimate in kinds:
         if columns := list(filter(is_of_kind, range(len(seen)))):
             present = [seen[j][:-1] / (1 - missing[j]) for j in columns]
@@ -108,7 +105,7 @@ def measure_marginals(
 
 
 def _missing_shares(seen: Floats, error: float, rows: float) -> Floats:
-    mean, variance = posterior(seen, error, pooled_prior(seen, error, mostly_zero_prior(), _MISSING_PRIOR))
+    mean, variance = posterior(seen, error, pooled_prior(seen, error, MOSTLY_ZERO, _MISSING_PRIOR))
     return np.where(mean > _MISSING_Z * np.sqrt(variance) + 1 / rows, np.minimum(mean, _MOST_MISSING), 0.0)
 
 

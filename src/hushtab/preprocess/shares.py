@@ -24,8 +24,7 @@ def beta_prior(concentration: float, bins: Integers | int) -> Floats:
     return np.array((1 - _UNIFORM_PART) * mass / mass.sum(-1, keepdims=True) + _UNIFORM_PART / len(_CENTRES))
 
 
-def mostly_zero_prior() -> Floats:
-    return np.asarray(_AT_ZERO * (np.arange(len(_CENTRES)) == 0) + _ELSEWHERE * beta_prior(_GAPS_ALPHA, 4))
+MOSTLY_ZERO = _AT_ZERO * (np.arange(len(_CENTRES)) == 0) + _ELSEWHERE * beta_prior(_GAPS_ALPHA, 4)
 
 
 def pooled_prior(seen: Floats, error: Floats | float, prior: Floats, worth: float) -> Floats:

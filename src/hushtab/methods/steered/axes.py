@@ -5,7 +5,6 @@ the loss is flat, so it deserves longer steps, less shrinkage and more of each q
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from hushtab.outcomes.interface import Outcome, Start
 _SYNTHETIC_ROWS = 128  # with normal raw predictions, to stand in for the rows: their Hessian costs no privacy
 _SYNTHETIC_PART = 0.75  # of the Hessian: it follows the fit, and the rest, from the start, steadies it
 _IDENTITY_PART = 0.02  # of the Hessian, so that no axis looks flat enough for an endless step
-_ISOTROPY = 2  # the pull towards equal prior variances, in well-determined features
+_ISOTROPY = 2  # the pull towards equal prior variances, in degrees of freedom
 
 
 @dataclass(frozen=True)
@@ -38,21 +37,20 @@ class Axes:
         wanted = 0.5 * (on_variance * variance + on_flatness * flatness)
         return namespace(wanted).tanh(wanted - wanted.mean())
 
-    def refitted(
-        self, start: Start, weights: Floats, gram: Floats, prior_variance: Floats, determined: Floats
-    ) -> "Axes":
-        """For the present weights, [features, axes], of which the data `determined` so many on each axis."""
+    def refitted(self, start: Start, weights: Floats, gram: Floats, prior: Floats, freedom: Floats) -> "Axes":
+        """For weights [features, axes], their `prior` variances, and each axis's degrees of `freedom`."""
         slopes, outcome = weights[1:], start.outcome
         values, vectors = np.linalg.eigh(slopes.T @ gram[1:, 1:] @ slopes)
-        synthetic = weights[0] + _normal_rows(len(values)) @ (vectors * np.abs(values) ** 0.5 @ vectors.T)
+        half = np.random.default_rng(0).standard_normal((_SYNTHETIC_ROWS // 2, len(values)))
+        synthetic = weights[0] + np.vstack([half, -half]) @ (vectors * np.abs(values) ** 0.5 @ vectors.T)
         hessian = _SYNTHETIC_PART * _hessian(outcome, synthetic @ self.directions.T)
         hessian += (1 - _SYNTHETIC_PART) * _hessian(outcome, start.raw[None])
         # MacKay's estimate of a prior variance, as a matrix, drawn towards equal variances.
-        seen = slopes.T @ (slopes / prior_variance[1:, None])
-        seen *= determined @ self.prior_variances / (seen.trace() + 1e-12)
-        root = np.sqrt(determined + _ISOTROPY)
-        prior = (seen + _ISOTROPY * self.duals.T @ self.duals) / root / root[:, None]
-        return self._diagonalising(outcome, hessian, self.directions @ prior @ self.directions.T)
+        seen = slopes.T @ (slopes / prior[1:, None])
+        seen *= freedom @ self.prior_variances / (seen.trace() + 1e-12)
+        root = np.sqrt(freedom + _ISOTROPY)
+        covariance = (seen + _ISOTROPY * self.duals.T @ self.duals) / root / root[:, None]
+        return self._diagonalising(outcome, hessian, self.directions @ covariance @ self.directions.T)
 
     @classmethod
     def _diagonalising(cls, outcome: Outcome, hessian: Floats, prior: Floats) -> "Axes":
@@ -72,9 +70,3 @@ def _hessian(outcome: Outcome, raw: Floats) -> Floats:
     hessian = outcome.mean_hessian(raw)
     scaled = (1 - _IDENTITY_PART) * hessian * outcome.dimensions / hessian.trace()
     return np.asarray(scaled + _IDENTITY_PART * np.eye(outcome.width))
-
-
-@cache
-def _normal_rows(size: int) -> Floats:
-    half = np.random.default_rng(0).standard_normal((_SYNTHETIC_ROWS // 2, size))
-    return np.vstack([half, -half])

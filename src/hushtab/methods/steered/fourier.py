@@ -28,28 +28,26 @@ _LEAST_CURVATURE_CAP, _UNCAPPED_PART = 0.3, 0.85  # of the rows' weights in that
 _FREEDOM = 0.6  # the degrees of freedom that real features have, beside unrelated ones
 
 
-def draw_fourier(
-    state: State, strength: Floats, count: int, signal: float, rng: Generator
-) -> FourierFeatures:
+def draw_fourier(state: State, strength: Floats, size: int, signal: float, rng: Generator) -> FourierFeatures:
     """A frequency runs across up to 4 columns, drawn by their strength, and a little along the fit."""
     basis, axes, dimensions = state.problem.basis, state.axes, state.outcome.dimensions
-    chances, picks = column_chances(strength, _MOST_COLUMNS, _STRENGTH_POWER), rng.integers(2, 5, count)
+    chances, picks = column_chances(strength, _MOST_COLUMNS, _STRENGTH_POWER), rng.integers(2, 5, size)
     directions = np.sqrt(rng.multinomial(picks, chances) / picks[:, None])  # [frequencies, columns]
     directions *= rng.standard_normal(directions.shape)
     directions /= np.linalg.norm(directions, axis=1, keepdims=True) ** _EQUALISING
     frequencies = directions * _BANDWIDTH * (min(signal, _MOST_SIGNAL) / _AT_SIGNAL) ** _GROWTH
-    along_fit = _ALONG_FIT * axes.curvatures[:, None] ** 0.5 * rng.standard_normal((dimensions, count))
+    along_fit = _ALONG_FIT * axes.curvatures[:, None] ** 0.5 * rng.standard_normal((dimensions, size))
     columns, phases = tuple(np.flatnonzero(chances).tolist()), []
     for column in columns:
         weights = state.iterate.average[state.features.column == column]
         effects = basis.lookup.tables[column] / FEATURE_UNIT @ weights
-        places = _BETWEEN_LEVELS * rng.standard_normal((len(effects), count))  # [bins, frequencies]
+        places = _BETWEEN_LEVELS * rng.standard_normal((len(effects), size))  # [bins, frequencies]
         if basis.lookup.binning.is_number(column):
             places[:-1] = basis.marginals[column].ranks[:, None] - 0.5
             places[-1] *= basis.marginals[column].missing > 0
         angles = places * frequencies[:, column] + effects @ along_fit
         phases.append((np.rint(angles / (2 * np.pi) * TURN) % TURN).astype(np.uint8))
-    return FourierFeatures(columns, tuple(phases), np.zeros((2 * count, state.outcome.width)))
+    return FourierFeatures(columns, tuple(phases), np.zeros((2 * size, state.outcome.width)))
 
 
 def fit_fourier(

@@ -102,9 +102,9 @@ def _run_round(curator: Asker, state: State, number: int, share: Array, gram_siz
     # 7. Turn the axes to suit the new weights.
     if state.outcome.dimensions > 1:
         diagonal = state.features.variance[:, None] * to_numpy(state.axis_curvatures)
-        determined = (diagonal / (diagonal + to_numpy(ridge)))[1:].sum(axis=0)
+        freedom = (diagonal / (diagonal + to_numpy(ridge)))[1:].sum(axis=0)
         weights, prior = to_numpy(at.weights), to_numpy(chosen.prior_variance)
-        state.rotate_to(state.axes.refitted(state.problem.start, weights, hessian.gram, prior, determined))
+        state.rotate_to(state.axes.refitted(state.problem.start, weights, hessian.gram, prior, freedom))
 
     # 8. Update what would be released, and choose the next query.
     at.average = blend(at.average, at.weights, chosen.averaging[:, None])

@@ -132,8 +132,6 @@ class State:
         """They start at zero, with the mean scale of their factors."""
         at, gradient, xp, old = self.iterate, self.gradient, namespace(self.memory), len(self.features)
         self.features = features = self.features.with_products(self.importance, self.problem.signal)
-        if len(features) == old:
-            return
 
         def grown(array: Array, fill: float = 0.0) -> Array:
             return xp.concat([array, like(np.full((len(features) - old, *array.shape[1:]), fill), array)])
