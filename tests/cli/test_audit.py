@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -127,6 +128,14 @@ def test_predictions_are_audited_with_no_model(tmp_path):
         ("--model icl --defence attention-dropout --layers first", "--layers"),
         ("--model steered --epsilon nan", "Epsilon"),
         ("--member ward --tune", "--tune needs --model"),
+        ("--model steered --epsilon 1 --mu 1", "once"),
+        ("--model forest --teachers 3", "no option"),
+        ("--model steered --teachers 3", "no option"),
+        ("--model forest --person outcome", "target"),
+        ("--model forest --person ward", "40 people"),
+        ("--model forest --by absent", "no column"),
+        ("--model forest --member ward", "model file"),
+        ("--model absent.txt --member ward", "no model file"),
     ],
 )
 def test_bad_usage_exits_2_and_leaves_nothing_behind(table, tmp_path, flags, message):
@@ -135,3 +144,34 @@ def test_bad_usage_exits_2_and_leaves_nothing_behind(table, tmp_path, flags, mes
     assert done.code == 2
     assert message in done.err
     assert list(tmp_path.iterdir()) == [table]
+
+
+def test_attacks_that_a_defence_has_not_faced_are_named(table, tmp_path):
+    flags = "--model", "leaky-control", "--defence", "targeted-kanon", "--attacks", "amia,rmia"
+    done = hushtab("audit", table, "--target", "outcome", "-o", tmp_path, *QUICK, *flags)
+    for text in (done.out, (tmp_path / "report.html").read_text()):
+        assert re.search("skipped, as they were not asked for: .*adaptive", text)
+
+
+def test_person_and_by_name_the_exposed_people(tmp_path):
+    frame = clinic(200).assign(id=range(1000, 1200))
+    pd.concat([frame] * 3).to_csv(tmp_path / "visits.csv", index=False)
+    flags = "--target", "outcome", "--model", "forest", "--attacks", "attack-p", "-o", tmp_path, *QUICK
+    assert "near copies" in hushtab("audit", tmp_path / "visits.csv", *flags).out
+    done = hushtab("audit", tmp_path / "visits.csv", *flags, "--person", "ID", "--by", "ward")
+    assert "Leakage: high" in done.out
+    assert "hushtab release --person" in done.out
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [group["value"] for group in report["groups"]] == [None, "no", "yes", "east", "north", "south"]
+    assert (report["rows"]["persons"], report["table"]["columns"]) == (200, 9)
+
+
+def test_a_release_method_takes_its_options_and_mu(table, tmp_path):
+    flags = "--model tabpate --teachers 4 --queries joint --alpha 0.3 --max-queries 40 --mu 2 --repeats 1"
+    done = hushtab(
+        "audit", table, "--target", "outcome", "-o", tmp_path, "--attacks", "attack-p", *flags.split()
+    )
+    assert done.code == 0, done.err
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert {"teachers": 4, "queries": "joint", "alpha": 0.3}.items() <= report["model"]["settings"].items()
+    assert report["bound"]["mu"] == 2

@@ -18,6 +18,7 @@ from hushtab.audit.targets.interface import Target
 from hushtab.audit.targets.releases import release_target
 from hushtab.audit.verdict import in_words
 from hushtab.errors import InputError
+from hushtab.privacy.guarantee import Guarantee
 from hushtab.progress import notice
 
 FORMAT_VERSION = 1
@@ -53,14 +54,23 @@ def describe_model(
 
 
 def base_report(
-    dataset: Dataset, experiment: Experiment, model: Json, plan: AuditPlan, *, is_private: bool = False
+    dataset: Dataset,
+    experiment: Experiment,
+    model: Json,
+    plan: AuditPlan,
+    *,
+    is_private: bool = False,
+    guarantee: Guarantee | None = None,
 ) -> Json:
+    """The bound is that of a fitted release's own `guarantee`, or else of the plan's budget."""
+    guarantee = guarantee or plan.guarantee
+    columns = dataset.x.shape[1] if dataset.has_features else None
     return {
         "format_version": FORMAT_VERSION,
         "hushtab": __version__,
         "notice": NOTICE,
         "model": model,
-        "table": {"target": dataset.target, "classes": list(dataset.classes), "columns": dataset.x.shape[1]},
+        "table": {"target": dataset.target, "classes": list(dataset.classes), "columns": columns},
         "rows": row_counts(dataset, experiment.splits),
         "protocol": {
             **_protocol(experiment, plan),
@@ -69,10 +79,10 @@ def base_report(
         },
         **summarise(dataset, experiment),
         "bound": {
-            "epsilon": plan.epsilon,
-            "delta": plan.delta,
+            "epsilon": guarantee.epsilon,
+            "delta": guarantee.delta,
             "applies": is_private,
-            **bound_figures(plan.guarantee.mu, curves_of(experiment)),
+            **bound_figures(guarantee.mu, curves_of(experiment)),
         },
     }
 
@@ -118,5 +128,5 @@ def _private_release(dataset: Dataset, plan: AuditPlan) -> Json | None:
     return {
         "method": _COMPARED_METHOD,
         "protocol": _protocol(experiment, brief),
-        **summarise(dataset, replace(experiment, skipped={})),
+        **summarise(dataset, replace(experiment, is_bounded=True)),
     }

@@ -5,6 +5,7 @@ then picks up that difference, and would report it as a leak.
 """
 
 import numpy as np
+from scipy.special import logit
 
 from hushtab.arrays import Bools, Floats, Integers
 from hushtab.audit.dataset import Dataset
@@ -42,9 +43,10 @@ def blind_scores(dataset: Dataset, member: Bools) -> Floats:
     scores = np.zeros(len(dataset))
     for fitted, held in rounds:
         trees = HistGradientBoostingClassifier(
-            max_iter=_TREES, max_depth=3, min_samples_leaf=10, early_stopping=False, class_weight="balanced"
+            max_iter=_TREES, max_depth=3, min_samples_leaf=10, early_stopping=False
         )
         scores[held] = trees.fit(x[fitted], member[fitted]).decision_function(x[held])
+        scores[held] -= logit(member[fitted].mean())  # the folds differ in their share of members
     return scores
 
 

@@ -17,6 +17,10 @@ def most_tpr(fpr: float, mu: float) -> float:
     return float(ndtr(ndtri(fpr) + mu))
 
 
+def most_auc(mu: float) -> float:
+    return float(ndtr(mu / math.sqrt(2)))
+
+
 def bound_figures(mu: float, attacks: Mapping[str, Sequence[Roc]]) -> Json:
     """The ceiling at `mu`, and the attacks that pass it by more than their error."""
     tests = len(attacks) * len(_TESTED_RATES) * 2
@@ -24,7 +28,7 @@ def bound_figures(mu: float, attacks: Mapping[str, Sequence[Roc]]) -> Json:
     rates = np.geomspace(1e-5, 1, 60).tolist()
     return {
         "mu": mu,
-        "auc": float(ndtr(mu / math.sqrt(2))),
+        "auc": most_auc(mu),
         "tpr_at_fpr": {key: most_tpr(rate, mu) for key, rate in RATES.items()},
         "roc": {"fpr": rates, "tpr": [most_tpr(rate, mu) for rate in rates]},
         "exceeded_by": [

@@ -66,6 +66,8 @@ def _fitted_parts(experiment: Experiment) -> Iterator[Json]:
 
 
 def _skipped(experiment: Experiment) -> Iterator[Json]:
+    if experiment.is_bounded:
+        return
     for reason in dict.fromkeys(experiment.skipped.values()):
         names = [name for name, own in experiment.skipped.items() if own == reason]
         yield doubt("skipped-attacks", f"Attacks that were skipped, as {reason}: {', '.join(names)}.")

@@ -48,6 +48,7 @@ class Experiment:
     results: dict[str, AttackResult]
     skipped: dict[str, str] = field(default_factory=dict)  # why each attack that applies has no result
     prefitted: tuple[str, ...] = ()  # as in `Target`
+    is_bounded: bool = False  # whether a guarantee limits the skipped attacks too
 
 
 def access_to(target: Target, plan: AuditPlan) -> Access:
@@ -64,6 +65,7 @@ def access_to(target: Target, plan: AuditPlan) -> Access:
 
 
 def run_experiment(dataset: Dataset, target: Target, attacks: Sequence[str], plan: AuditPlan) -> Experiment:
+    assert plan.person is None or dataset.persons, "the dataset must be read with the plan"
     splits = draw_splits(dataset.y, plan, coin_flips=target.is_private, persons=dataset.person_codes)
     passive = [name for name in attacks if Access.POISONING not in ATTACKS[name].needs]
     evidence = _gather(dataset, target, splits, passive, plan)
@@ -113,7 +115,7 @@ def _gather(
         rows = np.concatenate([splits.pool[member], splits.poison])
         labels = np.concatenate([dataset.y[splits.pool[member]], splits.poison_labels])
         seed = int(np.random.default_rng([plan.seed, role, number]).integers(2**31))
-        arguments = target.seen_by(plan.attacker), dataset, rows, labels, seed, probes
+        arguments = target.seen_by(plan.attacker), dataset, rows, labels, seed, probes, target.for_persons
         return Job(fit_and_observe, arguments, may_fail=role == _REFERENCE)
 
     probes = _probes(splits, attacks, plan)

@@ -33,7 +33,7 @@ def exposure(attacks: Mapping[str, Sequence[Roc]], share: float = 1.0, floor: fl
 
     The group may use a `share` of the false alarms. `floor` is an AUC that is reached without the model,
     which an attack must then beat instead of chance. A group that is `suspected` would have shown
-    a leak under a looser test.
+    a large leak under a looser test.
     """
     aucs = {name: two_sided(mean_auc(rocs)) for name, rocs in attacks.items()}
     intervals = {name: auc_interval(_better_way(rocs)) for name, rocs in attacks.items()}
@@ -49,7 +49,8 @@ def exposure(attacks: Mapping[str, Sequence[Roc]], share: float = 1.0, floor: fl
         )
         return auc, tpr
 
-    is_suspected = _level(*shown(_FALSE_SUSPICIONS)) is not None
+    likely_auc, likely_tpr = shown(_FALSE_SUSPICIONS)
+    is_suspected = likely_auc >= LOW_BELOW_AUC or likely_tpr >= CUT_OFFS["high"][1]
     is_low = not is_suspected and all(high < LOW_BELOW_AUC for _, high in intervals.values())
     strongest = max(aucs, key=aucs.__getitem__)
     measurable = [rocs for rocs in both_ways if all(roc.can_measure(_RATE) for roc in rocs)]

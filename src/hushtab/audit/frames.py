@@ -1,16 +1,22 @@
 """A user's own X and y as encoded rows, and back again, so that their estimator sees what it expects."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hushtab.arrays import Floats, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.errors import InputError
+from hushtab.tables.encode import level_codes
 from hushtab.tables.layout import Layout, Levels, Range
 from hushtab.tables.limits import MAX_BOUND
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.spelling import text_of
+from hushtab.tables.schema import Label
 
 _FRAME_LIBRARIES = ("pandas", "polars")
 
@@ -46,7 +52,7 @@ class Decoder:
 
 def encode(table: Any, labels: Any) -> tuple[Dataset, Decoder, list[object]]:
     """Returns the rows, their decoder, and the label of each class."""
-    table, y = _as_table(table), _as_labels(labels)
+    table, y = as_table(table), _as_labels(labels)
     if len(y) != len(table):
         raise InputError(f"X has {len(table)} rows but y has {len(y)} labels. Give one label for each row.")
     try:
@@ -66,32 +72,59 @@ def encode(table: Any, labels: Any) -> tuple[Dataset, Decoder, list[object]]:
     x = np.column_stack(columns)
     code_of = {label: code for code, label in enumerate(classes)}
     codes = np.array([code_of[label] for label in y], dtype=np.int64)
-    name = getattr(labels, "name", None)
+    layout, names = Layout(shapes, len(classes)), tuple(map(str, table.columns)) if _library_of(table) else ()
     dataset = Dataset(
-        x,
-        codes,
-        Layout(shapes, len(classes)),
-        tuple(map(str, classes)),
-        np.arange(len(y)),
-        str(name or "") or None,
+        x, codes, layout, tuple(map(str, classes)), np.arange(len(y)), name_of(labels), 0, names
     )
     return dataset, Decoder(table, x), classes
 
 
 def join(members: tuple[Any, Any], non_members: tuple[Any, Any]) -> tuple[Any, list[Any], int]:
     """One table and its labels, with the members first, and how many they are."""
-    tables = [_as_table(members[0]), _as_table(non_members[0])]
+    tables = [as_table(members[0]), as_table(non_members[0])]
     labels = [_as_labels(members[1]), _as_labels(non_members[1])]
     if [len(table) for table in tables] != [len(side) for side in labels]:
         raise InputError("X and y differ in length. Give one label for each member and each non-member.")
     library = _library_of(tables[0])
-    first, second = (list(getattr(table, "columns", range(table.shape[1]))) for table in tables)
+    first, second = map(names_of, tables)
     if library != _library_of(tables[1]) or set(first) != set(second):
         raise InputError("Members and non-members must be the same kind of table, with the same columns.")
     joined = (
         np.vstack(tables) if library is None else sys.modules[library].concat([tables[0], tables[1][first]])
     )
+    for name in first if library == "pandas" else ():
+        # pandas forgets that a column is categorical if the two sides list different levels.
+        if tables[0][name].dtype == "category" and joined[name].dtype != "category":
+            levels = dict.fromkeys([*tables[0][name].cat.categories, *joined[name].dropna().unique()])
+            joined[name] = sys.modules["pandas"].Categorical(joined[name], list(levels))
     return joined, labels[0] + labels[1], len(labels[0])
+
+
+def names_of(table: Any) -> list[Any]:
+    """A frame's column names, or an array's column numbers."""
+    return list(table.columns if _library_of(table) else range(table.shape[1]))
+
+
+def name_of(labels: Any) -> str | None:
+    return str(getattr(labels, "name", None) or "") or None
+
+
+def select(table: Any, names: list[Any]) -> Any:
+    return table[names] if _library_of(table) else table[:, names]
+
+
+def column(table: Any, name: str | int) -> list[object]:
+    if name not in names_of(table):
+        advice = "Add it to X." if _library_of(table) else "In an array, give a column's position, from 0."
+        raise InputError(f"X has no column {name!r}. {advice}")
+    return list(table[name].to_list() if _library_of(table) else table[:, name])
+
+
+def class_codes(labels: list[Any], classes: Sequence[Label]) -> Integers:
+    """Each label's position among a schema's classes, matched as in any table; -1 if it is not one."""
+    return level_codes(
+        Cells(pa.record_batch({"y": pa.array(map(text_of, labels), pa.string())})), "y", classes
+    )
 
 
 def _library_of(table: Any) -> str | None:
@@ -99,7 +132,7 @@ def _library_of(table: Any) -> str | None:
     return library if library in _FRAME_LIBRARIES else None
 
 
-def _as_table(table: Any) -> Any:
+def as_table(table: Any) -> Any:
     table = table if _library_of(table) else np.asarray(table)
     if len(table.shape) != 2 or not table.shape[1]:
         raise InputError("X must be a pandas or Polars frame, or a dense array of rows by columns.")

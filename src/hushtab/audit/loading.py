@@ -1,23 +1,41 @@
 """Reads a whole table for an audit. Nothing here is private: exact values may fill in the schema."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 
+from hushtab.access import without_person
+from hushtab.arrays import Bools
+from hushtab.audit.categories import column_of, with_categories
 from hushtab.audit.dataset import Dataset
+from hushtab.audit.protocol import AuditPlan
 from hushtab.errors import InputError
 from hushtab.progress import notice
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.drafting import filled_from_public, template
-from hushtab.tables.encode import NO_LEVEL, layout_of, read_every_row
+from hushtab.tables.encode import NO_LEVEL, layout_of, level_codes, read_every_row
 from hushtab.tables.read.source import ReadOptions, Table, open_table
 from hushtab.tables.schema import Schema
 
 SchemaSource = Schema | str | os.PathLike[str] | None
+_NO, _YES = ("0", "false", "no"), ("1", "true", "yes")
 
 
-def read_dataset(data: object, schema: SchemaSource, target: str | None) -> tuple[Dataset, Schema]:
+def read_dataset(
+    data: object,
+    schema: SchemaSource,
+    target: str | None,
+    plan: AuditPlan | None = None,
+    *,
+    keeps_person: bool = False,
+) -> tuple[Dataset, Schema]:
+    """The labelled rows, with the plan's people and groups. IDs are no feature, unless `keeps_person`."""
+    plan = plan or AuditPlan()
     table, schema = _open(data, schema, target)
+    person, by = column_of(table, plan.person), column_of(table, plan.by)
+    if person and not keeps_person:
+        schema = without_person(table, schema, person[0])
     if schema.is_complete:
         check_table(table, schema).report()  # a misread table would look safer than it is
     else:
@@ -30,7 +48,19 @@ def read_dataset(data: object, schema: SchemaSource, target: str | None) -> tupl
     whole = Dataset(
         x, y, layout_of(schema), classes, np.arange(len(y)), schema.target, len(y) - len(labelled)
     )
-    return whole.take(labelled), schema
+    whole = replace(whole, columns=tuple(schema.columns))
+    return with_categories(whole.take(labelled), person, by), schema
+
+
+def member_flags(table: Table, member: str) -> Bools:
+    codes = np.concatenate(
+        [[], *(level_codes(cells, member, _NO + _YES) for cells in table.chunks([member]))]
+    )
+    if (codes == NO_LEVEL).any():
+        raise InputError(
+            f"The column {member!r} must hold 1 or 0, true or false, or yes or no, in every row."
+        )
+    return np.asarray(codes >= len(_NO))
 
 
 def open_for_audit(data: object, expect: list[str]) -> Table:

@@ -1,6 +1,7 @@
 """Fits one model, puts the attacker's queries to it, and keeps what the attacks need."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -36,11 +37,21 @@ class Probes:
 
 
 def fit_and_observe(
-    fit: Learner, dataset: Dataset, rows: Integers, labels: Integers, seed: int, probes: Probes
+    fit: Learner,
+    dataset: Dataset,
+    rows: Integers,
+    labels: Integers,
+    seed: int,
+    probes: Probes,
+    for_persons: Callable[[Integers], Learner] | None = None,
 ) -> Arrays:
     start = time.perf_counter()
     # In a random order, so that a row's place in a context says nothing about it.
     order = np.random.default_rng(seed).permutation(len(rows))
+    if for_persons and dataset.persons:
+        # A poisoned row is the attacker's own, and not its original's person's.
+        persons = np.where(labels == dataset.y[rows], dataset.persons.codes[rows], -1 - np.arange(len(rows)))
+        fit = for_persons(np.unique(persons[order], return_inverse=True)[1])
     model = fit(dataset.x[rows[order]], labels[order], dataset.layout, seed)
     fit_seconds = time.perf_counter() - start
     return {**observe(model, dataset, probes), "fit_seconds": fit_seconds}

@@ -15,13 +15,13 @@ from hushtab.audit.targets.features import standardiser
 
 _ASKED = 1000  # non-members: enough to measure a share to within 3 points
 _MEMBER_SAMPLES = (50_000, 256)  # the small one finds people whose rows outnumber the neighbours
-_NEIGHBOURS = 30
-_ORDINARY = slice(_NEIGHBOURS // 3, None)  # neighbours far enough to be other people
+_LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 8, 30  # the further two thirds are taken for other people
 _TIGHT = 0.1  # a near copy's distance, over that of the last neighbour
 _CLOSE_SHARE = 0.1  # a looser match is as close as this share of rows would be by chance
 _LEAST_KAPPA, _SURE_KAPPA = 0.35, 0.8
 _LEAST_MATCHES = 10
 _LEAST_VALUES, _MOST_ROWS_A_VALUE = 30, 50  # of a column that may identify people
+_LEAST_TIED = 0.1  # the share of non-members whose value in it a member has
 _LEAST_SCORE = 4  # standard errors, since every column is tried
 
 
@@ -49,8 +49,11 @@ def copied_share(dataset: Dataset, members: Integers, others: Integers) -> float
     shares = [0.0]
     for size in {min(size, len(members)) for size in _MEMBER_SAMPLES}:
         rows = dataset.take(np.concatenate([asked, random.permutation(members)[:size]]))
-        real = _nearest(rows, rows.x, len(asked))
-        shuffled = _nearest(rows, random.permuted(rows.x, axis=0), len(asked)).closeness
+        # A quarter of a class at most, or a class that stands apart would look like one person.
+        room = size // (4 * dataset.layout.classes)
+        count = min(size, int(np.clip(room, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS)))
+        real = _nearest(rows, rows.x, len(asked), count)
+        shuffled = _nearest(rows, random.permuted(rows.x, axis=0), len(asked), count).closeness
         for limit in (0, _TIGHT):
             near = real.closeness <= limit
             if (kappa := real.kappa(near)) >= least_kappa:
@@ -58,7 +61,8 @@ def copied_share(dataset: Dataset, members: Integers, others: Integers) -> float
         # Well-separated classes also agree at a loose match, so it counts only where labels are mixed.
         limit = np.quantile(shuffled, _CLOSE_SHARE)
         near = real.closeness <= limit
-        if real.kappa(near) >= _SURE_KAPPA and 1 - real.usually_agrees[near].mean() >= by_chance / 2:
+        is_sure = room >= count and real.kappa(near) >= _SURE_KAPPA
+        if is_sure and 1 - real.usually_agrees[near].mean() >= by_chance / 2:
             excess = near.mean() - np.mean(shuffled <= limit)
             shares.append(excess if excess > _CLOSE_SHARE else 0.0)
     return float(max(shares))
@@ -77,7 +81,7 @@ def identifying_column(dataset: Dataset, members: Integers, others: Integers) ->
             continue
         place = np.searchsorted(values, column[others]).clip(max=len(values) - 1)
         tied = (values[place] == column[others]) & (counts[place] <= _MOST_ROWS_A_VALUE)
-        if tied.sum() < _LEAST_VALUES:
+        if tied.sum() < max(_LEAST_VALUES, _LEAST_TIED * len(others)):
             continue
         labels, place = dataset.y[members[first]], place[tied]
         same, beside = (labels[at] == dataset.y[others[tied]] for at in (place, np.abs(place - 1)))
@@ -88,17 +92,16 @@ def identifying_column(dataset: Dataset, members: Integers, others: Integers) ->
     return max(found, key=lambda entry: entry[1])
 
 
-def _nearest(rows: Dataset, x: Floats, asked: int) -> _Nearest:
+def _nearest(rows: Dataset, x: Floats, asked: int, count: int) -> _Nearest:
     """The first `asked` rows are non-members, and the rest are members."""
     from sklearn.neighbors import NearestNeighbors
 
     points = standardiser(x, rows.layout)(x).astype(np.float64)
-    count = min(_NEIGHBOURS, len(points) - asked)
     search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points[asked:])
     distances, neighbours = search.kneighbors(points[:asked])  # [asked, neighbours]
     distances[distances < 1e-5] = 0  # the search's rounding
     agrees = rows.y[asked:][neighbours] == rows.y[:asked, None]
-    ordinary = agrees[:, _ORDINARY] if count == _NEIGHBOURS else agrees
+    ordinary = agrees[:, count // 3 :]
     return _Nearest(distances[:, 0] / distances[:, -1].clip(min=1e-5), agrees[:, 0], ordinary.mean(axis=1))
 
 

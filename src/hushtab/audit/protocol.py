@@ -13,30 +13,55 @@ from hushtab.privacy.guarantee import Guarantee
 class AuditPlan:
     """The settings that every kind of audit shares.
 
-    attacks: their names. By default, all that apply to the model, apart from `active`.
-    attacker: "attention" shows the attacks a backbone's attention too, and "probabilities" only
-        what a service would return.
-    queries: how many queries the attacks `crossover` and `jump` each put about a row.
-    repeats: how many times members are drawn and the model is fitted to them.
-    references: how many complementary pairs of reference models the attacker fits.
-    rows: audit a random sample of at most this many rows.
-    epsilon, delta: the budget of a release method under audit. For any other model, the budget
-        of the private release that is set beside it.
-    compare: whether to make and audit that private release.
-    seed: fixes the splits, the attacks and the models, but never a release's noise.
-    jobs: how many models to fit at once. By default one for each core, up to eight, and one
+    Parameters
+    ----------
+    attacks : list of str, optional
+        By default, all that apply to the model, apart from `active`. With fewer, no verdict is "low".
+    attacker : "attention" or "probabilities"
+        Whether attacks see a backbone's attention too, or only what a service would return.
+    queries : int, default 20
+        How many queries the attacks `crossover` and `jump` each put about a row.
+    person : str or int, optional
+        The column of person IDs. People are then split and scored whole, and a release protects people.
+    by : str or int, optional
+        A column whose levels each get a verdict, as the classes do.
+    repeats : int, default 5
+        How many times members are drawn and the model is fitted to them.
+    references : int, default 4
+        How many complementary pairs of reference models the attacker fits.
+    rows : int, optional
+        Audit a random sample of at most this many rows.
+    epsilon, delta, mu : float
+        The budget of a release method under audit, or of the private release that is set beside any other
+        model: epsilon at delta, or mu in Gaussian DP. With neither, epsilon is 1.
+    compare : bool, default True
+        Whether to make and audit that private release.
+    seed : int, default 0
+        Fixes the splits, the attacks and the models, but never a release's noise.
+    jobs : int, optional
+        How many models to fit at once. By default one for each core, up to eight, and one
         for models that PyTorch already spreads over the cores.
-    checkpoints: a folder for each finished model's answers, from which a stopped audit resumes.
+    checkpoints : path, optional
+        A folder for each finished model's answers, from which a stopped audit resumes.
+
+    Examples
+    --------
+    >>> plan = AuditPlan(person="patient_id", by="ward", repeats=10)
+    >>> round(plan.guarantee.mu, 3)
+    0.268
     """
 
     attacks: Sequence[str] | None = None
     attacker: str = "attention"
     queries: int = 20
+    person: str | int | None = None
+    by: str | int | None = None
     repeats: int = 5
     references: int = 4
     rows: int | None = None
-    epsilon: float = 1.0
+    epsilon: float | None = None
     delta: float = 1e-5
+    mu: float | None = None
     compare: bool = True
     seed: int = 0
     jobs: int | None = None
@@ -52,13 +77,17 @@ class AuditPlan:
         for name, value in (("rows", self.rows), ("jobs", self.jobs)):
             if value is not None:
                 check_at_least(name, value, 1)
-        Guarantee.request(epsilon=self.epsilon, delta=self.delta)
+        if self.epsilon is None and self.mu is None:
+            object.__setattr__(self, "epsilon", 1.0)
+        _ = self.guarantee  # a bad budget is refused now
+        if not all(isinstance(column, str | int | None) for column in (self.person, self.by)):
+            raise InputError("person and by each take the name of one column, or its position in an array.")
         if isinstance(self.attacks, str) or (self.attacks is not None and not self.attacks):
             raise InputError("attacks must be a list of one name or more, such as ['rmia', 'lira'].")
 
     @property
     def guarantee(self) -> Guarantee:
-        return Guarantee.request(epsilon=self.epsilon, delta=self.delta)
+        return Guarantee.request(epsilon=self.epsilon, delta=self.delta, mu=self.mu)
 
 
 def check_at_least(name: str, value: object, least: int) -> None:

@@ -15,7 +15,23 @@ from hushtab.files import whole_file
 
 @dataclass(frozen=True)
 class Audit:
-    """`report` is the content of report.json, and holds only aggregates. The risks are about single rows."""
+    """The result of an audit. It is computed from raw rows, and is not a private release.
+
+    Attributes
+    ----------
+    report : dict
+        The content of report.json, which holds only aggregates.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from hushtab.audit import AuditPlan, audit_estimator
+    >>> plan = AuditPlan(repeats=1, references=1, compare=False, jobs=1)
+    >>> audit = audit_estimator(DecisionTreeClassifier(), *load_wine(return_X_y=True), plan)
+    >>> [group["value"] for group in audit.report["groups"]]
+    [None, '0', '1', '2']
+    """
 
     report: Json
     _positions: Integers = field(repr=False)
@@ -26,6 +42,11 @@ class Audit:
 
         `row` counts the table's rows from 1. A risk is the share of non-members that the row
         outscored while it was a member: a half is chance, and 1 is fully exposed.
+
+        Parameters
+        ----------
+        path : path
+            It is replaced, and only its owner can read it.
         """
         risks = np.column_stack(list(self._risks.values()))
         with whole_file(path, overwrite=True) as draft, draft.open("w", newline="") as file:

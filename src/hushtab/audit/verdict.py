@@ -44,10 +44,10 @@ def judge(dataset: Dataset, experiment: Experiment) -> Json:
 
 
 def _unlike_sides(group: Group, auc: float) -> Json:
-    where = "" if group.column is None else f" where {group.column!r} is {group.value!r}"
+    among = where({"column": group.column, "value": group.value})
     return doubt(
         "unlike-sides",
-        f"Members and non-members{where} can be told apart without the model (AUC {auc:.2f}), so only an "
+        f"Members and non-members{among} can be told apart without the model (AUC {auc:.2f}), so only an "
         "attack that clearly beats that is counted. Draw both sides at random from the same rows.",
     )
 
@@ -65,7 +65,7 @@ def _verdict(groups: list[Json], doubts: list[Json]) -> Json:
         doubts += [
             doubt(
                 "suspected-group",
-                f"There are signs of a leak{_where(group)} (AUC {group['auc']:.2f}), but too few rows or "
+                f"There are signs of a leak{where(group)} (AUC {group['auc']:.2f}), but too few rows or "
                 "repeats to be sure. Audit it with more.",
             )
             for group in groups
@@ -77,7 +77,7 @@ def _verdict(groups: list[Json], doubts: list[Json]) -> Json:
     return verdict | {"group": named[0] if worst is not everyone else None, "doubts": doubts}
 
 
-def _where(group: Json | None) -> str:
+def where(group: Json | None) -> str:
     return f" where {group['column']!r} is {group['value']!r}" if group and group["column"] else ""
 
 
@@ -89,7 +89,7 @@ _FINDINGS = {
 }
 _IN_DOUBT = "This audit cannot tell how much this model gives away"
 _MORE = "Audit it with more rows or repeats"
-_RELEASE = "make a private release (hushtab release), whose guarantee holds against every attacker"
+_RELEASE = "make a private release (hushtab release{flags}), whose guarantee holds against every attacker"
 
 
 def in_words(report: Json) -> Json:
@@ -98,8 +98,9 @@ def in_words(report: Json) -> Json:
     is_in_doubt = verdict["level"] == "inconclusive" and verdict["doubts"]
     finding = _IN_DOUBT if is_in_doubt else _FINDINGS[verdict["level"]]
     if verdict["group"]:
-        finding += f", most of all{_where(verdict['group'])}"
-    return {"finding": f"{finding}.", "recommendation": " ".join(_advice(report))}
+        finding += f", most of all{where(verdict['group'])}"
+    advice = " ".join(_advice(report)).format(flags=" --person" if report["protocol"]["person"] else "")
+    return {"finding": f"{finding}.", "recommendation": advice}
 
 
 def _advice(report: Json) -> list[str]:

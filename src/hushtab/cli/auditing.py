@@ -45,7 +45,9 @@ class ProtocolFlags:
         Literal["probabilities", "attention"] | None,
         _protocol("What attacks see. Default: attention too, if there is any; probabilities in harden."),
     ] = None
-    queries: Annotated[int, _protocol("How many that crossover and jump each put about a row.")] = 20
+    attack_queries: Annotated[int, _protocol("How many that crossover and jump each put about a row.")] = 20
+    person: Annotated[str | None, _protocol("The column of person IDs: splits and scores people.")] = None
+    by: Annotated[str | None, _protocol("A column whose levels each get a verdict, as classes do.")] = None
     repeats: Annotated[int, _protocol("How many times to draw members and fit the model.")] = 5
     references: Annotated[int | None, _protocol("Pairs of reference models. Default: 4; 2 in a study.")] = (
         None
@@ -54,8 +56,9 @@ class ProtocolFlags:
     seed: Annotated[int, _protocol("Fixes the splits and the models, but not a release's noise.")] = 0
     jobs: Annotated[int | None, _protocol("Models to fit at once. Default: up to 8; 1 with PyTorch.")] = None
     scheduler: Annotated[str | None, _protocol("Fit on this Dask cluster, which will see raw rows.")] = None
-    epsilon: Annotated[float, _release("The budget of a release method, audited or compared.")] = 1.0
-    delta: Annotated[float, _release("Its delta.")] = 1e-5
+    epsilon: Annotated[float | None, _release("A release's budget, audited or compared. Default: 1.")] = None
+    mu: Annotated[float | None, _release("That budget in Gaussian DP, instead of --epsilon.")] = None
+    delta: Annotated[float, _release("The budget's delta.")] = 1e-5
 
     @contextmanager
     def running(self, output: Path, **defaults: Any) -> "Iterator[AuditPlan]":
@@ -64,6 +67,7 @@ class ProtocolFlags:
         from hushtab.cluster import joblib_on
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
+        given["queries"] = given.pop("attack_queries")
         if self.attacks is not None:
             given["attacks"] = listed(self.attacks, str, "--attacks")
         with work_folder(output) as checkpoints, joblib_on(given.pop("scheduler", None)):

@@ -59,7 +59,7 @@ def study(
     options = read.options(private=False)
     with protocol.running(output, references=2) as plan:
         table, declared = reading.table_and_schema(data, options, schema, target, classes)
-        dataset = read_dataset(table, declared, None)[0].sample(plan.rows, plan.seed)
+        dataset = read_dataset(table, declared, None, plan)[0].sample(plan.rows, plan.seed)
         if kind == "grid":
             names = listed(defences or "targeted-kanon", str, "--defences")
             report = sweeps.defence_grid(

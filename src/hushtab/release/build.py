@@ -85,12 +85,18 @@ def make_release(
 
 
 def fit_encoded(
-    x: Floats, y: Integers, layout: Layout, guarantee: Guarantee, method: str, options: Options | None = None
+    x: Floats,
+    y: Integers,
+    layout: Layout,
+    guarantee: Guarantee,
+    method: str,
+    options: Options | None = None,
+    persons: Integers | None = None,
 ) -> Model:
     """A method's model through the real curator, with no ledger and no file: for audits and benchmarks."""
     chosen = find_method(method, options)
     chosen.check(layout)
-    return chosen.fit(internal_curator(LocalRows.of_arrays(x, y), guarantee), layout)
+    return chosen.fit(internal_curator(LocalRows.of_arrays(x, y, persons), guarantee), layout)
 
 
 def refuse_as_public(data: object, options: Options | None) -> None:

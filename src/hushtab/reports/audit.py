@@ -12,7 +12,28 @@ __all__ = ["write_report"]
 
 
 def write_report(report: Json, folder: str | os.PathLike[str]) -> None:
-    """Writes an audit's `report` into `folder`, in place of any earlier one."""
+    """Write an audit as report.html and report.json, in place of any earlier ones.
+
+    Parameters
+    ----------
+    report : dict
+        An `Audit`'s report, or the content of a report.json.
+    folder : path
+        It is made if it does not exist.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from hushtab.audit import AuditPlan, audit_estimator
+    >>> plan = AuditPlan(repeats=1, references=0, compare=False, jobs=1)
+    >>> audit = audit_estimator(GaussianNB(), *load_wine(return_X_y=True), plan)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(audit.report, folder)
+    ...     sorted(os.listdir(folder))
+    ['report.html', 'report.json']
+    """
     write_page_and_json(Path(folder), "report", report, _audit_page(report))
 
 

@@ -13,6 +13,7 @@ from hushtab.audit.defences.settings import Defence, LeaveNearestOut, check_defe
 from hushtab.audit.loading import SchemaSource, open_for_audit, read_dataset
 from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.targets.defended import defended_target
+from hushtab.audit.targets.interface import Fitted
 from hushtab.audit.targets.registry import check_model, named_target
 from hushtab.errors import InputError
 from hushtab.tables.encode import encode_features
@@ -72,27 +73,27 @@ class HardenedClassifier:
             raise InputError("backbone is another name for model. Give one of them.")
         model = backbone if model is None else model
         self.defence = defence
-        self._served: _NamedModel | OwnModel
+        self.served: NamedModel | OwnModel
         if isinstance(model, str):
-            self._served = _NamedModel(model, weights, data, schema, target, defence)
+            self.served = NamedModel(model, weights, data, schema, target, defence)
         elif schema is None and weights is None:
-            self._served = OwnModel(model, data, target, defence)
+            self.served = OwnModel(model, data, target, defence)
         else:
             raise InputError(
                 "A scikit-learn classifier takes no schema and no weights. Give the target alone."
             )
-        self.classes_: NDArray[Any] = np.array(self._served.classes)
+        self.classes_: NDArray[Any] = np.array(self.served.classes)
 
     def predict_proba(self, X: object) -> Floats:
         """[rows, classes], in the order of `classes_`. `X` has the columns of `data`."""
-        return self._served.probabilities(X)
+        return self.served.probabilities(X)
 
     def predict(self, X: object) -> NDArray[Any]:
         """The likeliest class of each row."""
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
-class _NamedModel:
+class NamedModel:
     def __init__(
         self,
         name: str,
@@ -110,14 +111,22 @@ class _NamedModel:
         self.target = defended_target(named_target(name, rows, AuditPlan(), weights=weights), defence)
         # Every server must deal the same folds, but nobody may foresee which weights are dropped.
         seed = 0 if isinstance(defence, LeaveNearestOut) else secrets.randbits(128)
-        self.answer = self.target.seen_by("probabilities")(rows.x, rows.y, rows.layout, seed)
+        self._fitting = rows.x, rows.y, rows.layout, seed
+        self.answer = self.target.seen_by("probabilities")(*self._fitting)
 
-    def probabilities(self, X: object) -> Floats:
+    def seen_by(self, attacker: str) -> Fitted:
+        """For an audit: the same model, which also shows its attention if the attacker sees that."""
+        sees_more = self.target.has_attention and attacker == "attention"
+        return self.target.fit(*self._fitting) if sees_more else self.answer
+
+    def encode(self, X: object) -> Floats:
         names = list(self.schema.columns)
         table = open_for_audit(X, names)
         if isinstance(X, np.ndarray | list):
             table = table.renamed(names)
-        parts = [
-            self.answer(encode_features(cells, self.schema)).probabilities for cells in table.chunks(names)
-        ]
-        return np.vstack([np.empty((0, len(self.classes))), *parts])
+        parts = [encode_features(cells, self.schema) for cells in table.chunks(names)]
+        return np.vstack([np.empty((0, len(names))), *parts])
+
+    def probabilities(self, X: object) -> Floats:
+        x = self.encode(X)
+        return self.answer(x).probabilities if len(x) else np.empty((0, len(self.classes)))

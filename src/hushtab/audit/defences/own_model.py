@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from hushtab.arrays import Floats, Integers
@@ -12,7 +11,7 @@ from hushtab.audit import frames
 from hushtab.audit.defences.settings import Defence, LeaveNearestOut
 from hushtab.audit.defences.split_ai import SplitAI
 from hushtab.audit.targets.interface import Answers
-from hushtab.audit.targets.sklearn_api import Decode, fitted_estimator
+from hushtab.audit.targets.sklearn_api import Decode, fitted_estimator, refittable
 from hushtab.errors import InputError
 from hushtab.tables.layout import Levels
 
@@ -48,7 +47,9 @@ class OwnModel:
 
         def fit_rows(rows: Integers) -> _Fold:
             y = np.asarray(self.classes)[dataset.y[rows]]
-            model = clone(estimator) if len(set(y)) > 1 else DummyClassifier()  # most refuse a single class
+            model = (
+                refittable(estimator) if len(set(y)) > 1 else DummyClassifier()
+            )  # most refuse a single class
             self._folds.append(_Fold(model.fit(_take(table, rows), y), decode, self.classes))
             return self._folds[-1]
 

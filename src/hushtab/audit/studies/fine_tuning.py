@@ -46,7 +46,7 @@ def fine_tuning(dataset: Dataset, backbone: Backbone, schedule: Schedule, plan: 
         raise InputError(f"{backbone.name} cannot be fine-tuned here. Choose icl or tabdpt.")
     if len(dataset) < 2 * LEAST_ROWS:
         raise InputError(f"This study needs at least {2 * LEAST_ROWS} labelled rows, and has {len(dataset)}.")
-    splits = draw_splits(dataset.y, plan)
+    splits = draw_splits(dataset.y, plan, persons=dataset.person_codes)
     context = splits.population
     probes = Probes(splits.pool, context[:0], plan.seed)
 

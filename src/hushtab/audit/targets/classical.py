@@ -27,6 +27,7 @@ class Family:
     fit: Callable[[Hyperparameters, Floats, Integers, Layout, int], Fitted]
     defaults: Hyperparameters
     suggest: Callable[[Any, int, int], Hyperparameters]  # an Optuna trial, rows, columns
+    uses_torch: bool = False
 
 
 def _fit_forest(settings: Hyperparameters, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
@@ -145,6 +146,9 @@ FAMILIES = {
     "lightgbm": Family(_fit_lightgbm, {"n_estimators": 100}, _suggest_lightgbm),
     "mlp": Family(_fit_mlp, {"learning_rate_init": 1e-3, "batch_size": 256}, _suggest_mlp),
     "tabnet": Family(
-        _fit_tabnet, {"width": 32, "steps": 3, "gamma": 1.3, "learning_rate": 0.02}, _suggest_tabnet
+        _fit_tabnet,
+        {"width": 32, "steps": 3, "gamma": 1.3, "learning_rate": 0.02},
+        _suggest_tabnet,
+        uses_torch=True,
     ),
 }

@@ -36,6 +36,7 @@ class Target:
     is_routed: bool = False  # whether a query's nearest row decides which model answers
     served: Learner | None = None  # the same as `fit` but for showing no attention, where that shows some
     backbone: Backbone | None = None
+    for_persons: Callable[[Integers], Learner] | None = None  # `fit`, if it must know whose each row is
     prefitted: tuple[str, ...] = ()  # the kinds of its parts that `fit` does not refit
 
     def seen_by(self, attacker: str) -> Learner:

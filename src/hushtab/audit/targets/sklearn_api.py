@@ -1,20 +1,67 @@
 """Any scikit-learn classifier as a target."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
 from hushtab.arrays import Floats, Integers
-from hushtab.audit.targets.interface import Answers, Fitted
+from hushtab.audit.targets.boosting import library_of, refittable_trees
+from hushtab.audit.targets.interface import Answers, Fitted, Target
+from hushtab.audit.targets.parts import fitted_parts, lenient
 from hushtab.errors import InputError
 from hushtab.tables.layout import Layout
 
 Decode = Callable[[Floats], Any]
+
+
+def is_cloneable(model: Any) -> bool:
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        return False
+    try:
+        clone(model)
+    except (TypeError, RuntimeError, AttributeError):
+        return False
+    return True
+
+
+def refittable(model: Any) -> Any:
+    """An unfitted copy that can be fitted to any part of the rows, with nothing else passed to `fit`."""
+    if library_of(model):
+        return refittable_trees(model)
+    copy = clone(model)
+    if isinstance(model, Pipeline) and library_of(last := model.steps[-1][1]):
+        copy.steps[-1] = model.steps[-1][0], refittable_trees(last)
+    return lenient(copy)
+
+
+def estimator_target(model: Any, decode: Decode, labels: Sequence[object]) -> Target:
+    template = refittable(model)
+    fit = partial(fit_estimator, template, decode=decode, labels=labels)
+    return Target(type(model).__name__, fit, prefitted=fitted_parts(template))
+
+
+@contextmanager
+def answered(action: str) -> Iterator[None]:
+    """Runs the user's model without its expected warnings, and says that an error is the model's."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "Found unknown categories|The argument 'eval_set' is deprecated")
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            raise InputError(
+                f"The model could not {action}. It raised {type(error).__name__}: {error}"
+            ) from error
 
 
 def fit_estimator(
@@ -34,8 +81,7 @@ def fit_estimator(
     model = clone(estimator)
     unseeded = [key for key, value in model.get_params().items() if value is None]
     model.set_params(**{key: seed for key in unseeded if key.split("__")[-1] == "random_state"})
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with answered("be fitted to part of the rows"):
         model.fit(decode(x), np.asarray(labels)[y])
     return fitted_estimator(model, decode, labels)
 
@@ -44,6 +90,7 @@ def fitted_estimator(model: Any, decode: Decode, labels: Sequence[object]) -> Fi
     """Matches the model's classes to `labels` by value. A class that it never saw gets probability zero."""
     if not hasattr(model, "classes_"):
         raise InputError("The model has no classes_. Give a fitted classifier.")
+    model = lenient(model)
     known = {label: column for column, label in enumerate(np.asarray(model.classes_).tolist())}
     shared = [code for code, label in enumerate(labels) if label in known]
     if not shared:
@@ -55,7 +102,8 @@ def fitted_estimator(model: Any, decode: Decode, labels: Sequence[object]) -> Fi
 
     def answer(queries: Floats) -> Answers:
         probabilities = np.zeros((len(queries), len(labels)))
-        probabilities[:, shared] = _probabilities(model, decode(queries))[:, columns]
+        with answered("predict"):
+            probabilities[:, shared] = _probabilities(model, decode(queries))[:, columns]
         return Answers(probabilities)
 
     return answer
