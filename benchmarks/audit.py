@@ -1,6 +1,6 @@
 """Reproduce the figures of docs/audit.md and docs/defences.md, as Markdown rows.
 
-python benchmarks/audit.py attacks|time|bound|defences TABLE.csv.gz [--models A,B] [--repeats 5] ...
+python benchmarks/audit.py attacks|groups|false-alarms|time|bound|defences TABLE.csv.gz [--models A,B] ...
 
 The schema is TABLE.schema.json, beside the table. Everything runs in this process.
 """
@@ -8,16 +8,23 @@ The schema is TABLE.schema.json, beside the table. Everything runs in this proce
 import argparse
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hushtab.audit import AuditPlan, audit_table
+from hushtab.audit.assemble import audit_target
 from hushtab.audit.defences.settings import make_defence
 from hushtab.audit.loading import read_dataset
 from hushtab.audit.metrics import Json
 from hushtab.audit.studies.sweeps import measure
 from hushtab.audit.targets.backbones import NamedBackbone, backbone_target
+from hushtab.audit.targets.interface import Target
+from hushtab.audit.targets.sklearn_api import fit_estimator
 from hushtab.cli.main import run
 
 ATTACKS = ["rmia", "lira", "attack-p"]
@@ -28,13 +35,13 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def plan_of(given: argparse.Namespace, attacks: list[str]) -> AuditPlan:
+def plan_of(given: argparse.Namespace, attacks: list[str] | None) -> AuditPlan:
     return AuditPlan(
         attacks=attacks, repeats=given.repeats, references=given.references, jobs=1, compare=False
     )
 
 
-def report_of(given: argparse.Namespace, model: str, attacks: list[str]) -> Json:
+def report_of(given: argparse.Namespace, model: str, attacks: list[str] | None) -> Json:
     plan = plan_of(given, attacks)
     return audit_table(given.table, schema=given.schema, model=model, tune=given.tune, plan=plan).report
 
@@ -78,7 +85,7 @@ def bound(given: argparse.Namespace) -> None:
     row("Model", "Strongest attack", "AUC", "TPR at 1% FPR", "Over the bound", "Accuracy")
     for model in (given.models or "forest,steered,privtab,tabpate").split(","):
         report = report_of(given, model, [*ATTACKS, "rmia-online", "lira-online"])
-        verdict, ceiling = report["verdict"], report["bound"]
+        verdict, ceiling = report["groups"][0], report["bound"]
         sides = [figures["two_sided"] for figures in report["attacks"].values()]
         best = max(sides, key=lambda side: side["tpr_at_fpr"]["0.01"])
         row(
@@ -92,6 +99,30 @@ def bound(given: argparse.Namespace) -> None:
             f"{report['utility']['accuracy']:.1%}",
         )
     row("bound", "", f"{ceiling['auc']:.3f}", f"{ceiling['tpr_at_fpr']['0.01']:.1%}", "", "")
+
+
+def groups(given: argparse.Namespace) -> None:
+    row("Model", "Group", "Level", "Strongest attack", "AUC", "TPR at 1% FPR", "TPR at no false alarm")
+    for model in (given.models or "lightgbm").split(","):
+        for group in report_of(given, model, None)["groups"]:
+            figures = (group.get(key) for key in ("auc", "tpr_at_1_percent", "tpr_at_no_false_alarm"))
+            shown = ("" if figure is None else f"{figure:.3f}" for figure in figures)
+            row(model, group["value"] or "everyone", group["level"], group.get("attack", ""), *shown)
+
+
+def false_alarms(given: argparse.Namespace) -> None:
+    """The verdicts of 100 audits of a model that was fitted to other rows, and learns nothing from these."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    dataset = read_dataset(given.table, given.schema, None)[0]
+    outside, audited = (dataset.take(np.arange(start, len(dataset), 2)) for start in (0, 1))
+    forests = [
+        fit_estimator(ExtraTreesClassifier(5, min_samples_leaf=5), outside.x, outside.y, outside.layout, seed)
+        for seed in range(20)
+    ]
+    target = Target("unrelated", lambda x, y, layout, seed: forests[seed % len(forests)])
+    plans = (replace(plan_of(given, None), seed=seed) for seed in range(100))
+    print(Counter(audit_target(audited, target, plan).report["verdict"]["level"] for plan in plans))
 
 
 def defences(given: argparse.Namespace) -> None:
@@ -122,6 +153,7 @@ def defences(given: argparse.Namespace) -> None:
 
 def main() -> None:
     measurements = {"attacks": attacks, "time": time_in_forest, "bound": bound, "defences": defences}
+    measurements |= {"groups": groups, "false-alarms": false_alarms}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measurement", choices=measurements)
     parser.add_argument("table", type=Path)

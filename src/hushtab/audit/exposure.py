@@ -23,23 +23,18 @@ _FALSE_SUSPICIONS = 0.1  # likewise, that some group keeps it from being called 
 _RATE = 0.01
 
 
-def error_share(groups: int, *, is_everyone: bool) -> float:
-    """Bonferroni's correction. Everyone gets half of the allowed errors, and the groups share the rest."""
-    return 0.5 if is_everyone else 0.5 / groups
+def exposure(attacks: Mapping[str, Sequence[Roc]], groups: int = 0, floor: float | None = None) -> Json:
+    """The strongest attack on everyone, or on one of so many `groups`, and the `level` that it earns.
 
-
-def exposure(attacks: Mapping[str, Sequence[Roc]], share: float = 1.0, floor: float | None = None) -> Json:
-    """The strongest attack on one group, and the `level` that the group earns.
-
-    The group may use a `share` of the false alarms. `floor` is an AUC that is reached without the model,
-    which an attack must then beat instead of chance. A group that is `suspected` would have shown
-    a large leak under a looser test.
+    `floor` is an AUC that is reached without the model, which an attack must then beat instead of
+    chance. A group that is `suspected` would have shown a large leak under a looser test.
     """
+    share = 0.5 / max(groups, 1)  # Bonferroni: everyone gets half of the errors, and the groups the rest
     aucs = {name: two_sided(mean_auc(rocs)) for name, rocs in attacks.items()}
     intervals = {name: auc_interval(_better_way(rocs)) for name, rocs in attacks.items()}
     both_ways = [way for rocs in attacks.values() for way in (rocs, [roc.reversed() for roc in rocs])]
     looks = 2 * len(both_ways)  # each way of each attack is tested by its AUC and by its TPR
-    auc_tests = [(mean_auc(rocs), _auc_p_value(rocs, floor)) for rocs in both_ways]
+    auc_tests = [(_auc(rocs, groups > 0), _auc_p_value(rocs, floor)) for rocs in both_ways]
     tpr_tests = [(_tpr(rocs) * _discount(rocs), _tpr_p_value(rocs)) for rocs in both_ways if floor is None]
 
     def shown(error: float) -> tuple[float, float]:
@@ -73,6 +68,12 @@ def _better_way(rocs: Sequence[Roc]) -> Sequence[Roc]:
     return [roc.reversed() for roc in rocs] if mean_auc(rocs) < 0.5 else rocs
 
 
+def _auc(rocs: Sequence[Roc], is_one_of_many: bool) -> float:
+    """The most exposed group is partly the luckiest, so a small leak in it must clear a standard error."""
+    auc = mean_auc(rocs)
+    return auc - _null_deviation(rocs) if is_one_of_many and auc < LOW_BELOW_AUC else auc
+
+
 def _tpr(rocs: Sequence[Roc], rate: float = _RATE) -> float:
     return float(np.mean([roc.counts_at(rate)[1] / roc.members for roc in rocs]))
 
@@ -82,10 +83,15 @@ def _discount(rocs: Sequence[Roc]) -> float:
     return min(1.0, _RATE * (min(roc.non_members for roc in rocs) + 1))
 
 
-def _auc_p_value(rocs: Sequence[Roc], floor: float | None) -> float:
-    """Mann and Whitney's one-sided test, summed over repeats. Ties only make it more cautious."""
+def _null_deviation(rocs: Sequence[Roc]) -> float:
+    """Of the mean AUC, if scores say nothing of membership. Ties only make the true one smaller."""
     variance = sum((roc.members + roc.non_members + 1) / (12 * roc.members * roc.non_members) for roc in rocs)
-    return float(ndtr(((floor or 0.5) - mean_auc(rocs)) * len(rocs) / math.sqrt(variance)))
+    return math.sqrt(variance) / len(rocs)
+
+
+def _auc_p_value(rocs: Sequence[Roc], floor: float | None) -> float:
+    """Mann and Whitney's one-sided test, summed over repeats."""
+    return float(ndtr(((floor or 0.5) - mean_auc(rocs)) / _null_deviation(rocs)))
 
 
 def _tpr_p_value(rocs: Sequence[Roc]) -> float:

@@ -5,7 +5,7 @@ from hushtab.audit.blind import blind_scores
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.doubts import doubt, doubts_about
 from hushtab.audit.experiment import Experiment
-from hushtab.audit.exposure import CUT_OFFS, error_share, exposure
+from hushtab.audit.exposure import CUT_OFFS, exposure
 from hushtab.audit.groups import LEAST_IN_GROUP, Group, curves_within, groups_of, side_sizes
 from hushtab.audit.metrics import Json, mean_auc
 
@@ -20,14 +20,14 @@ def judge(dataset: Dataset, experiment: Experiment) -> Json:
     groups = list(groups_of(dataset, splits))
     sizes = [side_sizes(splits, group.rows) for group in groups]
     measured = [index for index, sides in enumerate(sizes) if not index or min(sides) >= LEAST_IN_GROUP]
-    shares = {index: error_share(len(measured) - 1, is_everyone=not index) for index in measured}
+    rivals = {index: len(measured) - 1 if index else 0 for index in measured}
 
     floors: dict[int, float] = {}
     if splits.is_given:
         blind: list[Floats] = [blind_scores(dataset.take(splits.pool), splits.targets[0])]
         rocs = {index: curves_within(splits, blind, groups[index].rows) for index in measured}
         aucs = {index: mean_auc(rocs[index]) for index in measured}
-        shown = [i for i in measured if exposure({"blind": rocs[i]}, shares[i])["level"] in CUT_OFFS]
+        shown = [i for i in measured if exposure({"blind": rocs[i]}, rivals[i])["level"] in CUT_OFFS]
         if shown := [index for index in shown if aucs[index] > 0.5]:
             floors = {index: max(auc, 0.5) + _BLIND_MARGIN for index, auc in aucs.items()}
             doubts.insert(0, _unlike_sides(groups[shown[0]], aucs[shown[0]]))
@@ -35,10 +35,10 @@ def judge(dataset: Dataset, experiment: Experiment) -> Json:
     figures = []
     for index, (group, (members, non_members)) in enumerate(zip(groups, sizes, strict=True)):
         line: Json = {"column": group.column, "value": group.value, "level": None}
-        if index in shares:
+        if index in rivals:
             curves = {name: result.curves(group.rows) for name, result in experiment.results.items()}
             if curves := {name: found for name, found in curves.items() if found}:
-                line |= exposure(curves, shares[index], floors.get(index))
+                line |= exposure(curves, rivals[index], floors.get(index))
         figures.append(line | {"members": members, "non_members": non_members})
     return {"verdict": _verdict(figures, doubts), "groups": figures}
 
@@ -150,7 +150,7 @@ def _advice(report: Json) -> list[str]:
 def query_warning(queries: int) -> str:
     return (
         f"The attacks on leave-nearest-out put {queries} queries about each person. More queries find more, "
-        "so limit and log each user's queries, and audit with --queries at that limit."
+        "so limit and log each user's queries, and audit with --attack-queries at that limit."
     )
 
 
