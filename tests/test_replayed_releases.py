@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from hushtab import Schema
+from hushtab import InputError, Schema
 from hushtab.access import PrivacyTerms
 from hushtab.audit.verify.rehearsal import Replay
 from hushtab.methods.registry import METHODS
@@ -31,7 +31,7 @@ ODD_CELLS = [
     "north",
 ]
 OPTIONS = {"tabpate": {"teachers": 4, "max_queries": 20, "max_answers": 20}}
-UNDECLARED = Schema(target="outcome", classes=["no", "yes"], columns={"age": {}, "ward": {}})
+UNDECLARED = Schema(target="outcome", columns={"age": {}, "ward": {}})
 
 
 @pytest.fixture(autouse=True)
@@ -69,9 +69,11 @@ def test_neighbours_that_hear_the_same_answers_write_the_same_bytes(method, hold
         for table in rng.permutation(neighbours(rng, size, person is not None)):
             replay = Replay(script)
             terms = PrivacyTerms(epsilon=10, person=person, holdout=holdout, check=False, observer=replay)
-            written.append(
-                release_bytes(make_release(open_table(table), schema, terms, method, OPTIONS.get(method)))
-            )
+            try:
+                release = make_release(open_table(table), schema, terms, method, OPTIONS.get(method))
+                written.append(release_bytes(release))
+            except InputError as refusal:  # by the noisy counts of labels, which are replayed too
+                written.append(str(refusal))
             script = replay.exchanges
-        assert script
+        assert isinstance(written[0], bytes) or (size <= 1 and schema is UNDECLARED)
         assert written[0] == written[1], size

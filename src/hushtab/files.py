@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import secrets
 import stat
 import sys
@@ -16,8 +17,7 @@ Location = str | os.PathLike[str]
 RELEASE_BYTES = 4 * 2**20  # room for nearly any release, claimed before its budget is spent
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LONGEST_HEADER = 2**26
-_DATA_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".pt", ".safetensors"}
-_DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".dta", ".sav", ".xpt", ".sas7bdat"}
+_SNIFFED_BYTES = 2**16
 
 
 @contextmanager
@@ -28,6 +28,11 @@ def whole_file(path: Location, *, overwrite: bool, reserve: int = 0) -> Iterator
     A file that is replaced keeps its permissions. A ledger or a release is never replaced.
     """
     path = Path(path)
+    try:
+        with suppress(FileNotFoundError):
+            path.lstat()  # the draft has another name, so nothing else would try this one before the end
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if not overwrite and os.path.lexists(path):
@@ -57,20 +62,27 @@ def whole_file(path: Location, *, overwrite: bool, reserve: int = 0) -> Iterator
             draft.unlink()
 
 
-def refuse_to_replace(output: Location, *inputs: Location | None, writes: tuple[str, ...]) -> None:
-    """Refuses an output that is one of the inputs, or a data file of another kind than the command `writes`.
+def refuse_to_replace(
+    output: Location, *inputs: Location | None, suffix: str | None = None, mark: str | None = None
+) -> None:
+    """Refuses an output that is one of the inputs, or that is a file of another kind than will be written.
 
-    An input of "-" is whatever standard input was redirected from. `writes` holds suffixes.
+    A file is of that kind if it is empty, has the `suffix`, or starts as the regular expression `mark` says.
+    An input of "-" is whatever standard input was redirected from.
     """
     output = Path(output)
-    if not output.is_file():
+    if not (start := _first_bytes(output, _SNIFFED_BYTES)):
         return
     if any(given is not None and is_same_file(output, given) for given in inputs):
         raise InputError(f"{output} is one of this command's inputs, and would be lost. Choose another name.")
-    if output.suffix.lower() in _DATA_SUFFIXES - set(writes) and output.stat().st_size:
-        raise InputError(
-            f"{output} holds data, and would be lost. Choose another name, which ends in {writes[0]}."
-        )
+    if output.suffix.lower() != suffix and not (mark and re.match(mark.encode(), start)):
+        raise InputError(f"{output} holds something else, and would be lost. Choose another name.")
+
+
+def refuse_to_replace_report(folder: Path, stem: str, *inputs: Location | None) -> None:
+    """The same for a report's page and its JSON."""
+    for suffix in (".html", ".json"):
+        refuse_to_replace(folder / f"{stem}{suffix}", *inputs, suffix=suffix)
 
 
 def is_same_file(one: Location, other: Location) -> bool:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from hushtab import PrivateClassifier
+from hushtab import InputError, PrivateClassifier
 from hushtab.privacy.ledger import Ledger
 from hushtab.privacy.rows import spill
 from support.cli import hushtab
-from support.patients import patients
+from support.patients import SCHEMA, patients
 
 RELEASE = (
     "release",
@@ -37,6 +37,7 @@ def originals(tmp_path_factory):
     folder, table = tmp_path_factory.mktemp("originals"), patients(2000).rename(columns={"age": "age ≥18"})
     table.to_csv(folder / "t.csv", index=False)
     table.drop(columns="outcome").to_csv(folder / "new.csv", index=False)
+    table.to_csv(folder / "t.txt", index=False)
     table.to_parquet(folder / "t.parquet")
     PrivateClassifier(epsilon=3).fit(table, "outcome").save(folder / "m.hush")
     shutil.copy(folder / "m.hush", folder / "renamed")
@@ -59,7 +60,7 @@ def process(*words, env=(), **keywords):
     return subprocess.run(command, env=os.environ | dict(env), check=False, **streams | keywords)
 
 
-@pytest.mark.parametrize("victim", ["l.db", "m.hush", "renamed", "t.csv", "new.csv", "t.parquet"])
+@pytest.mark.parametrize("victim", ["l.db", "m.hush", "renamed", "t.csv", "new.csv", "t.parquet", "t.txt"])
 @pytest.mark.parametrize("command", [("predict", "m.hush", "new.csv", "-o"), ("inspect", "m.hush", "--html")])
 def test_no_output_replaces_a_ledger_a_release_or_a_table(command, victim):
     before = Path(victim).read_bytes()
@@ -67,6 +68,42 @@ def test_no_output_replaces_a_ledger_a_release_or_a_table(command, victim):
     assert (refused.code, Path(victim).read_bytes()) == (2, before)
     assert f"{victim} " in refused.err
     assert "would be lost" in refused.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("study", "columns", "t.csv", "--model", "forest", "--schema", "study.json", "-o", "."),
+        ("audit", "t.csv", "--model", "forest", "--schema", "report.json", "-o", "."),
+        ("audit", "t.csv", "--model", "forest", "--target", "outcome", "-o", "out", "--row-risks", "new.csv"),
+        ("pretrain", "steered", "--start-from", "w.safetensors", "-o", "w.safetensors"),
+    ],
+)
+def test_no_other_command_replaces_its_input_or_a_table(command):
+    for name in ("study.json", "report.json", "w.safetensors"):
+        Path(name).write_text(SCHEMA.to_json())
+    refused = hushtab(*command)
+    assert (refused.code, "would be lost" in refused.err) == (2, True)
+
+
+def test_a_schema_is_not_saved_over_a_table():
+    with pytest.raises(InputError, match="would be lost"):
+        SCHEMA.save("t.csv")
+
+
+def test_earlier_output_is_replaced_whatever_its_name():
+    for _ in range(2):
+        assert hushtab("predict", "m.hush", "t.csv", "-o", "scores.txt").code == 0
+
+
+def test_an_impossible_name_is_found_before_the_charge():
+    assert (hushtab(*RELEASE, "-o", "a" * 300).code, charges()) == (2, 0)
+
+
+@posix_only
+def test_a_closed_standard_output_is_refused():
+    done = process("predict", "m.hush", "new.csv", stdout=None, preexec_fn=lambda: os.close(1))
+    assert (done.returncode, b"closed" in done.stderr) == (2, True)
 
 
 def test_a_release_is_not_named_as_the_ledgers_journal():

@@ -60,9 +60,9 @@ def test_a_row_of_units_draws_a_notice(predict):
 
 def test_weights_may_name_a_repository(predict, monkeypatch):
     asked, read = [], file.read_release
-    monkeypatch.setattr(file, "read_release", lambda path, options: asked.append(options) or read(path))
+    monkeypatch.setattr(file, "read_release", lambda path, weights: asked.append(weights) or read(path))
     assert predict(NEW, "--weights", "hf:maker/model").code == 0
-    assert asked == [{"weights": "hf:maker/model"}]
+    assert asked == ["hf:maker/model"]
 
 
 def test_a_quoted_line_break_needs_no_flag(predict):

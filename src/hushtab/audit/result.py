@@ -10,7 +10,9 @@ from hushtab.arrays import Floats, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.experiment import AttackResult, Experiment
 from hushtab.audit.metrics import Json, mean_auc
-from hushtab.files import whole_file
+from hushtab.files import refuse_to_replace, whole_file
+
+ROW_RISKS_MARK = "row,"  # how such a file starts
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,9 @@ class Audit:
         Parameters
         ----------
         path : path
-            It is replaced, and only its owner can read it.
+            An earlier file of risks is replaced, and only its owner can read it.
         """
+        refuse_to_replace(path, mark=ROW_RISKS_MARK)
         risks = np.column_stack(list(self._risks.values()))
         with whole_file(path, overwrite=True) as draft, draft.open("w", newline="") as file:
             draft.chmod(0o600)

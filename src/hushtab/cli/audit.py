@@ -13,7 +13,7 @@ from hushtab.cli.auditing import flag, refuse_flags
 from hushtab.cli.defences import DefenceFlags
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
-from hushtab.files import refuse_to_replace, whole_file
+from hushtab.files import refuse_to_replace, refuse_to_replace_report, whole_file
 
 _FILES = "Or a fitted model's file, with --member: a release, or a LightGBM or XGBoost model."
 _option = partial(flag, "Private release")
@@ -60,6 +60,7 @@ def audit(
 ) -> None:
     """Measure how much a model gives away about who is in its data. Run it again to resume."""
     from hushtab.audit import audit_predictions, audit_table
+    from hushtab.audit.result import ROW_RISKS_MARK
     from hushtab.audit.targets.registry import is_model_file
     from hushtab.methods.registry import METHODS
     from hushtab.reports.audit import write_report
@@ -73,10 +74,9 @@ def audit(
     reports = [output / "report.html", output / "report.json"]
     if row_risks and row_risks.resolve() in [path.resolve() for path in reports]:
         raise InputError(f"--row-risks would overwrite {row_risks}. Choose another name.")
-    for path in (*reports, *([row_risks] if row_risks else [])):
-        refuse_to_replace(
-            path, data, schema, weights, model, writes=(path.suffix,) if path in reports else (".csv",)
-        )
+    refuse_to_replace_report(output, "report", data, schema, weights, model)
+    if row_risks:
+        refuse_to_replace(row_risks, data, schema, weights, model, mark=ROW_RISKS_MARK)
 
     with (
         protocol.running(output, compare=compare) as plan,

@@ -31,7 +31,7 @@ def inspect(
         return
     if as_json:
         raise InputError("Give --json or --html, not both.")
-    refuse_to_replace(html, model, weights, writes=(".html",))
+    refuse_to_replace(html, model, weights, suffix=".html", mark="<!doctype html>")
     from hushtab.reports.card import render_card
 
     page = render_card(read_release(model, weights), model)

@@ -55,7 +55,9 @@ def run(arguments: list[str] | None = None) -> int:
         try:
             code = _exit_code(arguments)
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has seen enough, as `head` does
+        except BrokenPipeError as error:  # the reader has seen enough, as `head` does
+            for note in vars(error).get("__notes__", ()):
+                notice(f"The output was cut short. {note}")
             console.discard(sys.stdout)
             return _BROKEN_PIPE
         except InputError as error:

@@ -35,7 +35,7 @@ def predict(
     options = read.options(private=False)
     release = read_release(model, weights)
     if output != "-":
-        refuse_to_replace(output, model, data, weights, writes=(".csv", ".tsv"))
+        refuse_to_replace(output, model, data, weights, suffix=".csv", mark="(.*,)?prediction,")
         _refuse_labelled_table(Path(output), release.schema.target)
     table = open_table(data, options, expect=list(release.schema.columns))
     with reading.output_stream(output, overwrite=True) as stream:

@@ -23,7 +23,7 @@ def pretrain(
     seed: Annotated[int, typer.Option(min=0, help="Seeds the synthetic tables and the first weights.")] = 0,
 ) -> None:
     """Train a model's weights on synthetic tables. Run the same command again to resume."""
-    refuse_to_replace(output, writes=(".safetensors",))
+    refuse_to_replace(output, start_from, suffix=".safetensors", mark='(?s).{8}{"')
     torch = require("torch", "torch")
     from hushtab.pretrain.loop import train
 

@@ -62,7 +62,7 @@ def predict(
     from hushtab.methods.privtab.array_files import read_queries
     from hushtab.methods.privtab.scaled import ReleasedSummary
 
-    refuse_to_replace(output, bundle, features, weights, writes=(".npy",))
+    refuse_to_replace(output, bundle, features, weights, suffix=".npy", mark=".NUMPY")
     with whole_file(output, overwrite=True) as draft, draft.open("wb") as file:
         released = ReleasedSummary.load(bundle, weights=weights)
         np.save(file, released.predict_proba(read_queries(features)).astype(np.float32))

@@ -91,6 +91,8 @@ def table_and_schema(
 def output_stream(output: str, *, overwrite: bool, reserve: int = 0) -> Iterator[IO[bytes]]:
     """Open standard output for "-", and otherwise a file that appears whole or not at all."""
     if output == "-":
+        if sys.__stdout__ is None:
+            raise InputError("Standard output is closed. Name a file with -o.")
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     elif (

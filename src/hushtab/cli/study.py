@@ -9,6 +9,7 @@ from hushtab.cli import auditing, reading
 from hushtab.cli.auditing import flag, listed, refuse_flags
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import require
+from hushtab.files import refuse_to_replace_report
 
 _SHARES = "0.05,0.1,0.25,0.5,1"
 _STEPS = 100
@@ -56,6 +57,7 @@ def study(
     for other in own_flags.keys() - {kind}:
         refuse_flags(f"belongs to the {other} study", **own_flags[other])
     check_model(model, weights=weights)
+    refuse_to_replace_report(output, "study", data, schema, weights)
     options = read.options(private=False)
     with protocol.running(output, references=2) as plan:
         table, declared = reading.table_and_schema(data, options, schema, target, classes)

@@ -74,8 +74,12 @@ def answer(
     how = read.options()
     table, declared = reading.table_and_schema(data, how, schema, None, None, person)
     asked = open_table(queries, how, expect=list(declared.columns))
-    if not (count := len(query_time.read_queries(asked, declared))):
+    if not (count := sum(map(len, asked.chunks(list(declared.columns))))):
         raise InputError(f"{queries} has no rows to predict. Add some below its header.")
+    if count > query_time.MOST_QUERIES:
+        raise InputError(
+            f"Query-Time answers at most {query_time.MOST_QUERIES:,} rows. Release a model instead."
+        )
     with ExitStack() as unfinished:
         stream = unfinished.enter_context(
             reading.output_stream(output, overwrite=False, reserve=RELEASE_BYTES)
@@ -95,6 +99,6 @@ def answer(
             weights=weights,
             teachers=teachers,
         )
-        labels = [str(label) for label in panel.predict(asked)]
+        labels = [str(label) for label in panel.predict(asked, show_values=True)]
         with after_spending(), unfinished.pop_all():
             CsvWriter(stream, ["prediction"]).write([pa.array(labels, pa.string())])

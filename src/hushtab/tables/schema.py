@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from hushtab.errors import InputError
-from hushtab.files import whole_file
+from hushtab.files import refuse_to_replace, whole_file
 from hushtab.tables import limits
 from hushtab.tables.parse.dates import date_text, parse_date
 from hushtab.tables.parse.keys import Label, exact_spelling
@@ -295,6 +295,8 @@ class Schema(_Checked):
         overwrite : bool, default True
             Whether a file of that name may be replaced.
         """
+        if overwrite:
+            refuse_to_replace(path, suffix=".json", mark='(?s){.*"columns"')
         with whole_file(Path(path), overwrite=overwrite) as temporary:
             temporary.write_text(self.to_json(), encoding="utf-8")
 

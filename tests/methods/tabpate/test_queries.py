@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hushtab.methods.tabpate.calibration import Score, ScoreMoments
+from hushtab.methods.tabpate.calibration import LinearScore, ScoreMoments
 from hushtab.methods.tabpate.correlation import Covariance
 from hushtab.methods.tabpate.features import fit_features
 from hushtab.methods.tabpate.pooling import pool
@@ -51,7 +51,9 @@ def sums():
     queries, _, layout = mixed_rows(200, classes=3, seed=1)
     features = fit_features(queries, layout)
     weights = np.random.default_rng(0).standard_normal((len(features.kind), 3))
-    moments = ScoreMoments(Score.scaled_on(queries, features.lookup, weights), np.array([0.98, 0.01, 0.01]))
+    moments = ScoreMoments(
+        LinearScore.scaled_on(queries, features.lookup, weights), np.array([0.98, 0.01, 0.01])
+    )
     return [moments, Covariance(features.lookup, np.arange(1, features.lookup.size))]
 
 

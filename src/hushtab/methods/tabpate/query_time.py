@@ -130,18 +130,32 @@ class QueryTime:
     def answers_left(self) -> int:
         return self._answerer.left
 
-    def predict(self, rows: object) -> list[Label]:
-        """A class for each row. Raises `BudgetError`, and spends nothing, if too few answers are left."""
-        classes = self.schema.classes or []
-        return [classes[code] for code in self._answerer.answer(read_queries(rows, self.schema))]
+    def predict(self, rows: object, *, show_values: bool = False) -> list[Label]:
+        """Answer each row with a class, and charge the ledger for those answers.
 
+        Parameters
+        ----------
+        rows : table or path
+            The rows to predict. The guarantee does not cover them.
+        show_values : bool
+            Whether warnings and errors may quote cells.
 
-def read_queries(rows: object, schema: Schema) -> Floats:
-    """Refuses rows that seem misread, on which answers would be wasted."""
-    names, parts = list(schema.columns), [np.empty((0, len(layout_of(schema).columns)))]
-    table = open_table(rows, expect=names)
-    for _, x in encoded_chunks(table, schema):
-        parts.append(x)
-        if sum(map(len, parts)) > MOST_QUERIES:
-            raise InputError(f"Query-Time answers at most {MOST_QUERIES:,} rows. Release a model instead.")
-    return np.concatenate(parts)
+        Returns
+        -------
+        list
+            A class label for each row.
+
+        Raises
+        ------
+        BudgetError
+            If too few answers are left. Nothing is spent then.
+        """
+        table, classes = open_table(rows, expect=list(self.schema.columns)), self.schema.classes or []
+        parts = [np.empty((0, len(self.schema.columns)))]
+        for _, x in encoded_chunks(table, self.schema, show_values=show_values):
+            parts.append(x)
+            if sum(map(len, parts)) > MOST_QUERIES:
+                raise InputError(
+                    f"Query-Time answers at most {MOST_QUERIES:,} rows. Release a model instead."
+                )
+        return [classes[code] for code in self._answerer.answer(np.concatenate(parts))]
