@@ -2,12 +2,13 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
+from hushtab.cli.spending import PrivacyFlags
 from hushtab.errors import InputError, after_spending, require
 from hushtab.files import RELEASE_BYTES
 from hushtab.progress import notice
@@ -47,24 +48,14 @@ def answer(
     queries: Annotated[str, typer.Argument(help="The rows to predict. The guarantee does not cover them.")],
     schema: Annotated[Path, typer.Option(help="A complete JSON schema. All of it is taken as public.")],
     output: Output = "-",
-    epsilon: Annotated[float | None, typer.Option(help="The budget for all these answers together.")] = None,
-    delta: Annotated[float, typer.Option(help="Keep it well below one over the number of rows.")] = 1e-5,
-    mu: Annotated[float | None, typer.Option(help="The budget in Gaussian DP, instead of --epsilon.")] = None,
-    adjacency: Annotated[
-        Literal["add-remove", "replace-one"], typer.Option(help="How neighbouring tables differ.")
-    ] = "add-remove",
-    person: Annotated[str | None, typer.Option(help="The column of person IDs, to protect people.")] = None,
-    ledger: Annotated[
-        Path | None, typer.Option(help="The ledger to charge. Default: HUSHTAB_LEDGER.")
-    ] = None,
-    check: Annotated[bool, typer.Option(help="Run the owner's check before any spend.")] = True,
     backbone: Annotated[str, typer.Option(help="icl, tabicl, tabpfn or tabdpt.")] = "icl",
     weights: Annotated[str | None, typer.Option(help="The backbone's checkpoint, or hub.")] = None,
     teachers: Annotated[int | None, typer.Option(help="Default: from the budget and a noisy count.")] = None,
     *,
+    privacy: PrivacyFlags,
     read: reading.ReadingFlags,
 ) -> None:
-    """Query-Time: predict a few rows by noisy votes, with no release. Every run spends its budget anew."""
+    """Query-Time: predict a few rows by noisy votes, with no release. Each run spends the whole budget."""
     import pyarrow as pa
 
     from hushtab.tables.read.source import open_table
@@ -72,7 +63,7 @@ def answer(
 
     query_time = require("hushtab.methods.tabpate.query_time", "torch")
     how = read.options()
-    table, declared = reading.table_and_schema(data, how, schema, None, None, person)
+    table, declared = reading.table_and_schema(data, how, schema, None, None, privacy.person)
     asked = open_table(queries, how, expect=list(declared.columns))
     if not (count := sum(map(len, asked.chunks(list(declared.columns))))):
         raise InputError(f"{queries} has no rows to predict. Add some below its header.")
@@ -84,21 +75,8 @@ def answer(
         stream = unfinished.enter_context(
             reading.output_stream(output, overwrite=False, reserve=RELEASE_BYTES)
         )
-        panel = query_time.QueryTime(
-            table,
-            declared,
-            max_answers=count,
-            epsilon=epsilon,
-            delta=delta,
-            mu=mu,
-            adjacency=adjacency,
-            person=person,
-            ledger=ledger,
-            check=check,
-            backbone=backbone,
-            weights=weights,
-            teachers=teachers,
-        )
+        options = {"backbone": backbone, "weights": weights, "teachers": teachers}
+        panel = query_time.QueryTime(table, declared, max_answers=count, **vars(privacy), **options)
         labels = [str(label) for label in panel.predict(asked, show_values=True)]
         with after_spending(), unfinished.pop_all():
             CsvWriter(stream, ["prediction"]).write([pa.array(labels, pa.string())])

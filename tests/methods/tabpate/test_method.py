@@ -13,7 +13,7 @@ from hushtab.backbones import load_backbone
 from hushtab.errors import InputError
 from hushtab.methods.registry import find_method
 from hushtab.methods.tabpate import method
-from hushtab.methods.tabpate.defaults import choose_hyperparameters
+from hushtab.methods.tabpate.defaults import configure
 from hushtab.methods.tabpate.options import TabPATEOptions
 from hushtab.methods.tabpate.student import Student
 from hushtab.outcomes.classes import NoisyCounts
@@ -170,9 +170,7 @@ def test_a_student_keeps_no_row_that_it_has_scored(name, tmp_path):
 
 def test_defaults_follow_the_budget_and_the_noisy_count():
     def plan(rows, mu):
-        return choose_hyperparameters(
-            TabPATEOptions(), LAYOUT, NoisyCounts(rows, rows, np.array([0.5, 0.5])), mu
-        )
+        return configure(TabPATEOptions(), LAYOUT, NoisyCounts(rows, rows, np.array([0.5, 0.5])), mu)
 
     assert plan(400, 0.27).teachers < plan(40_000, 0.27).teachers > plan(40_000, 2).teachers
     assert plan(400, 0.27).alpha > plan(40_000, 0.27).alpha

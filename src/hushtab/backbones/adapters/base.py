@@ -57,7 +57,7 @@ class Adapter(ABC):
         """Must leave no trace of `x` in the estimator: a released model may be scored on private rows."""
         return np.asarray(estimator.predict_proba(x))
 
-    def condition(self, x: Floats, y: Integers, layout: Layout) -> "Conditioned":
+    def condition(self, x: Floats, y: Integers, layout: Layout) -> "AdapterPredictor":
         x, y = check_context(x, y, layout)
         seen, codes = np.unique(y, return_inverse=True)
         try:
@@ -68,7 +68,7 @@ class Adapter(ABC):
                 ]
         except ValueError as error:
             raise InputError(f"{self.name} cannot use this context. It said: {error}") from error
-        return Conditioned(self, layout, len(x), seen, digits)
+        return AdapterPredictor(self, layout, len(x), seen, digits)
 
 
 class Digit(NamedTuple):
@@ -86,7 +86,7 @@ def _digits(classes: int, most: int) -> list[Integers]:
     return [np.arange(classes) // base**place % base for place in range(places)]
 
 
-class Conditioned(NamedTuple):
+class AdapterPredictor(NamedTuple):
     adapter: Adapter
     layout: Layout
     context_rows: int

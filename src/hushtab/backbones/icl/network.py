@@ -10,7 +10,7 @@ from hushtab.backbones.icl.context import TABLE_FACTS, Context
 from hushtab.backbones.icl.features import FEATURE_FACTS, KINDS
 from hushtab.backbones.icl.relevance import Beliefs, perceptron
 from hushtab.backbones.icl.ridge import FIT_STATISTICS, Fit, RidgeStep, empty_fit
-from hushtab.backbones.icl.rows import Memory, RowLayer, Rows
+from hushtab.backbones.icl.rows import Memory, RowLayer, RowStates
 from hushtab.backbones.interface import Tap
 
 
@@ -89,9 +89,9 @@ class Network(nn.Module):
     def _row_layers(self) -> list[RowLayer]:
         return [layer for layer in self.layers if isinstance(layer, RowLayer)]
 
-    def _rows(self, context: Context, table: Tensor, features: Tensor, offsets: list[Tensor]) -> Rows:
+    def _rows(self, context: Context, table: Tensor, features: Tensor, offsets: list[Tensor]) -> RowStates:
         base = context.shares.log()
         logits = base + offsets[-1]
         seen = [offset.asinh() for offset in offsets] + [base.expand_as(logits) / 2]
         state = self.embed(torch.stack([*seen, logits.softmax(-1)], -1)) + table[:, None, None] / 4
-        return Rows(features[..., : context.features.metric], state, logits)
+        return RowStates(features[..., : context.features.metric], state, logits)

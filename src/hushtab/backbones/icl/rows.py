@@ -23,7 +23,7 @@ READINGS = PROPOSALS + 2 + LEARNED_VALUES
 FAR = -1e4  # the score of padding
 
 
-class Rows(NamedTuple):
+class RowStates(NamedTuple):
     metric: Tensor  # [batch, rows, metric features]
     state: Tensor  # [batch, rows, classes, width]
     logits: Tensor  # [batch, rows, classes]
@@ -57,7 +57,7 @@ class RowLayer(nn.Module):
         self.table_gates = zeroed(width, proposals + 2)
 
     def remember(
-        self, context: Context, beliefs: Beliefs, rows: Rows, statistics: Tensor
+        self, context: Context, beliefs: Beliefs, rows: RowStates, statistics: Tensor
     ) -> tuple[Beliefs, Memory]:
         """Chooses each head's distance, and lays out the context's keys and values."""
         features, metric = context.features, context.features.metric
@@ -90,7 +90,7 @@ class RowLayer(nn.Module):
     def attend(
         self,
         memory: Memory,
-        rows: Rows,
+        rows: RowStates,
         *,
         is_context: bool = False,
         tap: Tap | None = None,
@@ -121,7 +121,7 @@ class RowLayer(nn.Module):
         readings = [3 * (newton / 3).tanh(), local, 2 * label, sink.log().expand_as(label) / 3]
         return torch.stack(readings + learned, 2).permute(0, 1, 4, 2, 3)
 
-    def judge(self, context: Context, table: Tensor, rows: Rows, readings: Tensor) -> Tensor:
+    def judge(self, context: Context, table: Tensor, rows: RowStates, readings: Tensor) -> Tensor:
         """Updates the table's state with how well each proposal would fix the context's errors."""
         proposals = readings[..., :PROPOSALS, :].flatten(3).detach()
         chance = rows.logits.detach().softmax(-1)[..., None]
@@ -132,7 +132,7 @@ class RowLayer(nn.Module):
         judged: Tensor = table + self.review(torch.cat([table, *scores], -1))
         return judged
 
-    def update(self, memory: Memory, table: Tensor, rows: Rows, readings: Tensor) -> Rows:
+    def update(self, memory: Memory, table: Tensor, rows: RowStates, readings: Tensor) -> RowStates:
         log_chance = rows.logits.log_softmax(-1)[..., None]
         chance, state = log_chance.exp(), _normal(rows.state)
         seen = torch.cat([state, readings.flatten(3), log_chance.clamp(min=-12) / 3, chance], -1)
@@ -144,14 +144,14 @@ class RowLayer(nn.Module):
         proposals = readings[..., :PROPOSALS, :].flatten(3)
         change = (proposals * (gates[..., 2:] + 0.1)).sum(-1) / self.heads
         change = change + gates[..., 0] / 2 + gates[..., 1].tanh() * lift[..., 0] / 2
-        return Rows(rows.metric, state, log_chance[..., 0] + change)
+        return RowStates(rows.metric, state, log_chance[..., 0] + change)
 
 
 def _normal(state: Tensor) -> Tensor:
     return layer_norm(state, state.shape[-1:])
 
 
-def _places(rows: Rows) -> Tensor:
+def _places(rows: RowStates) -> Tensor:
     """Where a row lies: its features, then what is predicted for it so far."""
     return torch.cat([rows.metric, 4 * (rows.logits.log_softmax(-1) / 2).exp()], -1)
 

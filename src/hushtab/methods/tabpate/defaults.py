@@ -16,7 +16,7 @@ _QUERIES_AN_ANSWER = 1.2
 
 
 @dataclass(frozen=True)
-class Hyperparameters:
+class Configuration:
     queries: str  # a sampler, or "public"
     alpha: float
     calibration_share: float
@@ -26,9 +26,7 @@ class Hyperparameters:
     max_answers: int
 
 
-def choose_hyperparameters(
-    options: TabPATEOptions, layout: Layout, counts: NoisyCounts, mu: float
-) -> Hyperparameters:
+def configure(options: TabPATEOptions, layout: Layout, counts: NoisyCounts, mu: float) -> Configuration:
     signal, columns = counts.rows * mu, len(layout.columns)
     queries: str
     if options.public_queries is not None:
@@ -44,7 +42,7 @@ def choose_hyperparameters(
     default_answers = int(np.clip(10 * math.sqrt(signal), 30 * math.sqrt(layout.classes) + 260, 600))
     asked = options.max_queries or round(_QUERIES_AN_ANSWER * (options.max_answers or default_answers))
     asked = min(asked, asked if options.public_queries is None else len(options.public_queries), MOST_QUERIES)
-    return Hyperparameters(
+    return Configuration(
         queries,
         alpha=0.0 if queries in ("range", "public") else float(alpha),
         calibration_share=float(np.clip(12 / signal, 0.01, 0.08)),
@@ -67,7 +65,7 @@ def size_panel(layout: Layout, counts: NoisyCounts, teachers: int | None, enough
     return int(teachers), min(math.ceil(rows + 2 * math.sqrt(rows)) + 1, affordable)
 
 
-def confidence_threshold(chosen: Hyperparameters, counts: NoisyCounts, mu: float) -> float:
+def confidence_threshold(chosen: Configuration, counts: NoisyCounts, mu: float) -> float:
     """A tenth clear of an even split among the teachers expected to vote, less the check's deviation.
 
     So a query is turned away only if disagreement shows through the noise. `mu` is that of the votes.

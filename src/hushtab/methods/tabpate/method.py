@@ -14,9 +14,9 @@ from hushtab.methods.interface import Method, Settings
 from hushtab.methods.tabpate.calibration import LinearScore, calibrate_score
 from hushtab.methods.tabpate.defaults import (
     CHECK_SHARE,
-    Hyperparameters,
-    choose_hyperparameters,
+    Configuration,
     confidence_threshold,
+    configure,
 )
 from hushtab.methods.tabpate.features import Features, fit_features
 from hushtab.methods.tabpate.options import TabPATEOptions
@@ -58,7 +58,7 @@ class TabPATE(TabPATEOptions, Method):
         backbone = load_backbone(self.backbone, self.weights)
         rng = np.random.default_rng(0)  # for public queries only: teachers and noise are the curator's secret
         counts = count_classes(curator, layout.classes)
-        chosen = choose_hyperparameters(self, layout, counts, curator.mu)
+        chosen = configure(self, layout, counts, curator.mu)
         queries = _queries(curator, layout, counts, chosen, self, rng)
         features = fit_features(queries, layout)
 
@@ -103,7 +103,7 @@ def _queries(
     curator: Curator,
     layout: Layout,
     counts: NoisyCounts,
-    chosen: Hyperparameters,
+    chosen: Configuration,
     options: TabPATEOptions,
     rng: Generator,
 ) -> Floats:

@@ -71,7 +71,7 @@ class Cluster:
             future.release()
 
 
-class Origin(Protocol):
+class PartitionSource(Protocol):
     """Where partitions come from, at first and again after a loss."""
 
     @property
@@ -85,7 +85,7 @@ class ClusterRows:
     def __init__(
         self,
         cluster: Cluster,
-        origin: Origin,
+        origin: PartitionSource,
         changes: tuple[Change, ...] = (),
         parent: "ClusterRows | None" = None,
     ) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hushtab.cluster import connected, current_client
-from hushtab.privacy.rows.cluster_rows import Cluster, ClusterRows, Origin, SentBlocks
+from hushtab.privacy.rows.cluster_rows import Cluster, ClusterRows, PartitionSource, SentBlocks
 from hushtab.privacy.rows.dask_frames import DaskTable, FramePartitions
 from hushtab.privacy.rows.intake import rows_of
 from hushtab.privacy.rows.sources import RowSource
@@ -29,7 +29,7 @@ def placed_rows(
         return
     with connected(scheduler) as client:
         cluster = Cluster(client)
-        origin: Origin = (
+        origin: PartitionSource = (
             FramePartitions(cluster, table, schema, person)
             if isinstance(table, DaskTable)
             else SentBlocks(cluster, rows_of(table, schema, person))
