@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
-from hushtab.audit import TargetedKAnonymity, audit_fitted, audit_table
+from hushtab.audit import TargetedKAnonymity, audit_fitted, audit_predictions, audit_table
 from hushtab.reports.audit import write_report
 from support.audits import clinic, encoded_rows, quick
 from support.browser import open_page
@@ -69,3 +69,19 @@ def test_reports_keep_every_key_of_format_version_1(tmp_path):
     assert keys(stored) <= keys(report)
     write_report(stored, tmp_path)
     assert stored["verdict"]["finding"] in (tmp_path / "report.html").read_text()
+
+
+def test_the_first_screen_names_who_is_exposed_and_what_limits_the_audit(tmp_path):
+    place = np.arange(2000)
+    member, is_rare = place % 2, place < 100
+    sure = np.random.default_rng(0).uniform(0.5, 0.9, 2000) + 0.1 * (member & is_rare)
+    sure[is_rare & (member == 0)] = 0.5
+    table = pd.DataFrame({"proba_a": sure, "proba_b": 1 - sure, "y": "a", "in": member})
+    table["ward"] = np.where(is_rare, HOSTILE, "general")
+    write_report(audit_predictions(table, target="y", member="in", plan=quick(by="ward")).report, tmp_path)
+    with open_page(tmp_path / "report.html") as page:
+        verdict = page.locator("#verdict")
+        assert f"Who is exposed. ward: {HOSTILE} (high)" in verdict.inner_text()
+        assert "Attacks that were skipped" in verdict.inner_text()
+        assert sum(verdict.bounding_box()[side] for side in ("y", "height")) < 900
+        page.set_viewport_size({"width": 380, "height": 700})

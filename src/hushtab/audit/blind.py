@@ -5,6 +5,7 @@ then picks up that difference, and would report it as a leak.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logit
 
 from hushtab.arrays import Bools, Floats, Integers
@@ -22,9 +23,9 @@ def blind_scores(dataset: Dataset, member: Bools) -> Floats:
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
     random = np.random.default_rng(0)
-    x = np.empty((len(dataset), 0))
+    x = np.empty((len(dataset), 0), dtype=np.float32)
     if dataset.has_features:
-        x = standardiser(dataset.x, dataset.layout)(dataset.x).astype(np.float64)
+        x = standardiser(dataset.x, dataset.layout)(dataset.x)
     folds = _folds(dataset, x, random)
     rounds = [
         (random.permutation(np.flatnonzero(folds != fold))[:_MOST_FITTED], np.flatnonzero(folds == fold))
@@ -38,7 +39,7 @@ def blind_scores(dataset: Dataset, member: Bools) -> Floats:
         forest = RandomForestClassifier(_TREES, min_samples_leaf=5, random_state=0)
         forest.fit(x[fitted], dataset.y[fitted])
         confidence[np.ix_(held, forest.classes_)] = forest.predict_proba(x[held])
-    x = np.column_stack([x, dataset.y, confidence[np.arange(len(x)), dataset.y]])
+    x = np.column_stack([x, dataset.y, confidence[np.arange(len(x)), dataset.y]]).astype(np.float32)
 
     scores = np.zeros(len(dataset))
     for fitted, held in rounds:
@@ -50,7 +51,7 @@ def blind_scores(dataset: Dataset, member: Bools) -> Floats:
     return scores
 
 
-def _folds(dataset: Dataset, x: Floats, random: np.random.Generator) -> Integers:
+def _folds(dataset: Dataset, x: NDArray[np.float32], random: np.random.Generator) -> Integers:
     """A person's rows stay together, or their side could be learned by heart. Without IDs, near rows do."""
     from sklearn.metrics import pairwise_distances_argmin
 

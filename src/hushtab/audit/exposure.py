@@ -34,8 +34,8 @@ def exposure(attacks: Mapping[str, Sequence[Roc]], groups: int = 0, floor: float
     intervals = {name: auc_interval(_better_way(rocs)) for name, rocs in attacks.items()}
     both_ways = [way for rocs in attacks.values() for way in (rocs, [roc.reversed() for roc in rocs])]
     looks = 2 * len(both_ways)  # each way of each attack is tested by its AUC and by its TPR
-    auc_tests = [(_auc(rocs, groups > 0), _auc_p_value(rocs, floor)) for rocs in both_ways]
-    tpr_tests = [(_tpr(rocs) * _discount(rocs), _tpr_p_value(rocs)) for rocs in both_ways if floor is None]
+    auc_tests = [(_credited_auc(rocs, groups), _auc_p_value(rocs, floor)) for rocs in both_ways]
+    tpr_tests = [(_credited_tpr(rocs, groups), _tpr_p_value(rocs)) for rocs in both_ways if floor is None]
 
     def shown(error: float) -> tuple[float, float]:
         auc, tpr = (
@@ -44,14 +44,15 @@ def exposure(attacks: Mapping[str, Sequence[Roc]], groups: int = 0, floor: float
         )
         return auc, tpr
 
+    level = _level(*shown(FALSE_ALARMS))
     likely_auc, likely_tpr = shown(_FALSE_SUSPICIONS)
     is_suspected = likely_auc >= LOW_BELOW_AUC or likely_tpr >= CUT_OFFS["high"][1]
     is_low = not is_suspected and all(high < LOW_BELOW_AUC for _, high in intervals.values())
     strongest = max(aucs, key=aucs.__getitem__)
     measurable = [rocs for rocs in both_ways if all(roc.can_measure(_RATE) for roc in rocs)]
     return {
-        "level": _level(*shown(FALSE_ALARMS)) or ("low" if is_low else "inconclusive"),
-        "suspected": is_suspected,
+        "level": level or ("low" if is_low else "inconclusive"),
+        "suspected": is_suspected and level is None,
         "attack": strongest,
         "auc": aucs[strongest],
         "auc_interval": intervals[strongest],
@@ -68,19 +69,21 @@ def _better_way(rocs: Sequence[Roc]) -> Sequence[Roc]:
     return [roc.reversed() for roc in rocs] if mean_auc(rocs) < 0.5 else rocs
 
 
-def _auc(rocs: Sequence[Roc], is_one_of_many: bool) -> float:
-    """The most exposed group is partly the luckiest, so a small leak in it must clear a standard error."""
-    auc = mean_auc(rocs)
-    return auc - _null_deviation(rocs) if is_one_of_many and auc < LOW_BELOW_AUC else auc
-
-
 def _tpr(rocs: Sequence[Roc], rate: float = _RATE) -> float:
     return float(np.mean([roc.counts_at(rate)[1] / roc.members for roc in rocs]))
 
 
-def _discount(rocs: Sequence[Roc]) -> float:
-    """To outscore all of m non-members is to accuse 1 in m + 1 new ones, which may be far above 1%."""
-    return min(1.0, _RATE * (min(roc.non_members for roc in rocs) + 1))
+def _credited_auc(rocs: Sequence[Roc], groups: int) -> float:
+    """The most exposed group is partly the luckiest, so a small leak in it loses a standard error."""
+    auc = mean_auc(rocs)
+    return auc - _null_deviation(rocs) if groups and auc < LOW_BELOW_AUC else auc
+
+
+def _credited_tpr(rocs: Sequence[Roc], groups: int) -> float:
+    """Likewise. And to outscore all of m non-members is to accuse 1 in m + 1 new ones, not none."""
+    tpr = _tpr(rocs) * min(1.0, _RATE * (min(roc.non_members for roc in rocs) + 1))
+    placing = sum(math.floor(_RATE * roc.non_members) + 1 for roc in rocs)  # the rows that set the thresholds
+    return tpr * (1 - placing**-0.5) if groups and tpr < CUT_OFFS["high"][1] else tpr
 
 
 def _null_deviation(rocs: Sequence[Roc]) -> float:

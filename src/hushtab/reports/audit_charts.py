@@ -28,6 +28,7 @@ _COLOURS = {
 }
 _CEILING = "#cfe8da"
 _MOST_HISTOGRAMS = 3
+_LOPSIDED = 0.8  # where one class has more of the rows than this, accuracy says little
 
 
 def roc_curves(report: Json) -> Markup:
@@ -83,20 +84,27 @@ def layers(report: Json) -> Markup:
 
 
 def trade_off(report: Json, models: dict[str, Json]) -> Markup:
+    base_rate = report["utility"]["commonest_class_share"]
+    by_auc = base_rate > _LOPSIDED and all(figures["utility"].get("auc") for figures in models.values())
+
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         axes.axvspan(0.5, report["bound"]["auc"], color=_CEILING, label=_ceiling_label(report["bound"]))
-        base_rate = report["utility"]["commonest_class_share"]
-        axes.axhline(base_rate, color=GREY, linestyle=":", label="always the commonest class")
+        axes.axhline(
+            0.5 if by_auc else base_rate, color=GREY, linestyle=":", label="always the commonest class"
+        )
         for colour, (label, figures) in zip(
             (PALETTE[1], PALETTE[0], PALETTE[2]), models.items(), strict=False
         ):
             auc, (low, high) = figures["verdict"]["auc"], figures["verdict"]["auc_interval"]
-            accuracy, margin = figures["utility"]["accuracy"], [[max(auc - low, 0)], [max(high - auc, 0)]]
-            axes.errorbar(auc, accuracy, xerr=margin, fmt="o", color=colour, markersize=7, label=label)
-        axes.set(xlim=(0.47, 1.02), xlabel="Leakage: AUC of the strongest attack", ylabel="Accuracy")
+            utility = figures["utility"]["auc" if by_auc else "accuracy"]
+            margin = [[max(auc - low, 0)], [max(high - auc, 0)]]
+            axes.errorbar(auc, utility, xerr=margin, fmt="o", color=colour, markersize=7, label=label)
+        axes.set(xlim=(0.47, 1.02), xlabel="Leakage: AUC of the strongest attack")
+        axes.set_ylabel("The model's AUC" if by_auc else "Accuracy")
         axes.margins(y=0.15)
-        axes.yaxis.set_major_formatter(_percent)
+        if not by_auc:
+            axes.yaxis.set_major_formatter(_percent)
         figure.legend(loc="outside right center")
 
     return chart(draw, "Accuracy against leakage", (7.5, 2.8))

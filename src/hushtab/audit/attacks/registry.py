@@ -81,6 +81,8 @@ def skipped_attacks(run: Collection[str], access: Access) -> dict[str, str]:
     for name in choose_attacks(None, access | Access.QUERIES | Access.REFERENCES):
         if name not in run:
             lacking = [_WANT_OF[need] for need in ATTACKS[name].needs & ~access]
+            if Access.QUERIES not in access:
+                lacking = ["the model itself"] if lacking else []
             skipped[name] = f"they need {lacking[0]}" if lacking else "they were not asked for"
     return skipped
 
