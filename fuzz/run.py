@@ -24,6 +24,7 @@ with atheris.instrument_imports(include=["hushtab"]):
     from hushtab.tables.parse.numerals import parse_number
     from hushtab.tables.predictions import write_predictions
     from hushtab.tables.read.source import ReadOptions, open_table
+    from hushtab.tables.remembering import TrainingTable
     from hushtab.tables.schema import Schema
     from support.cell_rules import NOTATIONS, assert_cells_follow_their_rules
     from support.exports import CLEAN
@@ -58,7 +59,9 @@ def csv(path: Path) -> None:
         with contextlib.suppress(InputError):
             table = open_table(path, ReadOptions(multiline=multiline), expect=["age", "ward", "outcome"])
             check_table(table, SCHEMA)
-            write_predictions(table, SCHEMA, lambda x: {"p": pa.array(x[:, 0])}, io.BytesIO(), ["outcome"])
+            write_predictions(
+                table, TrainingTable(SCHEMA), lambda x: {"p": pa.array(x[:, 0])}, io.BytesIO(), ["outcome"]
+            )
 
 
 def schema(path: Path) -> None:

@@ -26,7 +26,7 @@ from hushtab.tables.encode import read_encoded
 from hushtab.tables.read.source import open_table
 from support.queries import squared_norm
 
-NAMES = ["size", "narrow", "spiky", "day", "ward", "note", "label"]
+NAMES = ["size", "narrow", "spiky", "day", "ward", "note", "flag", "dose", "label"]
 OPEN_SCHEMA = Schema(target="label", classes=["a", "b", "c"], columns={name: {} for name in NAMES[:-1]})
 ODD = [
     "",
@@ -40,13 +40,19 @@ ODD = [
     "1",
     "2020",
     "yes",
+    "<5",
+    "9 mg",
+    "1e308 mg",
+    "3 days 04:05:06",
+    "9:30 pm",
+    "2200-01-01",
     "2024-02-30",
     "x" * 2000,
 ]
 odd_cells = (
     st.sampled_from([*ODD, "north", "1000050.2", "2024-01-05"]) | st.floats().map(repr) | st.text(max_size=5)
 )
-odd_rows = st.tuples(*[odd_cells] * 6, st.sampled_from(["a", "b", "c", "other", ""]))
+odd_rows = st.tuples(*[odd_cells] * 8, st.sampled_from(["a", "b", "c", "other", ""]))
 seeds = st.integers(0, 2**16)
 
 
@@ -60,6 +66,8 @@ def ordinary_rows(count, seed):
         np.datetime64("2024-01-01") + rng.integers(30, size=count),
         rng.choice(["north", "south", "east", ""], count),
         [f"note {number}" for number in rng.integers(10**9, size=count)],
+        rng.integers(2, size=count),
+        [f"{dose:.1f} mg" for dose in rng.uniform(1, 90, count)],
         np.array(list("abc"))[(size * (narrow - 1_000_049) > 1) * 1 + (rng.random(count) < 0.3)],
     ]
     return [tuple(map(str, row)) for row in zip(*columns, strict=True)]

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,8 @@ from hushtab.inputs import (
     is_positional,
     label_array,
     labelled_table,
-    named_by_position,
-    table_of,
+    refuse_renumbered,
+    table_to_predict,
     typed_like_y,
 )
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
@@ -30,7 +30,7 @@ from hushtab.release.file import read_release, release_bytes
 from hushtab.release.manifest import Release
 from hushtab.shareable import refuse_withheld, shareable
 from hushtab.tables.predictions import encoded_chunks
-from hushtab.tables.read.source import ReadOptions
+from hushtab.tables.read.options import ReadingKeywords, ReadOptions
 from hushtab.tables.schema import Label, Schema
 
 
@@ -59,6 +59,8 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         What is public about the table. Whatever it leaves out is discovered privately, from the budget.
     classes : list
         The class labels, if the schema does not give them.
+    exclude : list of str or int
+        The names or positions of columns of X to leave out, such as IDs.
     person : str or int
         The column of person IDs. The guarantee then covers each person's rows together.
     ledger : path
@@ -94,6 +96,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         method: str = "steered",
         schema: Schema | Mapping[str, Any] | Location | None = None,
         classes: Sequence[Label] | None = None,
+        exclude: Sequence[str | int] | None = None,
         person: str | int | None = None,
         ledger: Ledger | Location | None = None,
         check: bool = True,
@@ -108,6 +111,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.schema = schema
         self.classes = classes
+        self.exclude = exclude
         self.person = person
         self.ledger = ledger
         self.check = check
@@ -115,10 +119,16 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.options = options
         self.scheduler = scheduler
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target."""
+    def fit(self, X: Any, y: Any = None, **reading: Unpack[ReadingKeywords]) -> Self:
+        """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target.
+
+        The keywords are the reading flags, such as ``date_order="dmy"`` or ``sheet="Data"``.
+        """
         refuse_withheld(vars(self))
-        given = labelled_table(X, y, self.schema, self.classes, self.person)
+        how = ReadOptions.spelt(**reading)
+        given = labelled_table(X, y, self.schema, self.classes, self.person, self.exclude, how)
+        if self.check:
+            refuse_renumbered(y, given.schema.classes)
         terms = PrivacyTerms(
             epsilon=1.0 if self.epsilon is None and self.mu is None else self.epsilon,
             delta=self.delta,
@@ -131,25 +141,42 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             scheduler=self.scheduler,
         )
         refuse_as_public(X, self.options)
-        release = make_release(given.table, given.schema, terms, self.method, self.options, given.label_type)
+        release = make_release(
+            given.table, given.schema, terms, self.method, self.options, given.label_type, given.shared_inputs
+        )
         self._hold(release, given.inputs, has_names(X))
         labels, declared = self.schema_.classes or [], given.schema.classes is not None
         self.classes_, self._order = _sorted(typed_like_y(labels, given.label_type, declared=declared))
         return self
 
-    def predict_proba(self, X: Any, *, show_values: bool = False) -> Floats:
-        """Probabilities [rows, classes], in the order of `classes_`. Costs no privacy."""
-        parts = [self._release.model.probabilities(x) for x in self._encoded(X, show_values)]
+    def predict_proba(
+        self, X: Any, *, show_values: bool = False, check: bool = True, **reading: Unpack[ReadingKeywords]
+    ) -> Floats:
+        """Probabilities [rows, classes], in the order of `classes_`. Costs no privacy.
+
+        Parameters
+        ----------
+        X : table, array, list of dicts, or path
+        show_values : bool
+            Whether warnings and errors may quote X's cells.
+        check : bool
+            Whether to refuse a column that is mostly misread or clipped. Otherwise it draws a warning.
+        **reading
+            The reading flags, as in `fit`.
+        """
+        chunks = self._encoded(X, show_values=show_values, check=check, **reading)
+        parts = [self._release.model.probabilities(x) for x in chunks]
         return np.concatenate([np.empty((0, len(self.classes_))), *parts])[:, self._order]
 
-    def predict(self, X: Any, *, show_values: bool = False) -> NDArray[Any]:
-        likeliest = self.predict_proba(X, show_values=show_values).argmax(axis=1)
+    def predict(self, X: Any, **keywords: Any) -> NDArray[Any]:
+        """The likeliest class of each row. The keywords are those of `predict_proba`."""
+        likeliest = self.predict_proba(X, **keywords).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
-    def explain(self, X: Any) -> Explanation:
+    def explain(self, X: Any, **keywords: Any) -> Explanation:
         """What each column, and each group of columns, adds to each row's logits. For the steered method."""
         chunks, model, names = (
-            list(self._encoded(X)),
+            list(self._encoded(X, **keywords)),
             self._release.model.additive,
             list(self.schema_.columns),
         )
@@ -189,7 +216,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _hold(self, release: Release, inputs: list[str], are_named: bool) -> Self:
-        self._release, self._inputs = release, inputs
+        self._release = release
         self.schema_, self.guarantee_ = release.schema, release.manifest.guarantee
         self.holdout_score_, self.n_features_in_ = release.manifest.score, len(inputs)
         self.classes_, self._order = _sorted(release.schema.classes or [])
@@ -198,13 +225,14 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         return self
 
-    def _encoded(self, X: Any, show_values: bool = False) -> Iterator[Floats]:
+    def _encoded(
+        self, X: Any, *, show_values: bool = False, check: bool = True, **reading: Any
+    ) -> Iterator[Floats]:
         check_is_fitted(self)
-        names = list(self.schema_.columns)
-        table = table_of(X, names, ReadOptions(multiline=None))
-        if not has_names(X):
-            table = named_by_position(table, self._inputs, names)
-        return (x for _, x in encoded_chunks(table, self.schema_, show_values=show_values))
+        manifest, how = self._release.manifest, ReadOptions.spelt(**{"multiline": None} | reading)
+        training, inputs = manifest.training_table, manifest.inputs or list(self.schema_.columns)
+        table = table_to_predict(X, how, training, inputs)
+        return (x for _, x in encoded_chunks(table, training, check=check, show_values=show_values))
 
 
 def _sorted(labels: list[Label]) -> tuple[NDArray[Any], Integers]:

@@ -14,10 +14,15 @@ from sklearn.exceptions import DataConversionWarning
 
 from hushtab.errors import InputError
 from hushtab.privacy.rows.dask_frames import DaskTable, is_dask
-from hushtab.tables.drafting import template
-from hushtab.tables.parse.spelling import text_of
+from hushtab.tables.drafting import excluding, template
+from hushtab.tables.parse.keys import LevelMatcher
+from hushtab.tables.parse.notation import Notation
+from hushtab.tables.parse.spelling import fold, text_of
+from hushtab.tables.read.frames import is_records
+from hushtab.tables.read.records import name_of
 from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.read.table import Table
+from hushtab.tables.remembering import TrainingTable, open_to_predict
 from hushtab.tables.schema import Label, Schema
 
 _LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
@@ -30,15 +35,38 @@ class Labelled(NamedTuple):
     label_type: type[Label]
     inputs: list[str]  # the names of X's columns
 
+    @property
+    def shared_inputs(self) -> list[str]:
+        """`inputs` for a release, without the names of the columns that it was told not to read."""
+        listed = set(map(fold, self.schema.columns))
+        return [name if fold(name) in listed or is_positional(name) else "" for name in self.inputs]
 
-def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int | None) -> Labelled:
+
+def labelled_table(
+    X: Any,
+    y: Any,
+    schema: Any,
+    classes: Any,
+    person: str | int | None,
+    exclude: Any = None,
+    options: ReadOptions | None = None,
+) -> Labelled:
     """Looks at names and types only, which count as public."""
-    declared = _as_schema(schema)
+    declared, exclude = (
+        _as_schema(schema),
+        [exclude] if isinstance(exclude, str | int) else exclude,
+    )
+    exclude = [] if exclude is None else list(exclude)
     known = [declared.target, *declared.columns] if declared else [y] if isinstance(y, str) else []
-    table = table_of(X, known)
+    known += [name for name in (person, *exclude) if isinstance(name, str)]
+    table = table_of(X, known, options)
     if is_dask(y, "Series") and not is_dask(X):
         raise InputError("y is a Dask Series, but X is no Dask DataFrame. Pass y.compute().")
-    if declared and not has_names(X) and not all(map(is_positional, declared.columns)):
+    if (
+        declared
+        and not goes_by_name(X, list(declared.columns))
+        and not all(map(is_positional, declared.columns))
+    ):
         names = list(declared.columns)
         if isinstance(person, int) and len(table.names) == len(names) + 1:
             names.insert(person % len(table.names), "person" + "_" * max(map(len, names)))
@@ -50,9 +78,8 @@ def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int 
             f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add a column."
         )
     if isinstance(person, int):
-        if not -len(inputs) <= person < len(inputs):
-            raise InputError(f"person={person} is no column of X, which has {len(inputs)}.")
-        person = inputs[person]
+        person = _name_at(person, inputs, "person")
+    exclude = [name if isinstance(name, str) else _name_at(name, inputs, "exclude") for name in exclude]
     if y is None and declared is None:
         raise InputError("fit requires y to be passed, but the target y is None and no schema names one.")
     target = declared.target if declared else y if isinstance(y, str) else _target_name(y, inputs)
@@ -61,16 +88,52 @@ def labelled_table(X: Any, y: Any, schema: Any, classes: Any, person: str | int 
     elif declared and y is not None and table.resolve(y) != table.resolve(target):
         raise InputError(f"y names the column {y!r}, but the schema's target is {target!r}. Leave y out.")
     declared = declared or template(table, target, exclude=[] if person is None else [person])
-    label_type = _label_type(y)
+    declared, label_type = excluding(table, declared, exclude), _label_type(y)
     return Labelled(table, _with_classes(declared, classes, label_type), person, label_type, inputs)
 
 
 def table_of(X: Any, expect: Sequence[str], options: ReadOptions | None = None) -> Table:
+    if is_dask(X) and options and options.notation() != Notation():
+        raise InputError("A Dask DataFrame takes no reading options. Convert its numbers and dates in Dask.")
     return DaskTable(X) if is_dask(X) else open_table(X, options, expect=expect)
 
 
+def table_to_predict(X: Any, options: ReadOptions, training: TrainingTable, inputs: list[str]) -> Table:
+    """`inputs` are the fitted table's columns, which an array's are taken to be."""
+    needed = list(training.schema.columns)
+    table = table_of(X, needed, options) if is_dask(X) or not goes_by_name(X, inputs) else X
+    if not goes_by_name(X, inputs):
+        table = named_by_position(table, inputs, needed)
+    return open_to_predict(table, options, training)
+
+
+def refuse_renumbered(y: Any, classes: list[Label] | None) -> None:
+    """`cross_val_predict` hands over 0, 1, 2 and so on for the sorted labels, and expects that order back."""
+    if not classes or not isinstance(y, np.ndarray) or y.dtype.kind != "i" or y.ndim != 1:
+        return
+    codes, ordered = np.unique(y).tolist(), sorted(classes, key=lambda label: (isinstance(label, str), label))
+    read_as = [LevelMatcher(ordered).code(str(code), Notation()) for code in codes]
+    are_codes = 1 < len(codes) <= len(classes) and codes == list(range(len(codes)))
+    if are_codes and read_as != codes and (len(codes) == len(classes) or None in read_as):
+        raise InputError(
+            "y holds 0, 1 and so on in place of the declared classes, as when scikit-learn's "
+            "cross_val_predict or StackingClassifier renumbers labels, and they would be mixed up. "
+            "Declare the classes as those numbers, or write y as the classes are."
+        )
+
+
+def goes_by_name(X: Any, names: list[str]) -> bool:
+    """Whether X's columns are matched to these by name. Integer labels count if the names are such."""
+    if has_names(X):
+        return True
+    labels = [name_of(label) for label in getattr(X, "columns", ())]
+    if labels == [str(place) for place in range(len(labels))]:  # pandas' default, which names nothing
+        return set(labels) == set(names)
+    return all(re.fullmatch("-?[0-9]*", name) for name in names)
+
+
 def has_names(X: Any) -> bool:
-    if isinstance(X, str | os.PathLike | Mapping | Table):
+    if isinstance(X, str | os.PathLike | Mapping | Table) or is_records(X):
         return True
     names = getattr(X, "column_names", None) or getattr(getattr(X, "dtype", None), "names", None)
     names = list(getattr(X, "columns", ())) if names is None else names
@@ -84,7 +147,7 @@ def is_positional(name: str) -> bool:
 
 def named_by_position(table: Table, inputs: list[str], needed: list[str]) -> Table:
     """Names an array's columns as those of the fitted table, or else as the schema's."""
-    width, was_array = len(table.names), all(map(is_positional, inputs))
+    width, was_array = len(table.header), all(map(is_positional, inputs))
     if was_array and inputs != [f"x{place}" for place in range(len(inputs))]:  # loaded, with columns dropped
         return table.renamed([f"x{place}" for place in range(width)])
     for names in [inputs] if was_array else [inputs, needed]:
@@ -113,6 +176,12 @@ def label_array(labels: list[Label]) -> NDArray[Any]:
     """Labels keep their types, even mixed ones."""
     is_numeric = len({type(label) for label in labels}) == 1 and not isinstance(labels[0], str)
     return np.array(labels, dtype=None if is_numeric else object)
+
+
+def _name_at(place: int, inputs: list[str], parameter: str) -> str:
+    if not -len(inputs) <= place < len(inputs):
+        raise InputError(f"{parameter}={place} is no column of X, which has {len(inputs)}.")
+    return inputs[place]
 
 
 def _as_schema(schema: Any) -> Schema | None:

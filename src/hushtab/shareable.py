@@ -30,7 +30,7 @@ class Withheld:
 
 def shareable(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The same parameters, each rebuilt from plain values or else withheld."""
-    special = {"schema": _schema, "classes": _classes, "options": _options}
+    special = {"schema": _schema, "classes": _classes, "options": _options, "exclude": _names}
     return {name: special.get(name, _plain)(value) for name, value in parameters.items()}
 
 
@@ -71,6 +71,13 @@ def _schema(value: Any) -> Any:
 def _classes(value: Any) -> Any:
     rebuilt = _schema({"target": "y", "classes": value, "columns": {"x": {}}})
     return rebuilt.classes if isinstance(rebuilt, Schema) else rebuilt
+
+
+def _names(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return _plain(value)
+    names = list(map(_plain, value))
+    return Withheld() if Withheld() in names else names
 
 
 def _options(value: Any) -> Any:

@@ -13,7 +13,7 @@ from hushtab.tables.read.source import open_table
 from support.patients import schema_with
 
 SCHEMA, COUNTS = schema_with(a={}, b={}), KeyCounts(("a", "b"))
-keys = st.sampled_from(["x", " X", "y", "z", "1", "1.0", "", "NA", None])
+keys = st.sampled_from(["x", " X", "y", "z", "1", "1.0", "", "NA", None, "5 kg", "<6 KG", "7 lb"])
 rows = st.lists(st.tuples(keys, keys), max_size=12)
 
 
@@ -26,11 +26,12 @@ def curator_for(pairs, persons=None, **budget):
     return Curator(source_of(pairs, persons), Guarantee.request(**budget, discovers_keys=True))
 
 
-@given(rows, rows.filter(len))
-def test_a_person_adds_one_to_at_most_one_key_a_column(others, own):
+@given(rows, rows.filter(len), st.booleans())
+def test_a_person_adds_one_to_at_most_one_key_a_column(others, own, of_units):
+    counts = KeyCounts(COUNTS.columns, of_units=of_units)
     names = [f"p{number}" for number in range(len(others))]
-    before = COUNTS.exact_counts(source_of(others))
-    after = COUNTS.exact_counts(source_of(own + others, ["new"] * len(own) + names))
+    before = counts.exact_counts(source_of(others))
+    after = counts.exact_counts(source_of(own + others, ["new"] * len(own) + names))
     for old, new in zip(before, after, strict=True):
         changed = {key: count for key, count in new.items() if count != old.get(key)}
         assert old.keys() <= new.keys()

@@ -30,6 +30,14 @@ def test_a_stored_release_still_opens_whole_and_predicts_the_same(release):
     assert json.loads(hushtab("inspect", release, "--json").out).items() >= expected["inspect"].items()
 
 
+def test_format_3_reads_units_and_limits_and_earlier_formats_still_do_not():
+    rows = pd.read_csv(FIXTURES / "rows.csv")[:1]
+    for name, age in (("format-3-measured", 70), ("format-1-steered", None)):
+        model = load(FIXTURES / f"{name}.hush")
+        written, meant = (model.predict_proba(rows.assign(age=each)) for each in (">70 years", age))
+        assert np.array_equal(written, meant)
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -12,6 +12,12 @@ FIXTURE = Path(__file__).parent / "fixtures" / "version1.schema.json"
 GOOD = {"target": "y", "classes": ["no", "yes"], "columns": {"age": {"min": 0, "max": 120}}}
 
 
+def test_a_stored_schema_of_version_2_loads_and_saves_unchanged():
+    schema = Schema.load(stored := FIXTURE.with_name("version2.schema.json"))
+    assert (schema.version, schema.columns["crp"].unit, schema.columns["crp"].censored) == (2, "mg/L", True)
+    assert schema.to_json() == stored.read_text()
+
+
 def test_a_stored_schema_still_loads_and_saves_unchanged(tmp_path):
     schema = Schema.load(FIXTURE)
     assert schema.classes == [False, True]
@@ -66,7 +72,7 @@ def age(**entries):
         ({"columns": {f"c{n}": {"buckets": 100_000} for n in range(11)}}, "1,000,000 levels"),
         ({"target": 3}, "target"),
         ({"self": 1}, "self: unknown key"),
-        ({"version": 2}, "version: .* upgrade"),
+        ({"version": 3}, "version: .* upgrade"),
         (age(min=5, max=5), "columns.age: min .* below max"),
         (age(min=0, max=1e308), "columns.age: max: must lie within"),
         (age(min=0, max=10**400), "columns.age: max: must lie within"),

@@ -15,6 +15,7 @@ def check(
     schema: Annotated[Path | None, typer.Option(help="The schema to check against.")] = None,
     target: Annotated[str | None, typer.Option(help="The column to predict, if there is no schema.")] = None,
     classes: reading.Classes = None,
+    exclude: reading.Exclude = None,
     person: Annotated[str | None, typer.Option(help="The column that says whose row it is.")] = None,
     *,
     read: reading.ReadingFlags,
@@ -23,8 +24,10 @@ def check(
     from hushtab.tables.check.owner import check_table
 
     options = read.options()
-    table, declared = reading.table_and_schema(data, options, schema, target, classes, person)
+    table, declared = reading.table_and_schema(data, options, schema, target, classes, person, exclude)
     findings = check_table(table, declared, person)
+    if findings.columns:
+        print(findings.column_text(), end="\n\n", flush=True)
     if findings.notices:
         print(findings.notice_text(), flush=True)
     findings.raise_refusals()

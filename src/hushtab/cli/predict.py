@@ -24,22 +24,24 @@ def predict(
     weights: Annotated[
         str | None, typer.Option(help="The weights that the release is pinned to: a path or hf:OWNER/NAME.")
     ] = None,
+    check: Annotated[bool, typer.Option(help="Refuse a column that is mostly misread or clipped.")] = True,
     *,
     read: reading.ReadingFlags,
 ) -> None:
     """Write a prediction and class probabilities for each row, in input order."""
     from hushtab.release.file import read_release
     from hushtab.tables.predictions import write_predictions
-    from hushtab.tables.read.source import open_table
+    from hushtab.tables.remembering import open_to_predict
 
     options = read.options(private=False)
     release = read_release(model, weights)
     if output != "-":
         refuse_to_replace(output, model, data, weights, suffix=".csv", mark="(.*,)?prediction,")
         _refuse_labelled_table(Path(output), release.schema.target)
-    table = open_table(data, options, expect=list(release.schema.columns))
+    training = release.manifest.training_table
+    table = open_to_predict(data, options, training)
     with reading.output_stream(output, overwrite=True) as stream:
-        write_predictions(table, release.schema, release.output_columns, stream, keep or ())
+        write_predictions(table, training, release.output_columns, stream, keep or (), check)
 
 
 def _refuse_labelled_table(output: Path, target: str) -> None:

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from hushtab.tables.read.table import Table
     from hushtab.tables.schema import Label, Schema
 
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
-_DECIMAL_NAMES: dict[str | None, Any] = {"point": ".", "dot": ".", "comma": ","}
+_LABELS = "Whether to read the codes in a Stata, SPSS or SAS file as their labels. Default: yes."
 _MULTILINE = "Whether quoted cells hold line breaks. By default a release reads each line as a row."
 
 
@@ -28,9 +27,10 @@ def _flag(*names: str, help: str) -> Any:
 
 
 Data = Annotated[
-    str, typer.Argument(help="A CSV, TSV (gzipped or not), Parquet or xlsx file, or - for stdin.")
+    str, typer.Argument(help="A CSV, JSON Lines, Parquet, spreadsheet, Stata, SPSS or SAS file; - for stdin.")
 ]
 Classes = Annotated[str | None, typer.Option(help="The class labels, with commas between: no,yes.")]
+Exclude = Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")]
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,13 @@ class ReadingFlags:
     header_row: Annotated[int | None, _flag(help="The row of column names, counting from 1.")] = None
     sheet: Annotated[str | None, _flag(help="A workbook's sheet, by name or number.")] = None
     multiline: Annotated[bool | None, _flag("--multiline/--no-multiline", help=_MULTILINE)] = None
+    value_labels: Annotated[bool | None, _flag("--value-labels/--no-value-labels", help=_LABELS)] = None
 
     def options(self, *, private: bool = True) -> "ReadOptions":
         """A read that is not `private` recognises quoted line breaks unasked."""
         from hushtab.tables.read.options import ReadOptions
 
-        spelt_out: dict[str, Any] = {
-            "separator": _SEPARATOR_NAMES.get(self.separator or "", self.separator),
-            "decimal": _DECIMAL_NAMES.get(self.decimal, self.decimal),
-            "multiline": bool(self.multiline) if private else self.multiline,
-        }
-        return ReadOptions(**asdict(self) | spelt_out)
+        return ReadOptions.spelt(**asdict(self) | ({"multiline": bool(self.multiline)} if private else {}))
 
 
 def class_labels(classes: str | None) -> "list[Label] | None":
@@ -71,20 +67,22 @@ def table_and_schema(
     target: str | None,
     classes: str | None,
     person: str | None = None,
+    exclude: list[str] | None = None,
 ) -> "tuple[Table, Schema]":
     """Open a table with its --schema, or with a template for its --target. No row is read."""
-    from hushtab.tables.drafting import template
+    from hushtab.tables.drafting import excluding, template
     from hushtab.tables.read.source import open_table
     from hushtab.tables.schema import Schema
 
-    people = [] if person is None else [person]
+    people, exclude = [] if person is None else [person], exclude or []
     if schema is None and target is not None:
-        table = open_table(data, options, expect=[target, *people])
-        return table, template(table, target, class_labels(classes), exclude=people)
+        table = open_table(data, options, expect=[target, *people, *exclude])
+        return table, excluding(table, template(table, target, class_labels(classes), people), exclude)
     if schema is None or target is not None or classes is not None:
         raise InputError("Give either --schema, or --target (with --classes if you know them).")
     declared = Schema.load(schema)
-    return open_table(data, options, expect=[declared.target, *declared.columns, *people]), declared
+    table = open_table(data, options, expect=[declared.target, *declared.columns, *people, *exclude])
+    return table, excluding(table, declared, exclude)
 
 
 @contextmanager

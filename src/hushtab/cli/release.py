@@ -43,6 +43,7 @@ def release(
     schema: Annotated[Path | None, typer.Option(help="A JSON schema. All of it is taken as public.")] = None,
     target: Annotated[str | None, typer.Option(help="The column to predict, if there is no schema.")] = None,
     classes: reading.Classes = None,
+    exclude: reading.Exclude = None,
     method: Annotated[Literal["steered", "privtab", "tabpate"], typer.Option(help="The method.")] = "steered",
     holdout: Annotated[float | None, typer.Option(help="The share set aside for a private score.")] = None,
     scheduler: Annotated[
@@ -57,7 +58,7 @@ def release(
     from hushtab.access import PrivacyTerms
     from hushtab.release.build import make_release, refuse_as_public
     from hushtab.release.file import release_bytes
-    from hushtab.release.summary import guarantee_line
+    from hushtab.release.summary import column_lines, guarantee_line
 
     if str(output) == "-":
         raise InputError("A release is written to a file. Give a name after -o, such as model.hush.")
@@ -67,8 +68,12 @@ def release(
     how = read.options()
     with ExitStack() as unfinished:
         draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
-        table, declared = reading.table_and_schema(data, how, schema, target, classes, privacy.person)
+        table, declared = reading.table_and_schema(
+            data, how, schema, target, classes, privacy.person, exclude
+        )
         made = make_release(table, declared, terms, method, options)
         with after_spending(), unfinished.pop_all():
             draft.write_bytes(release_bytes(made))
+    if made.manifest.training_table.discovered:
+        notice("\n".join(["How each column is read:", *column_lines(made.manifest)]))
     notice(f"Wrote {output}: {guarantee_line(made.manifest)}.")

@@ -17,7 +17,7 @@ def schema(
         str, typer.Option("--output", "-o", help="The schema file to write, or - for stdout.")
     ] = "-",
     classes: reading.Classes = None,
-    exclude: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
+    exclude: reading.Exclude = None,
     public: Annotated[
         bool,
         typer.Option("--public", help="The file is not secret: copy its ranges and levels, with no privacy."),

@@ -35,6 +35,7 @@ class CommonKeys:
 class KeyCounts(Mechanism[CommonKeys]):
     columns: tuple[str, ...]
     as_written: bool = False  # keys keep their letter case, as class labels should
+    of_units: bool = False  # a cell's key is its unit of measurement: "kg" for "70 kg"
     stage = "discovery"
 
     def run(self, source: RowSource, grant: Grant) -> CommonKeys:
@@ -61,7 +62,7 @@ class KeyCounts(Mechanism[CommonKeys]):
     def _count(self, rows: OpenBlock) -> list[pa.StructArray]:
         speaks, counted = pa.array(rows.units["speaks"]), []
         for column in self.columns:
-            keys = rows.cells.keys(column)
+            keys = rows.cells.units(column) if self.of_units else rows.cells.keys(column)
             spelt = pc.utf8_trim_whitespace(rows.cells.texts(column)) if self.as_written else keys
             counted.append(pc.value_counts(spelt.filter(pc.and_(speaks, keys.is_valid()))))
         return counted

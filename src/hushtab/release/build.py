@@ -28,6 +28,7 @@ from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Label, Schema
 
 _LEAST_RELIABLE_SIGNAL, _LEAST_RELIABLE_ROWS = 35, 50
+_FORMAT_FOR_SCHEMA = {1: 1, 2: 3}  # the earliest release format whose readers know each schema version
 
 
 def make_release(
@@ -37,6 +38,7 @@ def make_release(
     method_name: str = "steered",
     options: Options | None = None,
     label_type: type[Label] = str,
+    inputs: list[str] | None = None,
 ) -> Release:
     """The only way to a `Release`. It opens the real curator itself, so a simulated fit cannot be saved."""
     declared, options = without_person(table, declared, terms.person), dict(options or {})
@@ -53,14 +55,14 @@ def make_release(
 
     with open_private(table, declared, terms, method_name, label_type) as private:
         curator, schema, layout = private.curator, private.schema, layout_of(private.schema)
-        if dropped := private.discovery.dropped:
-            notice(f"Left out as IDs, free text, blank or too faint to see: {', '.join(map(repr, dropped))}.")
         if not declared.is_complete:
             method = replace(method, **_encoded_queries(queries, schema))
             method.check(layout)
         model = method.fit(curator, layout)
         manifest = Manifest(
-            format_version=model.format_version,
+            format_version=max(
+                model.format_version, _FORMAT_FOR_SCHEMA[max(schema.version, declared.version)]
+            ),
             made_with=__version__,
             method=method_name,
             guarantee=curator.guarantee,
@@ -78,7 +80,12 @@ def make_release(
             holdout=terms.holdout,
             score=score_holdout(private.holdout, model) if private.holdout else None,
             settings=model.state()[0],
+            reading=table.options,
+            left_out=private.discovery.reasons,
+            inputs=inputs or list(declared.columns),
         )
+    if manifest.left_out:
+        notice("Left out: " + ", ".join(f"{name!r} ({why})" for name, why in manifest.left_out.items()) + ".")
     for caution in manifest.cautions:
         notice(f"Warning: {caution}")
     return Release(manifest, model)

@@ -9,15 +9,18 @@ from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
 from hushtab.outcomes.class_scores import ClassScore
 from hushtab.privacy.guarantee import Guarantee, delta_for
+from hushtab.tables.read.options import ReadOptions
+from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Schema
 
-FORMAT_VERSION = 2  # the latest; a release takes the earliest that holds its model
+FORMAT_VERSION = 3  # the latest; a release takes the earliest that holds its model and its schemas
+_ROUGH_SIGNAL = 100  # for each root column: below it, discovery can miss where most of a column lies
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format_version: Literal[1, 2] = 1
+    format_version: Literal[1, 2, 3] = 1
     made_with: str  # hushtab's version
     method: str
     guarantee: Guarantee
@@ -33,6 +36,17 @@ class Manifest(BaseModel):
     holdout: float | None = Field(gt=0, lt=1)
     score: ClassScore | None
     settings: dict[str, Any]  # the method's own
+    reading: ReadOptions = ReadOptions()  # the owner's reading flags, and their header's separator
+    left_out: dict[str, str] = {}  # the columns that discovery dropped, and why
+    inputs: list[str] = []  # the fitted columns in order, to match an array's; "" where one was not read
+
+    @property
+    def training_table(self) -> TrainingTable:
+        discovered = [name for name, column in self.declared_schema.columns.items() if not column.is_complete]
+        signal = self.rows * self.guarantee.mu / self.guarantee.steps / max(len(discovered), 1) ** 0.5
+        return TrainingTable(
+            self.complete_schema, self.reading, frozenset(discovered), signal < _ROUGH_SIGNAL
+        )
 
     @model_validator(mode="after")
     def _check_guarantee(self) -> Self:

@@ -6,6 +6,8 @@ from typing import Any
 
 from hushtab.outcomes.scores import Figure
 from hushtab.release.manifest import Manifest
+from hushtab.tables.check.findings import aligned
+from hushtab.tables.read.options import ReadOptions
 
 _COLUMNS_SHOWN = 12
 
@@ -25,6 +27,8 @@ def as_json(manifest: Manifest) -> dict[str, Any]:
         "score": manifest.score and manifest.score.model_dump(),
         "schema": schema.model_dump(exclude_defaults=True),
         "declared_schema": manifest.declared_schema.model_dump(exclude_defaults=True),
+        "left_out": manifest.left_out,
+        "reading": asdict(manifest.reading),
     }
 
 
@@ -45,6 +49,16 @@ def score_line(manifest: Manifest) -> str | None:
     return ", ".join(f"{figure.name} {_interval(figure)}" for figure in figures)
 
 
+def column_lines(manifest: Manifest) -> list[str]:
+    """What was decided for each column."""
+    discovered = manifest.training_table.discovered
+    kept = [
+        (name, f"{column.describe()}: {'discovered' if name in discovered else 'declared'}")
+        for name, column in manifest.complete_schema.columns.items()
+    ]
+    return aligned([*kept, *((name, f"dropped: {why}") for name, why in manifest.left_out.items())])
+
+
 def as_text(manifest: Manifest) -> str:
     schema, declared = manifest.complete_schema, manifest.declared_schema
     discovered = [name for name, column in declared.columns.items() if not column.is_complete]
@@ -58,12 +72,14 @@ def as_text(manifest: Manifest) -> str:
         "Discovered": _some(["the class labels"] * (declared.classes is None) + discovered),
         "Fitted on": f"about {max(manifest.rows, 0):,.0f} {manifest.guarantee.unit}s (a noisy count)",
         "Budget": ", ".join(f"{stage} {share:.1%}" for stage, share in manifest.spending.items()),
+        "Read with": manifest.reading.flags_beyond(ReadOptions(separator=manifest.reading.separator)),
         "Ledger": "charged" if manifest.recorded else "none: the spend was not recorded",
         "Score": score_line(manifest),
         "Format": f"version {manifest.format_version}, made with hushtab {manifest.made_with}",
     }
     shown = [f"{label:<11}{text}" for label, text in lines.items() if text]
     shown += [f"{'Warning':<11}{caution}" for caution in manifest.cautions]
+    shown += ["", "How each column is read:", *column_lines(manifest)]
     # The file is untrusted, and a terminal would obey control characters.
     return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in shown)
 

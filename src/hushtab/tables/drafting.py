@@ -11,6 +11,9 @@ import pyarrow.compute as pc
 from hushtab.errors import InputError
 from hushtab.progress import progress
 from hushtab.tables.check.diagnostics import Diagnostics
+from hushtab.tables.check.guessing import counts_of, likely_column
+from hushtab.tables.encode import is_listed_missing, read_values
+from hushtab.tables.kinds import names_a_saved_index
 from hushtab.tables.limits import MAX_BOUND, MAX_CLASSES, MIN_WIDTH
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.dates import date_readings
@@ -32,14 +35,26 @@ def template(
 ) -> Schema:
     """Return a schema that lists the columns and leaves every detail out. No row is read."""
     target = table.resolve(target)
-    left_out = {target, *map(table.resolve, exclude)}
+    left_out = {target, *map(table.resolve, exclude), *filter(names_a_saved_index, table.names)}
     names = table.resolve_all([name for name in table.names if name not in left_out])
     return Schema(target=target, classes=classes, columns=dict.fromkeys(names, Column()))
 
 
+def excluding(table: Table, schema: Schema, exclude: Sequence[str]) -> Schema:
+    """Return the schema without these columns. Each must be in the schema or in the table."""
+    listed = set(map(fold, schema.columns))
+    table.resolve_all([name for name in dict.fromkeys(exclude) if fold(name) not in listed])
+    left_out = set(map(fold, exclude))
+    if fold(schema.target) in left_out:
+        raise InputError(f"{schema.target!r} is the target, so it cannot be excluded.")
+    columns = {name: column for name, column in schema.columns.items() if fold(name) not in left_out}
+    return Schema(**dict(schema) | {"columns": columns})
+
+
 def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]:
     """Complete a partial schema from exact values, with no privacy. Also return notices."""
-    profiles = {name: _Profile(name) for name in (*schema.columns, schema.target)}
+    profiles = {name: _Profile(name, column) for name, column in schema.columns.items()}
+    profiles[schema.target] = _Profile(schema.target, Column(type="category"))
     diagnostics = Diagnostics(schema.columns, table.notation)
     with progress("Reading the table") as advance:
         for cells in table.chunks(list(profiles)):
@@ -79,25 +94,28 @@ class _Extent:
 
 
 class _Profile:
-    def __init__(self, name: str) -> None:
-        self._name, self._filled = name, 0
+    def __init__(self, name: str, declared: Column) -> None:
+        self._name, self._filled, self._declared = name, 0, declared
+        self._as_number = Column(type="number")  # with any unit, limits or words that its first cells show
         self._numbers, self._dates = _Extent(), _Extent()
         self._spellings: Counter[str] = Counter()
         self._may_be_dates = True
 
     def add(self, cells: Cells) -> None:
+        if not self._filled and (likely := likely_column(cells, self._name, self._declared)).type == "number":
+            self._as_number = likely
         self._filled += pc.count(cells.keys(self._name)).as_py()
-        self._numbers.add(cells.numbers(self._name))
+        self._filled -= (
+            is_listed_missing(cells, self._name, self._as_number).sum() if self._as_number.missing else 0
+        )
+        self._numbers.add(read_values(cells, self._name, self._as_number))
         texts = cells.texts(self._name).drop_null()
         if self._may_be_dates and not self._dates.count and self._filled > _FEW:
             self._may_be_dates = any(map(date_readings, texts.unique()[: 10 * _FEW].to_pylist()))
         if self._may_be_dates:
             self._dates.add(cells.dates(self._name))
         if len(self._spellings) <= _SPELLINGS_TRACKED:
-            counts = pc.value_counts(texts)[: _SPELLINGS_TRACKED + 1]
-            self._spellings.update(
-                dict(zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True))
-            )
+            self._spellings.update(counts_of(texts))
 
     def levels(self, notation: Notation, missing: frozenset[str] = MISSING) -> list[Label]:
         """Return each level in its commonest spelling."""
@@ -124,7 +142,11 @@ class _Profile:
             low if declared.low is None else declared.low,
             high if declared.high is None else declared.high,
         )
-        return Column.ranged(kind, low, high) if low < high else None
+        return (
+            (self._as_number if kind == "number" else Column(type=kind)).within(low, high)
+            if low < high
+            else None
+        )
 
     def _kind(self) -> ColumnType:
         enough = max(1, _READABLE_SHARE * self._filled)

@@ -4,12 +4,16 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hushtab.errors import InputError
 from hushtab.tables.layout import Layout, Levels, Range
 from hushtab.tables.parse.cells import Cells
-from hushtab.tables.parse.keys import Label, LevelMatcher, bucket_of, cell_key
+from hushtab.tables.parse.kernels import mask
+from hushtab.tables.parse.keys import Label, LevelMatcher, bucket_of, cell_key, key_of
+from hushtab.tables.parse.measurements import parse_measurements
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Column, Schema
 
@@ -28,7 +32,7 @@ def encode_features(cells: Cells, schema: Schema) -> NDArray[np.float64]:
     for values, (name, column) in zip(by_column, schema.columns.items(), strict=True):
         shape = _shape_of(name, column)
         if isinstance(shape, Range):
-            np.clip(read_values(cells, name, column.type), shape.low, shape.high, out=values)
+            np.clip(read_values(cells, name, column), shape.low, shape.high, out=values)
         else:
             codes = level_codes(cells, name, column.values or (), column.buckets)
             values[:] = np.where(codes == NO_LEVEL, np.nan, codes)
@@ -55,9 +59,21 @@ def read_encoded(table: Table, schema: Schema) -> tuple[NDArray[np.float64], NDA
     return x[y != NO_LEVEL], y[y != NO_LEVEL]
 
 
-def read_values(cells: Cells, name: str, kind: str | None) -> NDArray[np.float64]:
+def read_values(cells: Cells, name: str, column: Column) -> NDArray[np.float64]:
     """Return a number or date column, not yet clipped."""
-    return cells.dates(name) if kind == "date" else cells.numbers(name)
+    values = cells.dates(name) if column.type == "date" else cells.numbers(name)
+    if column.unit or column.censored:
+        rest = np.isnan(values)
+        texts = cells.only(name, rest).texts(name)
+        values[rest] = parse_measurements(texts, cells.notation, column.unit, column.censored)
+    if column.missing:
+        values[is_listed_missing(cells, name, column)] = np.nan
+    return values
+
+
+def is_listed_missing(cells: Cells, name: str, column: Column) -> NDArray[np.bool_]:
+    """Say which cells the column lists under `missing`."""
+    return mask(pc.is_in(cells.keys(name), pa.array(map(key_of, column.missing or ()), pa.string())))
 
 
 def level_codes(cells: Cells, name: str, levels: Sequence[Label], buckets: int = 0) -> NDArray[np.int64]:

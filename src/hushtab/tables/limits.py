@@ -12,7 +12,9 @@ MAX_FILE_COLUMNS = 20_000  # a schema may pick its columns from a wider file
 MAX_CELL_CHARACTERS = 1_000  # a longer cell is missing
 MAX_LINE_BYTES = 32 * 2**20  # a longer line is a damaged row
 MAX_TITLE_ROWS = 50
-MAX_SHEET_CELLS = 50_000_000
+MAX_SHEET_CELLS = 50_000_000  # also of a Stata, SPSS or SAS file, which is held in memory too
+MAX_SPARSENESS = 100  # the cells that a sheet spans, over those that it fills...
+SPAN_ALLOWANCE = 4_000_000  # ...once it spans more than this
 
 MAX_EXPANSION = 250  # unpacked size over packed size...
 EXPANSION_ALLOWANCE = 64 * 2**20  # ...once the unpacked size passes this

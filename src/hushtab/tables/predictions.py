@@ -15,23 +15,28 @@ from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.encode import encode_features
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.read.table import Table
-from hushtab.tables.schema import Schema
+from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.writing import CsvWriter
+
+_FEWEST_MISFITS = 5  # a handful of rows may all be extreme, or all of a new level
 
 
 def encoded_chunks(
     table: Table,
-    schema: Schema,
+    training: TrainingTable,
     *,
+    check: bool = True,
     also: Sequence[str] = (),
     show_values: bool = False,
     fate_of_damaged: str = "treated as missing",
 ) -> Iterator[tuple[Cells, Floats]]:
     """Stream the rows to predict: their cells, with the columns `also`, and their encoding.
 
-    A misread table is refused, at the latest after its last chunk. Notices come then too. They and the
-    refusals quote cells only with `show_values`, since a program's messages end up in logs.
+    A misread table is refused, at the latest after its last chunk. Warnings come then too. They and the
+    refusals quote cells only with `show_values`, since a program's messages end up in logs. Without `check`,
+    a column that was mostly misread draws only a warning.
     """
+    schema = training.schema
     diagnostics, valueless = Diagnostics(schema.columns, table.notation, show_values), Anomalies()
     for cells in table.chunks([*schema.columns, *also]):
         diagnostics.add(cells)
@@ -43,12 +48,12 @@ def encoded_chunks(
     if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
         told = diagnostics.faults[Fault.DAMAGED].told("row")
         raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
-    for column in diagnostics.columns:
-        if column.unreadable.is_most_of(diagnostics.rows):
-            raise InputError(
-                f"Most of column {column.name!r} cannot be read as a {column.kind}: "
-                f"{column.unreadable.told('cell', show_values)}. {column.advice}"
-            )
+    rough = training.discovered if training.is_rough else ()
+    for problem, odd, advice in diagnostics.misfits(training.discovered, rough, _FEWEST_MISFITS):
+        message = f"{problem}: {diagnostics.tell(odd, 'cell')}. {advice}"
+        if check:
+            raise InputError(f"{message} To predict all the same, pass --no-check (check=False in Python).")
+        warn(message)
     for text in [*table.remarks, *diagnostics.notices(fate_of_damaged)]:
         warn(text)
     if valueless:
@@ -60,12 +65,14 @@ def encoded_chunks(
 
 def write_predictions(
     table: Table,
-    schema: Schema,
+    training: TrainingTable,
     predict: Callable[[Floats], dict[str, pa.Array]],
     stream: IO[bytes],
     keep: Sequence[str] = (),
+    check: bool = True,
 ) -> None:
     """Write one row of CSV for each row of the table. `predict` gives encoded rows' output columns."""
+    schema = training.schema
     results = list(predict(np.full((1, len(schema.columns)), np.nan)))
     kept = list(dict.fromkeys(map(table.resolve, keep)))
     for name in kept:
@@ -75,8 +82,11 @@ def write_predictions(
     as_feature = dict(zip(table.resolve_all(list(schema.columns)), schema.columns, strict=True))
     sources = [as_feature.get(name, name) for name in kept]
     writer, fate = CsvWriter(stream, [*kept, *results]), "left without a prediction"
+    chunks = encoded_chunks(
+        table, training, check=check, also=sources, show_values=True, fate_of_damaged=fate
+    )
     with progress("Predicting") as advance:
-        for cells, x in encoded_chunks(table, schema, also=sources, show_values=True, fate_of_damaged=fate):
+        for cells, x in chunks:
             rows = pa.array(np.arange(len(x)), mask=_is_damaged(cells))
             columns = [column.take(rows) for column in predict(x).values()]
             writer.write([*map(cells.texts, sources), *columns])

@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictBool,
     StrictInt,
     StrictStr,
     ValidationError,
@@ -24,11 +25,13 @@ from hushtab.files import refuse_to_replace, whole_file
 from hushtab.tables import limits
 from hushtab.tables.parse.dates import date_text, parse_date
 from hushtab.tables.parse.keys import Label, exact_spelling
+from hushtab.tables.parse.measurements import TIME, is_unit
 from hushtab.tables.parse.spelling import text_of, tidy
 
 __all__ = ["Column", "Label", "Schema"]
 
 ColumnType = Literal["number", "category", "date"]
+_VERSION_2_DETAILS = ("unit", "censored", "missing")
 
 
 def _labels(given: object) -> list[Label] | None:
@@ -96,6 +99,8 @@ class Column(_Checked):
 
     The type follows from the other details where it can. Date bounds are ISO text.
     `buckets` hashes undeclared levels into that many extra codes; with none, they are missing.
+    A number may be written with its `unit`, or as a limit such as <5 if it is `censored`. In a number or a
+    date, the cells listed under `missing` are missing too.
     """
 
     type: ColumnType | None = None
@@ -103,6 +108,9 @@ class Column(_Checked):
     max: Bound = None
     values: Labels = None
     buckets: StrictInt = Field(default=0, ge=0)
+    unit: StrictStr | None = None
+    censored: StrictBool = False
+    missing: Labels = None
 
     @model_validator(mode="before")
     @classmethod
@@ -115,11 +123,18 @@ class Column(_Checked):
             if bound is not None:
                 is_date = isinstance(bound, str) or hasattr(bound, "year")
                 return entries | {"type": "date" if is_date else "number"}
-        return entries
+        is_measured = any(entries.get(detail) for detail in _VERSION_2_DETAILS)
+        return entries | {"type": "number"} if is_measured else entries
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.type != "number" and (self.unit is not None or self.censored):
+            raise InputError(f"a {self.type} has no unit, and is not censored")
+        if self.unit not in (None, TIME) and not is_unit(self.unit or ""):
+            raise InputError(f'unit must be as the cells write it, such as "kg", or "{TIME}"')
         if self.type == "category":
+            if self.missing is not None:
+                raise InputError("a category needs no list of missing cells; leave them out of its values")
             if self.min is not None or self.max is not None:
                 raise InputError("a category has values, not min and max")
             if self.values == [] and not self.buckets:
@@ -146,6 +161,26 @@ class Column(_Checked):
         if kind == "date":
             return cls(type=kind, min=date_text(math.floor(low)), max=date_text(math.ceil(high)))
         return cls(type=kind, min=low, max=high)
+
+    def within(self, low: float, high: float) -> Self:
+        """Return this number or date column with these bounds."""
+        bounds = self.ranged("date" if self.type == "date" else "number", low, high)
+        return self.model_copy(update={"type": bounds.type, "min": bounds.min, "max": bounds.max})
+
+    def describe(self) -> str:
+        """Say in a few words how the column is read."""
+        if self.type == "category":
+            parts = [f"{len(self.values or ()):,} named"] * (self.values is not None)
+            parts += [f"{self.buckets:,} hashed"] * (self.buckets > 0)
+            return f"category (levels: {', '.join(parts)})" if parts else "category"
+        ends = [f"{end:,.6g}" if isinstance(end, float) else end for end in (self.min, self.max)]
+        details: list[Any] = [
+            self.is_complete and f"{ends[0]} to {ends[1]}",
+            self.unit and ("times, as seconds" if self.unit == TIME else f"in {self.unit!r}"),
+            self.censored and "a limit such as <5 counts as 5",
+            self.missing and f"missing if {' or '.join(map(repr, self.missing))}",
+        ]
+        return f"{self.type} ({'; '.join(filter(None, details))})" if any(details) else self.type or "open"
 
     @property
     def low(self) -> float | None:
@@ -182,7 +217,8 @@ class Schema(_Checked):
         Its labels. A row with another label contributes nothing.
     columns : dict of str to dict
         The features. Each may give its ``type`` (number, category or date), ``min`` and ``max``, or
-        ``values`` and ``buckets``. A column that is not listed is never read.
+        ``values`` and ``buckets``. A number may also give its ``unit``, whether it is ``censored``, and the
+        cells that mean ``missing``. A column that is not listed is never read.
 
     Raises
     ------
@@ -200,7 +236,7 @@ class Schema(_Checked):
     False
     """
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1  # the earliest that holds its columns
     target: StrictStr
     classes: Labels = None
     columns: dict[StrictStr, Column]
@@ -210,8 +246,8 @@ class Schema(_Checked):
     def _check_size(cls, entries: Any) -> Any:
         if not isinstance(entries, dict):
             return entries
-        if entries.get("version", 1) != 1:
-            raise InputError("version: this hushtab reads version 1; upgrade it")
+        if entries.get("version", 1) not in (1, 2):
+            raise InputError("version: this hushtab reads versions 1 and 2; upgrade it")
         columns = entries.get("columns")
         if isinstance(columns, dict) and len(columns) > limits.MAX_COLUMNS:
             raise InputError(
@@ -240,6 +276,8 @@ class Schema(_Checked):
             seen.add(tidy(name))
         if sum(column.level_count for column in self.columns.values()) > limits.MAX_TOTAL_LEVELS:
             raise InputError(f"columns: more than the limit of {limits.MAX_TOTAL_LEVELS:,} levels in all")
+        if any(getattr(column, detail) for column in self.columns.values() for detail in _VERSION_2_DETAILS):
+            object.__setattr__(self, "version", 2)  # so that an older reader asks to be upgraded
         return self
 
     @property

@@ -100,7 +100,7 @@ def test_masked_cells_are_missing():
 
 def test_a_column_is_attached_by_position_and_replaces_its_namesake():
     table = open_table(pd.DataFrame({"a": [1, 2], "Y": [0, 0]})).with_column(
-        "y", pd.Series(["p", "q"], index=[1, 0])
+        "y", pd.Series(["p", "q"], index=[8, 7])
     )
     assert (table.names, rows_of(table)) == (["a", "y"], [("1", "p"), ("2", "q")])
     with pytest.raises(InputError, match="differ in length"):

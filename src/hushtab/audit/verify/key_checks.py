@@ -1,10 +1,11 @@
-"""Attacks on the discovery of class labels and category levels."""
+"""Attacks on the discovery of class labels, category levels, units and serial numbers."""
 
 from functools import partial
 
 from hushtab.audit.verify.canary import attack
 from hushtab.audit.verify.checks import Check
 from hushtab.privacy.curator import Curator
+from hushtab.privacy.distinct_counts import DistinctCounts
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.key_counts import KeyCounts
 from hushtab.privacy.rows.intake import rows_of
@@ -30,8 +31,26 @@ def key_checks() -> list[Check]:
         "key counts: a key of one person": partial(
             attack, _names_rare, (_table(), _table(*["rare"] * _COMMON, person="who")), claim=by_person
         ),
+        "key counts: a unit of one row": partial(
+            attack, _names_a_unit, (_table(), _table("5 rare")), claim=by_row
+        ),
     }
     return [Check(KeyCounts.stage, name, run) for name, run in attacks.items()]
+
+
+def distinct_checks() -> list[Check]:
+    """The canary brings a new number and a new run to every column; a person brings many."""
+    by_row, by_person = Guarantee.request(mu=1), Guarantee.request(mu=1, unit="person")
+    many = _table(*map(str, range(0, 100 * _COMMON, 100)), person="who")
+    attacks = {
+        "distinct counts: a new number": partial(
+            attack, _counts_a_number, (_table(), _table("7")), claim=by_row
+        ),
+        "distinct counts: one person's numbers": partial(
+            attack, _counts_a_number, (_table(), many), claim=by_person
+        ),
+    }
+    return [Check(DistinctCounts.stage, name, run) for name, run in attacks.items()]
 
 
 def _table(*extra: str, person: str | None = None) -> RowSource:
@@ -50,6 +69,14 @@ def _discovered(curator: Curator) -> list[dict[str, float]]:
 
 def _counts_high(curator: Curator) -> bool:
     return sum(counts.get("common", 0) - _COMMON - 0.5 for counts in _discovered(curator)) > 0
+
+
+def _counts_a_number(curator: Curator) -> bool:
+    return bool(curator.run(DistinctCounts(_COLUMNS), 1.0).mean() > 0.5)
+
+
+def _names_a_unit(curator: Curator) -> bool:
+    return any(curator.run(KeyCounts(_COLUMNS, of_units=True), 1.0, 1.0).counts.values())
 
 
 def _names_rare(curator: Curator) -> bool:

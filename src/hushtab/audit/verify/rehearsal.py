@@ -29,7 +29,8 @@ WILD_ROWS = 48
 _MU = 4  # so that a small table earns the steps that methods keep for large ones
 _SCHEMA = Schema(
     target="outcome",
-    columns={"dose": Column(), "count": Column(min=0, max=10**9), "ward": Column(), "note": Column()},
+    columns={name: Column() for name in ("dose", "ward", "note", "flag", "serial")}
+    | {"count": Column(min=0, max=10**9)},
 )
 
 
@@ -109,4 +110,6 @@ def made_up_table(rows: int, seed: int) -> Table:
     outcome[:WILD_ROWS] = random.integers(3, size=WILD_ROWS)
     notes = [f"note {seed} {row}" for row in range(rows)]
     labels = np.array(["low", "middle", "high"])[outcome]
-    return open_table({"dose": dose, "count": count, "ward": ward, "note": notes, "outcome": labels})
+    flag = np.append(5.0 ** np.arange(1, 9), random.integers(2, size=rows - 8))
+    columns = {"dose": dose, "count": count, "ward": ward, "note": notes, "flag": flag}
+    return open_table(columns | {"serial": np.arange(rows), "outcome": labels})

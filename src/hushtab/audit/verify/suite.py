@@ -6,7 +6,7 @@ from functools import partial
 
 from hushtab.audit.verify.checks import Check, CheckResult
 from hushtab.audit.verify.curator_checks import curator_checks
-from hushtab.audit.verify.key_checks import key_checks
+from hushtab.audit.verify.key_checks import distinct_checks, key_checks
 from hushtab.audit.verify.noise_checks import noise_checks
 from hushtab.audit.verify.pickle_checks import pickle_check
 from hushtab.audit.verify.rehearsal import Rehearsal, Setting, rehearse
@@ -14,6 +14,7 @@ from hushtab.audit.verify.release_checks import release_checks
 from hushtab.audit.verify.sum_checks import check_sum
 from hushtab.audit.verify.vote_checks import vote_checks
 from hushtab.privacy.curator import Exchange
+from hushtab.privacy.distinct_counts import DistinctCounts
 from hushtab.privacy.key_counts import KeyCounts
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.votes import ConfidentGNMax, GNMax
@@ -62,6 +63,8 @@ def _checks_of(kind: type, exchanges: Sequence[Exchange]) -> list[Check]:
         return [Check(stage, name, partial(check_sum, askings))]
     if kind is KeyCounts:
         return key_checks()
+    if kind is DistinctCounts:
+        return distinct_checks()
     if isinstance(query, GNMax | ConfidentGNMax):
         return vote_checks(stage, query, exchanges[0].rows)
     return [Check(stage, name, lambda _: CheckResult(False, "no attack covers this mechanism"))]

@@ -29,6 +29,7 @@ from hushtab.tables.encode import layout_of
 from hushtab.tables.layout import Layout
 from hushtab.tables.predictions import encoded_chunks
 from hushtab.tables.read.source import open_table
+from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Label, Schema
 
 _COUNTS_SHARE = 0.05  # the most that counting takes
@@ -152,7 +153,7 @@ class QueryTime:
         """
         table, classes = open_table(rows, expect=list(self.schema.columns)), self.schema.classes or []
         parts = [np.empty((0, len(self.schema.columns)))]
-        for _, x in encoded_chunks(table, self.schema, show_values=show_values):
+        for _, x in encoded_chunks(table, TrainingTable(self.schema), show_values=show_values):
             parts.append(x)
             if sum(map(len, parts)) > MOST_QUERIES:
                 raise InputError(

@@ -1,27 +1,35 @@
 """Completes a schema from noisy answers, spending more of the budget the less signal there is."""
 
-import re
 from dataclasses import dataclass
-from typing import Literal
 
 from hushtab.preprocess.counts import RowCount
-from hushtab.preprocess.discovery import budget, levels, ranges
-from hushtab.preprocess.discovery.histograms import Bin, NoisyHistogram, noisy_histograms
+from hushtab.preprocess.discovery import budget, levels, measurements, ranges, whole_numbers
+from hushtab.preprocess.discovery.histograms import ERAS, Bin, NoisyHistogram, noisy_histograms
 from hushtab.privacy.curator import Curator
+from hushtab.privacy.key_counts import CommonKeys
+from hushtab.tables.kinds import WORDY_SHARE, Mixture, names_a_code, with_forms
 from hushtab.tables.schema import Column, Label, Schema
 
 _SIGNAL_FOR_CODES = 400  # for each root column: then a level for each code costs no accuracy
 _SIGNAL_PER_BUCKET = 6  # more buckets mix fewer levels, but each one's effect is noisier
 _BLANK_SHARE, _BLANK_NOISE = 0.02, 0.05  # of the rows: a column with fewer values is blank, if noise is low
-# The header is public, and a number under such a name is a label rather than a quantity.
-_NAMES_A_CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|zip|zipcode|postcode)$)|[a-z](ID|Id)$")
+_FLAG_SHARE = 0.75  # of the values: if more are 0 or 1, and no other shows, the column is a flag
+_REASONS = {
+    "blank": "blank, or nearly",
+    "serial": "a serial number",
+    "distinct": "IDs, free text, or levels too faint to see",
+}
 
 
 @dataclass(frozen=True)
 class Discovery:
     schema: Schema
-    dropped: list[str]
+    reasons: dict[str, str]  # why each column that was left out was
     unlabelled: float  # the noisy share of units whose class was too rare to be discovered
+
+    @property
+    def dropped(self) -> list[str]:
+        return list(self.reasons)
 
 
 class _Rows(RowCount):
@@ -36,9 +44,9 @@ def discovers_keys(schema: Schema) -> bool:
 
 
 def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) -> Discovery:
-    """Spends from 2% of the budget, on a large table, to 61% on a tiny one with no classes declared."""
+    """Spends from 2% of the budget, on a large table, to about 65% on a tiny one with no classes declared."""
     if declared.is_complete:
-        return Discovery(declared, [], 0.0)
+        return Discovery(declared, {}, 0.0)
     count, sigma = curator.ask(_Rows(), budget.COUNT_SHARE)
     rows, classes, unlabelled, share_of_delta = max(float(count[0]), sigma, 1.0), declared.classes, 0.0, 1.0
     if classes is None:
@@ -47,12 +55,12 @@ def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) 
         classes = _typed(list(counts), label_type)
         unlabelled = max(rows - 3 * sigma - sum(counts.values()), 0.0) / rows
     open_columns = {name: column for name, column in declared.columns.items() if not column.is_complete}
-    found = _discover_columns(curator, open_columns, rows, share_of_delta)
+    found, reasons = _Columns(curator, open_columns, rows).discover(share_of_delta)
     columns = {name: found.get(name, column) for name, column in declared.columns.items()}
     kept = {name: column for name, column in columns.items() if column.is_complete}
     kept = kept or {next(iter(columns)): Column(values=[], buckets=1)}  # a model of the base rate alone
     schema = Schema(target=declared.target, classes=classes, columns=kept)
-    return Discovery(schema, [name for name in columns if name not in kept], unlabelled)
+    return Discovery(schema, {name: reasons[name] for name in columns if name not in kept}, unlabelled)
 
 
 def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:
@@ -68,60 +76,107 @@ def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:
     return [*sorted(labels)]
 
 
-def _discover_columns(
-    curator: Curator, columns: dict[str, Column], rows: float, share_of_delta: float
-) -> dict[str, Column]:
-    """Leaves out the columns that turn out to be of no use."""
-    found = {name: ranges.date_column(column) for name, column in columns.items() if column.type == "date"}
-    histograms = noisy_histograms(
-        curator, {name: c for name, c in columns.items() if name not in found}, rows
-    )
-    signal = rows * curator.mu / max(len(columns), 1) ** 0.5
-    categories, maybe_codes = [], []
-    for name, seen in histograms.items():
-        match columns[name].type or _type_of(name, seen):
+class _Columns:
+    """The steps that settle open columns. Each asks only about those that are still in doubt."""
+
+    def __init__(self, curator: Curator, columns: dict[str, Column], rows: float) -> None:
+        self._curator, self._declared, self._rows = curator, columns, rows
+        self._signal = rows * curator.mu / max(len(columns), 1) ** 0.5
+        self._seen = noisy_histograms(curator, columns, rows)
+        self._kinds = {name: columns[name].type or _kind_of(name, seen) for name, seen in self._seen.items()}
+
+    def discover(self, share_of_delta: float) -> tuple[dict[str, Column], dict[str, str]]:
+        """The columns that are of use, and why each of the others is not."""
+        curator, rows, seen, kinds = self._curator, self._rows, self._seen, self._kinds
+        serials = whole_numbers.serials_among(
+            curator, {name: seen[name] for name in self._guessed("number")}, rows
+        )
+        kinds |= dict.fromkeys(serials, "serial")
+        maybe_codes = self._guessed("number") if self._signal > _SIGNAL_FOR_CODES else []
+        kinds |= dict.fromkeys(whole_numbers.counts_among(curator, self._guessed("flag"), rows), "number")
+
+        wordy = [name for name in self._guessed("number") if _is_wordy(seen[name])]
+        in_units = [name for name in self._guessed("number", "category") if seen[name].sure(Bin.UNIT)]
+        share_of_delta /= 1 + bool(in_units)
+        categories = [name for name, kind in kinds.items() if kind == "category"]
+        keys = levels.name_levels(
+            curator, [*dict.fromkeys(categories + maybe_codes + wordy)], rows, share_of_delta
+        )
+        named = {name: keys.counts[name] for name in categories + wordy}
+        kinds |= {name: "category" for name in wordy if _is_labelled_scale(seen[name], named[name])}
+
+        found = self._measurements(named, in_units, share_of_delta)
+        for name in maybe_codes:
+            if name not in found and (codes := levels.as_codes(keys.counts[name], seen[name])):
+                found[name] = codes
+        unnamed = [name for name in self._guessed("category") if name not in found and not named[name]]
+        kinds |= dict.fromkeys(set(unnamed) - levels.repeating(curator, unnamed, rows), "distinct")
+        for name, kind in kinds.items():
+            if name not in found and kind not in _REASONS:
+                found[name] = self._plain_column(name, keys)
+        return found, {name: _REASONS[kind] for name, kind in kinds.items() if kind in _REASONS}
+
+    def _guessed(self, *kinds: str) -> list[str]:
+        """The columns that seem to be of these kinds, and have no declared type."""
+        return [name for name, kind in self._kinds.items() if kind in kinds and not self._declared[name].type]
+
+    def _measurements(
+        self, named: dict[str, dict[str, float]], in_units: list[str], share_of_delta: float
+    ) -> dict[str, Column]:
+        """The number columns that hold more than plain numbers, with ranges from a second histogram."""
+        seen, kinds = self._seen, self._kinds
+        names = [name for name, kind in kinds.items() if kind == "number"] + [
+            name
+            for name in self._guessed("category")
+            if not names_a_code(name) and measurements.is_measurement(seen[name], named[name])
+        ]
+        found = {n: measurements.as_measurement(self._declared[n], seen[n], named.get(n, {})) for n in names}
+        unitless = {name: seen[name] for name in in_units if name in found and not found[name].unit}
+        units = measurements.name_units(self._curator, unitless, self._rows, share_of_delta)
+        found |= {name: with_forms(found[name], unit=unit) for name, unit in units.items()}
+        changed = {
+            name: column
+            for name, column in found.items()
+            if column != with_forms(self._declared[name])
+            and not (kinds[name] == "category" and name in unitless and name not in units)
+        }
+        again = noisy_histograms(self._curator, changed, self._rows, budget.RANGES)
+        return {name: ranges.number_column(column, again[name]) for name, column in changed.items()}
+
+    def _plain_column(self, name: str, keys: CommonKeys) -> Column:
+        declared, seen = self._declared[name], self._seen[name]
+        match self._kinds[name]:
             case "date":
-                found[name] = ranges.date_column(columns[name])
+                return ranges.date_column(declared, seen)
             case "flag":
                 digits = [digit for digit, where in (("0", Bin.ZERO), ("1", Bin.ONE)) if seen.clear(where)]
-                found[name] = Column(values=digits, buckets=int(len(digits) < 2))
+                return Column(values=digits, buckets=int(len(digits) < 2))
             case "answer":
-                found[name] = Column(values=["no", "yes"])
+                return Column(values=["no", "yes"])
             case "category":
-                categories.append(name)
-            case "number":
-                found[name] = ranges.number_column(columns[name], seen)
-                if columns[name].type is None and signal > _SIGNAL_FOR_CODES:
-                    maybe_codes.append(name)
-    if not categories and not maybe_codes:
-        return found
-    keys = levels.name_levels(curator, categories + maybe_codes, rows, share_of_delta)
-    for name in maybe_codes:
-        found[name] = levels.as_codes(keys.counts[name], histograms[name]) or found[name]
-    unnamed = [name for name in categories if not keys.counts[name] and columns[name].type is None]
-    useless = set(unnamed) - levels.repeating(curator, unnamed, rows)
-    for name in categories:
-        if name not in useless:
-            counts, seen = keys.counts[name], histograms[name]
-            found[name] = levels.category_column(
-                columns[name], counts, keys, seen, _SIGNAL_PER_BUCKET * rows / signal
-            )
-    return found
+                rows_per_bucket = _SIGNAL_PER_BUCKET * self._rows / self._signal
+                return levels.category_column(declared, keys.counts[name], keys, seen, rows_per_bucket)
+        return ranges.number_column(declared, seen)
 
 
-def _type_of(
-    name: str, seen: NoisyHistogram
-) -> Literal["date", "flag", "answer", "category", "number", "blank"]:
+def _kind_of(name: str, seen: NoisyHistogram) -> str:
     if seen.rows - seen[Bin.MISSING] < _BLANK_SHARE * seen.rows and seen.sigma < _BLANK_NOISE * seen.rows:
         return "blank"
     half = max(seen.present / 2, 2 * seen.sigma)
-    if seen[Bin.DATE] > half:
+    if seen[Bin.DATE] + sum(map(seen.sure, ERAS)) > half:
         return "date"
-    answers = seen.clear(Bin.NO) + seen.clear(Bin.YES)
-    if answers > half and not seen.clear(Bin.TEXT):
+    if seen.answers > half and not seen.clear(Bin.TEXT) and not ranges.surely_has_numbers(seen):
         return "answer"
-    if seen[Bin.TEXT] + answers > half or _NAMES_A_CODE.search(name):
+    if seen[Bin.TEXT] + seen.marked + seen.answers > half or names_a_code(name):
         return "category"
-    if seen[Bin.ZERO] + seen[Bin.ONE] > 1.5 * half and not ranges.has_numbers_beyond_flags(seen):
+    if seen[Bin.ZERO] + seen[Bin.ONE] > _FLAG_SHARE * 2 * half and not ranges.has_numbers_beyond_flags(seen):
         return "flag"
     return "number"
+
+
+def _is_wordy(seen: NoisyHistogram) -> bool:
+    return seen.sure(Bin.TEXT) > WORDY_SHARE * seen.present
+
+
+def _is_labelled_scale(seen: NoisyHistogram, named: dict[str, float]) -> bool:
+    return Mixture(seen.present - seen[Bin.TEXT], seen[Bin.TEXT], named).is_labelled_scale()

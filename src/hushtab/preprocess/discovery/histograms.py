@@ -1,6 +1,7 @@
 """One noisy histogram per column, over fixed public bins, that shows its type and its order of magnitude."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import IntEnum
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from hushtab.arrays import Floats, Integers
 from hushtab.preprocess.discovery import budget
 from hushtab.privacy.queries import Asker, Rows, SparseSum
+from hushtab.tables.encode import read_values
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.kernels import mask
 from hushtab.tables.parse.spelling import FALSE, TRUE
@@ -29,10 +31,25 @@ class Bin(IntEnum):
     YEAR = 5
     NO = 6  # in words
     YES = 7
-    POSITIVE = 8  # the first of len(POWERS)
-    NEGATIVE = 8 + len(POWERS)
+    LIMIT = 8  # <5
+    UNIT = 9  # 70 kg
+    TIME = 10  # 9:30
+    EARLY_DATE = 11  # the three eras beside DATE's
+    LATE_DATE = 12
+    FAR_DATE = 13
+    POSITIVE = 14  # the first of len(POWERS)
+    NEGATIVE = 14 + len(POWERS)
 
 
+# Studies shift their dates by centuries to hide them, and some calendars count from another year. A date
+# outside these eras, such as 9999-12-31, stands for "never": it counts as an ordinary one, and is clipped.
+ERAS = {
+    Bin.EARLY_DATE: (1000, FIRST_YEAR),
+    Bin.LATE_DATE: (LAST_YEAR, 2400),
+    Bin.FAR_DATE: (2400, 9000),
+}
+_FORMS = np.array([Bin.TEXT, Bin.LIMIT, Bin.LIMIT, Bin.UNIT, Bin.TIME])  # by `Form`
+_SURE_SIGMAS = 3.5  # noise alone passes this in one bin of 4,000
 _BINS = Bin.NEGATIVE + len(POWERS)
 _WORDS = {Bin.NO: pa.array(sorted(FALSE - {"0"})), Bin.YES: pa.array(sorted(TRUE - {"1"}))}
 
@@ -53,17 +70,19 @@ class TypeCounts(SparseSum):
         return (len(self.columns), _BINS)
 
     def entries(self, rows: Rows) -> tuple[Integers, Floats]:
-        bins = np.array([_bins(rows.cells, name, column.type) for name, column in self.columns.items()]).T
+        bins = np.array([_bins(rows.cells, name, column) for name, column in self.columns.items()]).T
         return bins + np.arange(len(self.columns)) * _BINS, np.ones(bins.shape)
 
 
-def _bins(cells: Cells, name: str, declared: str | None) -> Integers:
-    keys = cells.keys(name)
+def _bins(cells: Cells, name: str, column: Column) -> Integers:
+    keys, declared = cells.keys(name), column.type
     present = mask(keys.is_valid())
     bins = np.where(present, Bin.TEXT, Bin.MISSING)
     if declared == "category":
         return bins
-    numbers = cells.numbers(name)
+    if declared == "date":
+        return _date_bins(read_values(cells, name, column), bins)
+    numbers = read_values(cells, name, column)
     power = np.clip((np.frexp(numbers)[1] - 1) // 2 - POWERS[0], 0, len(POWERS) - 1)
     is_year = (numbers >= FIRST_YEAR) & (numbers <= LAST_YEAR) & (numbers == np.floor(numbers))
     bins = np.select(
@@ -76,8 +95,20 @@ def _bins(cells: Cells, name: str, declared: str | None) -> Integers:
             bins[mask(pc.is_in(keys, words))] = answer
         # 20240131 is a number too, and counts as a date; no smaller number is one
         maybe = present & ~(np.abs(numbers) < 1e7)
-        bins[np.flatnonzero(maybe)[~np.isnan(cells.only(name, maybe).dates(name))]] = Bin.DATE
+        bins[maybe] = _date_bins(cells.only(name, maybe).dates(name), bins[maybe])
+    is_text = bins == Bin.TEXT
+    bins[is_text] = _FORMS[cells.only(name, is_text).forms(name)]
     return bins
+
+
+def _date_bins(seconds: Floats, others: Integers) -> Integers:
+    within = [(seconds >= new_year(first)) & (seconds < new_year(last)) for first, last in ERAS.values()]
+    return np.select([*within, np.isfinite(seconds)], [*ERAS, Bin.DATE], others)
+
+
+def new_year(year: int) -> float:
+    """In seconds since 1970."""
+    return datetime(year, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True)
@@ -95,6 +126,20 @@ class NoisyHistogram:
         """The count, or 0 if it may well be noise or a few stray cells."""
         return self[where] if self[where] > max(2 * self.sigma, STRAY_SHARE * self.rows) else 0.0
 
+    def sure(self, where: Bin) -> float:
+        """As `clear`, for the decisions that noise alone should hardly ever make."""
+        return self.clear(where) if self[where] > _SURE_SIGMAS * self.sigma else 0.0
+
+    @property
+    def answers(self) -> float:
+        """The cells that say yes or no in words."""
+        return self.clear(Bin.NO) + self.clear(Bin.YES)
+
+    @property
+    def marked(self) -> float:
+        """The cells that hold a limit, a unit or a time."""
+        return self.clear(Bin.LIMIT) + self.clear(Bin.UNIT) + self.clear(Bin.TIME)
+
     @property
     def present(self) -> float:
         """The rows that have a value, at least a twentieth."""
@@ -109,9 +154,11 @@ class NoisyHistogram:
         return counts
 
 
-def noisy_histograms(curator: Asker, columns: dict[str, Column], rows: float) -> dict[str, NoisyHistogram]:
+def noisy_histograms(
+    curator: Asker, columns: dict[str, Column], rows: float, price: budget.Price = budget.TYPES
+) -> dict[str, NoisyHistogram]:
     if not columns:
         return {}
     query = TypeCounts(columns)
-    seen, sigma = curator.ask(query, budget.TYPES.share(query.bound, rows, curator.mu))
+    seen, sigma = curator.ask(query, price.share(query.bound, rows, curator.mu))
     return {name: NoisyHistogram(counts, sigma, rows) for name, counts in zip(columns, seen, strict=True)}

@@ -44,6 +44,8 @@ def discover_classes(curator: Curator, target: str, rows: float, share_of_delta:
 
 
 def name_levels(curator: Curator, columns: list[str], rows: float, share_of_delta: float) -> CommonKeys:
+    if not columns:
+        return CommonKeys({}, 0.0, 0.0)
     share = budget.LEVELS.share(len(columns) ** 0.5, rows, curator.mu)
     return curator.run(KeyCounts(tuple(columns)), share, share_of_delta)
 
@@ -51,9 +53,17 @@ def name_levels(curator: Curator, columns: list[str], rows: float, share_of_delt
 def as_codes(counts: dict[str, float], seen: NoisyHistogram) -> Column | None:
     """A numeric column as a category, if a few whole numbers make up nearly all of it."""
     are_whole = all(key.removeprefix("-").isdecimal() for key in counts)
+    if are_whole and _tails_off(counts):
+        return None
     if are_whole and 2 <= len(counts) <= _MOST_CODES and sum(counts.values()) > _CODES_COVER * seen.present:
         return Column(values=sorted(counts, key=int), buckets=int(len(counts) > 2))
     return None
+
+
+def _tails_off(counts: dict[str, float]) -> bool:
+    """Whether these are small counts: 0, 1, 2 and so on, each rarer than the last."""
+    in_order = [counts.get(str(number), 0.0) for number in range(len(counts))]
+    return all(in_order) and in_order == sorted(in_order, reverse=True)
 
 
 def category_column(

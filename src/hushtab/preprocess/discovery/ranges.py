@@ -3,18 +3,18 @@
 They need only hold the bulk of the values. Locating finds where that lies within them.
 """
 
-from datetime import UTC, datetime
-
 import numpy as np
 
 from hushtab.arrays import Floats
 from hushtab.preprocess.discovery.histograms import (
+    ERAS,
     FIRST_YEAR,
     LAST_YEAR,
     POWERS,
     STRAY_SHARE,
     Bin,
     NoisyHistogram,
+    new_year,
 )
 from hushtab.tables.schema import Column
 
@@ -33,16 +33,22 @@ def number_column(declared: Column, seen: NoisyHistogram) -> Column:
     return _completed(declared, low, high if high or low else _FALLBACK_TOP)
 
 
-def date_column(declared: Column) -> Column:
-    """Any date that is likely to be recorded. This costs nothing."""
-    low, high = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (FIRST_YEAR, LAST_YEAR))
-    return _completed(declared.model_copy(update={"type": "date"}), low, high)
+def date_column(declared: Column, seen: NoisyHistogram) -> Column:
+    """Any date that is likely to be recorded, and any other era that shows."""
+    years = [FIRST_YEAR, LAST_YEAR, *(year for era, ends in ERAS.items() if seen.sure(era) for year in ends)]
+    return _completed(
+        declared.model_copy(update={"type": "date"}), new_year(min(years)), new_year(max(years))
+    )
 
 
-def has_numbers_beyond_flags(seen: NoisyHistogram) -> bool:
+def has_numbers_beyond_flags(seen: NoisyHistogram, log_score: float = _CONVINCING) -> bool:
     """Whether anything but 0 and 1 shows."""
     others = (seen.counts[side : side + len(POWERS)] for side in (Bin.POSITIVE, Bin.NEGATIVE))
-    return any(_bulk(counts / seen.sigma)[0] > _CONVINCING for counts in others)
+    return any(_bulk(counts / seen.sigma)[0] > log_score for counts in others)
+
+
+def surely_has_numbers(seen: NoisyHistogram) -> bool:
+    return has_numbers_beyond_flags(seen, 2 * _CONVINCING) or seen.sure(Bin.YEAR) > 0
 
 
 def _bulk(z: Floats) -> tuple[float, int]:
@@ -78,4 +84,4 @@ def _completed(declared: Column, low: float, high: float) -> Column:
             low if low < declared.high else declared.high - max(width, abs(declared.high)),
             declared.high,
         )
-    return Column.ranged("date" if declared.type == "date" else "number", low, high)
+    return declared.within(low, high)

@@ -5,14 +5,16 @@ a cell is read.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtab.tables.check.anomalies import Anomalies
-from hushtab.tables.encode import NO_LEVEL, level_codes, read_values
+from hushtab.tables.check.guessing import likely_column
+from hushtab.tables.encode import NO_LEVEL, is_listed_missing, level_codes, read_values
 from hushtab.tables.limits import MAX_CELL_CHARACTERS
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.dates import date_readings
@@ -21,9 +23,14 @@ from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import TWO_WAYS
 from hushtab.tables.schema import Column
 
-_SAMPLE_ROWS = 1_000
+Tell = Callable[[Anomalies, str], str]  # words some odd cells, given a noun for them
+
 _ENOUGH_EVIDENCE = 100
-_DAY_AND_MONTH = r"\s*[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}.*"
+_NEARLY_ALL, _SOME = 0.9, 0.05
+_CLIPPED_VALUES = 3  # fewer distinct ones are a code, such as -1 or 9999-12-31, that is meant to be clipped
+_FEW_CELLS = 20  # so few may all be new levels, or all small, by chance
+_FEW_BUCKETS = 3
+_PER_CENT_SCALE = 64  # a discovered range this wide was fitted on values well above 1
 _MARK_NAMES = {".": "point", ",": "comma"}
 _OTHER_MARK = {".": ",", ",": "."}
 _AROUND = r"[^0-9.,]*"
@@ -33,11 +40,14 @@ class ColumnDiagnostics:
     """The odd cells of one column."""
 
     def __init__(self, name: str, column: Column) -> None:
-        self.name, self.column, self.kind = name, column, column.type
+        self.name, self.column = name, column
+        self.likely = column  # with its type and forms guessed, once a chunk shows them
         self.filled = 0
         self.unreadable, self.undeclared, self.clipped = Anomalies(), Anomalies(), Anomalies()
         self.overlong, self.per_cent, self.short_years = Anomalies(), Anomalies(), Anomalies()
-        self.two_way_dates, self.day_and_month = Anomalies(), Anomalies()
+        self.two_way_dates, self.other_order = Anomalies(), Anomalies()
+        self.fractions, self.largest = 0, 0.0  # of the numbers
+        self._is_guessed = False
         self.two_way_numbers = {".": Anomalies(), ",": Anomalies()}
         self.decimal_marks: Counter[str] = Counter()  # cells that show which mark is decimal
 
@@ -49,8 +59,8 @@ class ColumnDiagnostics:
             and (pc.max(pc.binary_length(stored)).as_py() or 0) > MAX_CELL_CHARACTERS
         ):
             self.overlong.add(mask(pc.greater(pc.utf8_length(stored), MAX_CELL_CHARACTERS)), cells)
-        if self.kind is None:
-            self._guess_kind(cells)
+        if not self._is_guessed and (self.column.is_complete or pc.count(cells.keys(self.name)).as_py()):
+            self.likely, self._is_guessed = likely_column(cells, self.name, self.column), True
         if self.kind in ("number", "date"):
             self._add_values(cells)
         elif self.column.values is not None:
@@ -59,13 +69,26 @@ class ColumnDiagnostics:
             self.filled += len(stored) - stored.null_count
 
     @property
+    def kind(self) -> str | None:
+        return self.likely.type
+
+    def is_mostly(self, odd: Anomalies, rows: int) -> bool:
+        """Say whether these are most of the column or, where it is often blank, nearly all that it holds."""
+        return odd.is_most_of(rows) or odd.count > max(_NEARLY_ALL * self.filled, _SOME * rows, _FEW_CELLS)
+
+    @property
     def advice(self) -> str:
         """How to mend unreadable cells."""
         if self.kind == "date":
             return "Write dates like 2024-01-31; in a spreadsheet, format serial numbers as dates."
-        return "Write plain numbers, with no words or units."
+        if self.column.unit:
+            return f"Write its numbers in the schema's unit, {self.column.unit!r}."
+        return (
+            'Write plain numbers, or say in the schema what else they hold: their "unit" ("time" for 9:30), '
+            '"censored": true for limits such as <5, or the words that mean "missing".'
+        )
 
-    def notices(self, show_values: bool) -> list[str]:
+    def notices(self, tell: Tell) -> list[str]:
         """Describe what was seen, apart from cells with two readings."""
         fate = "hashed into shared buckets" if self.column.buckets else "treated as missing"
         sentences = (
@@ -76,18 +99,8 @@ class ColumnDiagnostics:
             (self.per_cent, "with a per cent sign; 12% is read as 12, not 0.12"),
             (self.short_years, "with a two-digit year; read as 1969 to 2068"),
         )
-        told = [f"{seen.told('cell', show_values)} {what}" for seen, what in sentences if seen]
+        told = [f"{tell(seen, 'cell')} {what}" for seen, what in sentences if seen]
         return [f"Column {self.name!r}: {text}." for text in told]
-
-    def _guess_kind(self, cells: Cells) -> None:
-        written = mask(cells.batch.column(self.name).is_valid())
-        sample = cells.only(self.name, written & (np.cumsum(written) <= _SAMPLE_ROWS))
-        if filled := pc.count(sample.keys(self.name)).as_py():
-            if 2 * np.isfinite(sample.numbers(self.name)).sum() > filled:
-                self.kind = "number"
-                return
-            dated = np.isfinite(sample.dates(self.name)) | matches(sample.texts(self.name), _DAY_AND_MONTH)
-            self.kind = "date" if 2 * dated.sum() > filled else "category"
 
     def _add_levels(self, cells: Cells) -> None:
         unknown = level_codes(cells, self.name, self.column.values or ()) == NO_LEVEL
@@ -97,11 +110,15 @@ class ColumnDiagnostics:
         self.undeclared.add(unknown, cells, self.name)
 
     def _add_values(self, cells: Cells) -> None:
-        values = read_values(cells, self.name, self.kind)
+        values = read_values(cells, self.name, self.likely)
         read = np.isfinite(values)
         unread = ~read
         unread[unread] = mask(cells.only(self.name, unread).keys(self.name).is_valid())
+        if self.likely.missing:
+            unread &= ~is_listed_missing(cells, self.name, self.likely)
         self.filled += int(read.sum() + unread.sum())
+        self.largest = float(np.fmax.reduce(np.abs(values), initial=self.largest))
+        self.fractions += int(np.count_nonzero(values[read])) if self.largest <= 1 else 0
         low, high = self.column.low, self.column.high
         outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
         self.clipped.add(outside, cells, self.name)
@@ -117,7 +134,10 @@ class ColumnDiagnostics:
             )
             unread &= ~unsure
             self.two_way_dates.add(unsure, cells, self.name)
-            self.day_and_month.add(matches(stored, _DAY_AND_MONTH), cells)
+            if order is not None:
+                is_other = unread.copy()
+                is_other[unread] = np.isfinite(Cells(cells.only(self.name, unread).batch).dates(self.name))
+                self.other_order.add(is_other, cells, self.name)
             self.short_years.add(read & ~mask(pc.match_substring_regex(stored, "[0-9]{4}")), cells, self.name)
         self.unreadable.add(unread, cells, self.name)
 
@@ -147,7 +167,8 @@ class Diagnostics:
         self.rows = 0
         self.faults = {fault: Anomalies() for fault in Fault if fault != Fault.NONE}
         self.joined = Anomalies()
-        self._notation, self.show_values = notation, show_values
+        self._notation = notation
+        self.tell: Tell = partial(Anomalies.told, show_values=show_values)
 
     def add(self, cells: Cells) -> None:
         """Take in a chunk."""
@@ -180,13 +201,53 @@ class Diagnostics:
         )
         notices = [f"{seen.told('row')} {what}." for seen, what in sentences if seen]
         for column in self.columns:
-            notices += column.notices(self.show_values)
-            notices += [text for text, _ in self._two_readings(column)]
+            notices += column.notices(self.tell)
+            notices += [text for text, _ in self._two_readings(column, self.tell)]
         return notices
 
-    def likely_misreadings(self) -> list[str]:
-        """Describe the cells that only a flag can settle."""
-        return [text for column in self.columns for text, is_grave in self._two_readings(column) if is_grave]
+    def likely_misreadings(self, tell: Tell | None = None) -> list[str]:
+        """Describe the cells that only a flag can settle. They stop a release and a prediction alike."""
+        doubts = (doubt for column in self.columns for doubt in self._two_readings(column, tell or self.tell))
+        return [text for text, is_grave in doubts if is_grave]
+
+    def misfits(
+        self, discovered: Collection[str] = (), rough: Collection[str] = (), fewest: int = 2
+    ) -> list[tuple[str, Anomalies, str]]:
+        """Find the columns that were mostly misread: what is wrong, the cells, and what to do.
+
+        The ranges and levels of `rough` columns may be wrong themselves. Under `fewest` cells prove nothing.
+        """
+        found = []
+        for seen in self.columns:
+            column, start = seen.column, f"Most of column {seen.name!r}"
+            if column.type is not None and seen.is_mostly(seen.unreadable, self.rows):
+                found.append((f"{start} cannot be read as a {column.type}", seen.unreadable, seen.advice))
+            if seen.name in rough:
+                continue
+            # Discovery gives few buckets only if few cells need them. With many, most may be rare levels.
+            is_closed = column.buckets <= (_FEW_BUCKETS if seen.name in discovered else 0)
+            is_unknown = is_closed and seen.is_mostly(seen.undeclared, self.rows)
+            is_all_hashed = seen.name in discovered and seen.undeclared.count >= max(
+                seen.filled, _FEW_CELLS * column.buckets
+            )
+            if column.values and (is_unknown or is_all_hashed) and seen.undeclared.count >= fewest:
+                advice = "Spell them as the schema does, or give --encoding if letters are garbled."
+                found.append((f"{start} holds levels that the schema does not list", seen.undeclared, advice))
+            has_per_cent = seen.per_cent.is_most_of(seen.filled)
+            is_varied = len(seen.clipped.examples) >= _CLIPPED_VALUES and seen.clipped.count >= fewest
+            if seen.clipped.is_most_of(seen.filled) and (is_varied or has_per_cent):
+                advice = "Check its unit and scale, and --decimal."
+                advice = (
+                    "12% is read as 12; if the model knows it as 0.12, write that." * has_per_cent or advice
+                )
+                found.append((f"{start} lies outside its range, and would be clipped", seen.clipped, advice))
+            is_shrunk = seen.largest <= 1 and seen.fractions >= _FEW_CELLS and not has_per_cent
+            if is_shrunk and seen.name in discovered and (column.high or 0) >= _PER_CENT_SCALE:
+                advice = "A spreadsheet's 12% cell holds 0.12; if the model knows it as 12, write that."
+                found.append(
+                    (f"{start} is far smaller than the model expects", Anomalies(seen.fractions), advice)
+                )
+        return found
 
     def contrary_evidence(self, column: ColumnDiagnostics, mark: str) -> int:
         """Count by how many cells the table speaks against how 1.234 (or 1,234) is being read."""
@@ -196,12 +257,16 @@ class Diagnostics:
     def _evidence(self, column: ColumnDiagnostics) -> Counter[str]:
         return +column.decimal_marks or sum((other.decimal_marks for other in self.columns), Counter())
 
-    def _two_readings(self, column: ColumnDiagnostics) -> list[tuple[str, bool]]:
+    def _two_readings(self, column: ColumnDiagnostics, tell: Tell) -> list[tuple[str, bool]]:
         start, found = f"Column {column.name!r}:", []
+        give_order = "Give --date-order dmy, mdy or ymd (date_order= in Python)."
         if column.two_way_dates:
-            told = column.two_way_dates.told("date", self.show_values)
+            told = tell(column.two_way_dates, "date")
+            found.append((f"{start} {told} could be read in two ways. {give_order}", True))
+        if column.other_order.count > max(1, _SOME * column.filled):
+            told = tell(column.other_order, "date")
             found.append(
-                (f"{start} {told} could be read in two ways. Give --date-order dmy, mdy or ymd.", True)
+                (f"{start} {told} cannot be in the order {self._notation.date_order}. {give_order}", True)
             )
         for mark, seen in column.two_way_numbers.items():
             against = self.contrary_evidence(column, mark) if seen else -1
@@ -210,8 +275,8 @@ class Diagnostics:
                 role = "a decimal mark" if self._notation.is_decimal(mark) else "a thousands separator"
                 doubt = ", though other cells suggest otherwise" if against else ""
                 text = (
-                    f"{start} in {seen.told('cell', self.show_values)} the {_MARK_NAMES[mark]} is taken as "
-                    f"{role}{doubt}. Give --decimal point or --decimal comma to settle it."
+                    f"{start} in {tell(seen, 'cell')} the {_MARK_NAMES[mark]} is taken as "
+                    f"{role}{doubt}. Give --decimal point or comma (decimal= in Python)."
                 )
                 found.append((text, against > 0))
         return found

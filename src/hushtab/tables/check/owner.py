@@ -1,23 +1,25 @@
 """The owner's check: is this table about to be misread?
 
-It refuses only a gross mismatch. Notices may show cells; refusals, which end up in logs, never do.
+It refuses only a gross mismatch, or what would make a wrong model. Its refusals show no cell or count.
 """
 
-import textwrap
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hushtab.errors import InputError
-from hushtab.progress import notice, progress
+from hushtab.progress import progress
 from hushtab.tables.check.anomalies import Anomalies
-from hushtab.tables.check.diagnostics import ColumnDiagnostics, Diagnostics
-from hushtab.tables.check.persons import PersonDiagnostics, names_a_person, people_repeat
+from hushtab.tables.check.diagnostics import Diagnostics
+from hushtab.tables.check.findings import Findings
+from hushtab.tables.check.meaning import Meanings
+from hushtab.tables.check.persons import PersonDiagnostics, names_a_person
 from hushtab.tables.check.sample import RowSample
 from hushtab.tables.encode import NO_LEVEL, encode_labels
+from hushtab.tables.kinds import names_a_saved_index
 from hushtab.tables.limits import MAX_CLASSES
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.kernels import mask
@@ -26,38 +28,9 @@ from hushtab.tables.read.delimited import DelimitedTable
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
 
-OWNER_ONLY = (
-    "The notices below are for the data owner only. They come from the private rows, without noise.\n"
-    "Do not share them, and do not copy what they show into the schema, which is public."
-)
+_UNNAMED = "(column {})"
 _LABELS_TRACKED = 10_000
-_FIRM_EVIDENCE = 5
 _UNUSED_READ = 50  # so that picking a few columns from a wide file stays quick
-
-
-@dataclass
-class Findings:
-    """What the check found. `notices` are for the data owner only."""
-
-    notices: list[str] = field(default_factory=list)
-    refusals: list[str] = field(default_factory=list)
-
-    def notice_text(self) -> str:
-        """Return the notices under their warning; nothing if there are none."""
-        return "\n".join([OWNER_ONLY, *(f"- {text}" for text in self.notices)]) if self.notices else ""
-
-    def raise_refusals(self) -> None:
-        """Raise one InputError with every refusal, if there is any."""
-        if len(self.refusals) == 1:
-            raise InputError(self.refusals[0])
-        if self.refusals:
-            raise InputError("The table does not fit.\n" + textwrap.indent("\n".join(self.refusals), "- "))
-
-    def report(self) -> None:
-        """Raise the refusals, or else print the notices to standard error."""
-        self.raise_refusals()
-        if self.notices:
-            notice(self.notice_text())
 
 
 def check_table(table: Table, schema: Schema, person: str | None = None) -> Findings:
@@ -65,11 +38,13 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     columns = {name: column for name, column in schema.columns.items() if name != person}
     diagnostics, labels = Diagnostics(columns, table.notation), _LabelDiagnostics(schema)
     persons, sample = None if person is None else PersonDiagnostics(person), RowSample()
+    used = list(dict.fromkeys([*columns, schema.target, *([] if person is None else [person])]))
     try:
-        used = [*columns, schema.target, *([] if person is None else [person])]
-        others = _unused(table, used)
+        whole = table.renamed([name or _UNNAMED.format(n) for n, name in enumerate(table.header, start=1)])
+        used_as = dict(zip(table.resolve_all(used), used, strict=True))
+        others = _unused(whole, used_as)
         with progress("Checking the table") as advance:
-            for cells in table.chunks([*used, *others]):
+            for cells in whole.chunks([*used, *others]):
                 diagnostics.add(cells)
                 labels.add(cells)
                 sample.add(cells)
@@ -80,6 +55,57 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
         return Findings(refusals=[str(error)])
 
     findings = Findings([*table.remarks, *diagnostics.notices("left out")])
+    _check_rows(table, diagnostics, labels, findings, person)
+    findings.refusals += diagnostics.likely_misreadings(lambda _, noun: f"some {noun}s")
+    findings.refusals += [
+        f"{problem}. {advice} Or correct the schema; hushtab check shows examples."
+        for problem, _, advice in diagnostics.misfits()
+    ]
+    labels.conclude(findings)
+    findings.notices += persons.notices() if persons else []
+    if not diagnostics.rows:
+        return findings
+
+    meanings = Meanings(sample, schema.target, findings)
+    uses = {schema.target: "the target", person: "says whose row it is"}
+    for seen in diagnostics.columns:
+        if not seen.filled:
+            findings.notices.append(f"Column {seen.name!r} is missing in every row.")
+        uses[seen.name] = meanings.feature(seen.name, seen.column, seen.likely)
+    for name, given in zip(whole.header, table.header, strict=True):
+        is_open = used_as.get(name) in columns and not columns[used_as[name]].type
+        if person is None and (
+            is_open or name in others or (used_as.get(name) in columns and names_a_person(name))
+        ):
+            meanings.advise_on_persons(used_as.get(name, name))
+        if name in used_as:
+            use = uses[used_as[name]]
+        elif not given:
+            use = meanings.unnamed(name) if name in others else "ignored: it has no name"
+        else:
+            use = (
+                "ignored: a saved index"
+                if names_a_saved_index(name)
+                else "ignored: excluded, or not in the schema"
+            )
+        findings.columns.append((name, use))
+    return findings
+
+
+def _unused(table: Table, used: Collection[str]) -> list[str]:
+    """The columns that a release would not read, but that may hold people's IDs, or data with no name."""
+    counts = Counter(map(fold, table.names))
+    others = [name for name in table.names if name not in used and counts[fold(name)] == 1]
+    return sorted(others, key=lambda name: (not names_a_person(name), name[0] != _UNNAMED[0]))[:_UNUSED_READ]
+
+
+def _check_rows(
+    table: Table,
+    diagnostics: Diagnostics,
+    labels: "_LabelDiagnostics",
+    findings: Findings,
+    person: str | None,
+) -> None:
     if not diagnostics.rows:
         findings.notices.append("The table has no rows, so a model of it will be noise alone.")
     if diagnostics.faults[Fault.DAMAGED] or diagnostics.faults[Fault.STRAY_QUOTE]:
@@ -89,57 +115,15 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
             "Most rows do not fit the header. Check --separator and --header-row, or pass "
             "--multiline if quoted cells hold line breaks."
         )
-    for column in diagnostics.columns:
-        _check_column(column, diagnostics, findings)
-    labels.conclude(findings)
-    if persons:
-        findings.notices += persons.notices()
-    elif diagnostics.rows:
-        rows = sample.cells()
-        open_columns = [seen.name for seen in diagnostics.columns if seen.column.type is None]
-        suspects = dict.fromkeys([*filter(names_a_person, columns), *open_columns, *others])
-        findings.notices += [
-            f"Column {name!r} looks like IDs that repeat. If it names people, pass --person (person= in "
-            "Python): otherwise each row is protected alone, and someone with several rows is protected less."
-            for name in suspects
-            if people_repeat(rows, name, sample.share)
-        ]
-    return findings
-
-
-def _unused(table: Table, used: list[str]) -> list[str]:
-    """The columns that a release would not read, but that may show whose rows these are."""
-    taken, counts = (
-        set(map(fold, table.resolve_all(list(dict.fromkeys(used))))),
-        Counter(map(fold, table.names)),
-    )
-    others = [name for name in table.names if fold(name) not in taken and counts[fold(name)] == 1]
-    return sorted(others, key=names_a_person, reverse=True)[:_UNUSED_READ]
-
-
-def _check_column(seen: ColumnDiagnostics, diagnostics: Diagnostics, findings: Findings) -> None:
-    start, declared, rows = f"Most of column {seen.name!r}", seen.column, diagnostics.rows
-    if rows and not seen.filled:
-        findings.notices.append(f"Column {seen.name!r} is missing in every row.")
-    if declared.type is not None and seen.unreadable.is_most_of(rows):
-        findings.refusals.append(
-            f"{start} cannot be read as a {declared.type}. {seen.advice} "
-            "Or correct its type in the schema; hushtab check shows examples."
+    if table.stray_names:
+        findings.notices.append(
+            f"Names that only later records hold are ignored: {sorted(table.stray_names)}."
         )
-    if seen.undeclared.is_most_of(rows) and not declared.buckets:
+    if table.stray_names and not any(seen.column.type for seen in diagnostics.columns):
         findings.refusals.append(
-            f"{start} holds levels that the schema does not list. Correct its values there, or give "
-            "--encoding if letters are garbled; hushtab check shows examples."
+            "Some records hold names that the first does not, so those columns would be lost. List the "
+            "columns in a schema, or --exclude the others; hushtab check shows them."
         )
-    if declared.type == "date" and seen.two_way_dates.count > 1 and seen.day_and_month.is_most_of(rows):
-        findings.refusals.append(
-            f"{start} holds dates that do not say which part is the day. Give --date-order dmy, mdy or ymd."
-        )
-    for mark, numbers in seen.two_way_numbers.items():
-        if numbers.is_most_of(rows) and diagnostics.contrary_evidence(seen, mark) >= _FIRM_EVIDENCE:
-            findings.refusals.append(
-                f"{start} could be off by a factor of a thousand. Give --decimal point or --decimal comma."
-            )
 
 
 class _LabelDiagnostics:
@@ -201,6 +185,10 @@ class _LabelDiagnostics:
             findings.refusals.append(
                 f"{start} it has more than the limit of {MAX_CLASSES} classes. Group its values, or name "
                 "the ones to keep with --classes."
+            )
+        elif self.schema.classes is None and len(self._counts) == 1 and self._filled > 1:
+            findings.refusals.append(
+                f"{start} it has one class. Check the target, or name both with --classes."
             )
 
     def _looks_measured(self) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hushtab.tables.parse.dates import parse_dates
 from hushtab.tables.parse.kernels import matches, patched
 from hushtab.tables.parse.keys import cell_keys, identifiers, key_of
+from hushtab.tables.parse.measurements import forms_of, units_of
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import finite, parse_numbers
 from hushtab.tables.parse.spelling import text_of
@@ -69,6 +70,14 @@ class Cells:
         texts, positions = self.distinct(name)
         keys = cell_keys(texts, self.notation)
         return keys.take(pa.array(positions, mask=positions < 0))
+
+    def units(self, name: str) -> pa.Array:
+        """Return the unit of measurement that each cell is written in, or null."""
+        return units_of(self.texts(name), self.notation)
+
+    def forms(self, name: str) -> NDArray[np.int64]:
+        """Return each cell's `Form`, which tells limits, units and times from other cells."""
+        return forms_of(self.texts(name), self.notation)
 
     def identifiers(self, name: str) -> pa.Array:
         """Return person IDs as trimmed, case-folded text; null if blank.

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,6 +22,7 @@ _CANONICAL_NUMBER = r"0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9]"
 _MISSING = pa.array(sorted(MISSING))
 _far_exponent = re.compile(r"e[+-]?[0-9]{3}")
 _whole_with_zeros = re.compile(r"(-?[0-9]+)\.0")
+_long_fraction = re.compile(r"-?[0-9]{1,7}\.[0-9]{4,30}")
 _guard = re.compile(r"^'(?=[=+@-])")
 
 
@@ -100,8 +102,17 @@ class LevelMatcher:
 
     def code(self, text: str, notation: Notation) -> int | None:
         """Return the position of the level that a cell means, if there is one."""
-        code = self._exact.get(tidy(text))
-        return self._by_key.get(spelling_key(text, notation)) if code is None else code
+        if (code := self._exact.get(tidy(text))) is not None:
+            return code
+        key = spelling_key(text, notation)
+        return self._by_key.get(key if key in self._by_key else _as_typed(key))
+
+
+def _as_typed(key: str) -> str:
+    """Undo a 32-bit float's widening: 410.1000061035156 was typed as 410.1."""
+    if not _long_fraction.fullmatch(key) or float(single := np.float32(key)) != float(key):
+        return key
+    return np.format_float_positional(single)
 
 
 def exact_spelling(level: Label) -> str:

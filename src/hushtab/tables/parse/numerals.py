@@ -23,6 +23,7 @@ _grouped = re.compile(
     r"(?P<whole>[1-9][0-9]{0,2}(?P<group>[., '_])(?:[0-9]{2,3}(?P=group))*[0-9]{3})"
     r"(?:(?!(?P=group))[.,](?P<fraction>[0-9]*))?"
 )
+_duration = re.compile(r"(-?[0-9]{1,6}) days?,? \+?([0-9]{1,2}):([0-9]{2}):([0-9]{2})(?:\.[0-9]{1,9})?")
 _CURRENCY_CODES = "usd|eur|gbp|chf"
 _UNIT = rf"(?:[$\u20ac\u00a3\u00a5\u20b9%]|{_CURRENCY_CODES})"
 _unit = re.compile(rf"^([+(-]?) ?{_UNIT} ?| ?{_UNIT}(?=[)-]?$)")
@@ -59,6 +60,8 @@ def undecorated(text: str) -> str:
 
 def parse_number(text: str, notation: Notation) -> float:
     """Read one cell. The result is finite, or NaN for anything else, infinity included."""
+    if stay := _duration.fullmatch(text):  # as a frame's duration is read, so is the text that it is saved as
+        return float(np.dot([int(part) for part in stay.groups()], (86_400, 3600, 60, 1)))
     text = undecorated(text)
     numeral = {"true": "1", "false": "0"}.get(text) or plain_numeral(text, notation)
     value = math.nan if numeral is None else float(numeral)

@@ -10,6 +10,7 @@ import copy
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,7 @@ class DelimitedTable(Table):
         header = self._find_header(options, expect)
         super().__init__(header.fields, options.notation(header.separator), _ADVICE)
         self._dialect, self._first_line = Dialect(header.separator), header.last_row + 1
-        self._fields = header.fields
+        self._fields, self.options = header.fields, replace(options, separator=header.separator)
         if header.row > 1 and options.header_row is None:
             self.remark(f"Line {header.row} is taken as the header (--header-row changes that).")
 
@@ -184,7 +185,7 @@ class DelimitedTable(Table):
             raise InputError(f"{name} has no header {where}. A line must name the columns.")
         if any(re.search("[\0-\x08]", field) for field in header.fields):
             raise InputError(
-                f"{name} is not a CSV, Parquet or xlsx file. Save it as one, or give its --encoding."
+                f"{name} is not a CSV or other table file. Save it as one, or give its --encoding."
             )
         if any(field.lstrip().startswith('"') and field.count('"') == 1 for field in header.fields):
             raise InputError(

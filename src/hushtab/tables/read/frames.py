@@ -10,7 +10,7 @@ from hushtab.errors import InputError
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.columns import plain_column
 from hushtab.tables.parse.notation import Notation
-from hushtab.tables.parse.spelling import text_of
+from hushtab.tables.read.records import name_of, record_keys, stray_names
 from hushtab.tables.read.table import Table, chunk_rows
 
 
@@ -25,15 +25,22 @@ class FrameTable(Table):
         for name, column in zip(header, columns, strict=True):
             if len(column) != len(columns[0]):
                 raise InputError(f"{name!r} and {header[0]!r} differ in length. Give one value for each row.")
+            if _is_reordered(column, columns[0]):
+                raise InputError(
+                    f"{name!r} and {header[0]!r} have the same index in different orders. Match rows by "
+                    "label, as with y.loc[X.index], or by position, as with y.to_numpy()."
+                )
 
     def with_column(self, name: str, values: object) -> "FrameTable":
         """Return the table with one more column, which replaces any of that name."""
         kept = self._places_without(name)
-        return FrameTable(
+        table = FrameTable(
             [*(self._header[place] for place in kept), name],
             [*(self._columns[place] for place in kept), _column_of(values, name)],
             self.notation,
         )
+        table.options, table.stray_names = self.options, self.stray_names
+        return table
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
         columns, step = [self._columns[position] for position in positions], chunk_rows(len(names))
@@ -43,7 +50,7 @@ class FrameTable(Table):
             yield Cells(pa.RecordBatch.from_arrays(arrays, names), self.notation)
 
 
-def open_frame(data: Any, notation: Notation) -> FrameTable:
+def open_frame(data: Any, notation: Notation, expect: Sequence[str] = ()) -> FrameTable:
     """Wrap a table that is already in memory. Unnamed columns become x0, x1 and so on."""
     if hasattr(type(data), "toarray"):
         raise InputError("Sparse matrices are not supported. Pass data.toarray().")
@@ -51,6 +58,12 @@ def open_frame(data: Any, notation: Notation) -> FrameTable:
         data = data.collect()
     if _library_of(data) == "polars" and hasattr(data, "get_columns"):
         data = {column.name: column for column in data.get_columns()}
+    if is_records(data):
+        keys = record_keys(data, expect)
+        columns = [np.fromiter((record.get(key) for record in data), object, len(data)) for key in keys]
+        records = FrameTable(list(map(name_of, keys)), columns, notation)
+        records.stray_names = stray_names(data, keys)
+        return records
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         pairs = list(data.items())
     elif isinstance(data, Mapping):
@@ -63,8 +76,19 @@ def open_frame(data: Any, notation: Notation) -> FrameTable:
         pairs = list(zip(table.column_names, table.columns, strict=True))
     else:
         pairs = _array_columns(data)
-    header = [text_of(name) or str(name) for name, _ in pairs]
-    return FrameTable(header, [column for _, column in pairs], notation)
+    return FrameTable([name_of(name) for name, _ in pairs], [column for _, column in pairs], notation)
+
+
+def is_records(data: object) -> bool:
+    """Say whether this is a list of dicts."""
+    return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
+
+
+def _is_reordered(column: Any, other: Any) -> bool:
+    """Whether two pandas columns label the same rows in different orders."""
+    if not (hasattr(column, "iloc") and hasattr(other, "iloc")) or column.index.equals(other.index):
+        return False
+    return bool(column.index.isin(other.index).all() and other.index.isin(column.index).all())
 
 
 def _array_columns(data: Any) -> list[tuple[str, Any]]:

@@ -1,11 +1,28 @@
 """The reading flags."""
 
 import codecs
-from dataclasses import dataclass
-from typing import get_args
+import shlex
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, Self, TypedDict, get_args
 
 from hushtab.errors import InputError
 from hushtab.tables.parse.notation import DateOrder, DecimalMark, Notation
+
+_MARKS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "point": "."}
+_MARKS |= {"dot": ".", "\\t": "\t"}
+
+
+class ReadingKeywords(TypedDict, total=False):
+    """The reading flags, as keyword arguments."""
+
+    separator: str
+    decimal: Literal["point", "comma", ".", ","]
+    encoding: str
+    date_order: DateOrder
+    header_row: int
+    sheet: str | int
+    multiline: bool
+    value_labels: bool
 
 
 @dataclass(frozen=True)
@@ -24,6 +41,7 @@ class ReadOptions:
     header_row: int | None = None  # from 1
     sheet: str | None = None
     multiline: bool | None = False
+    value_labels: bool | None = None  # False reads a Stata, SPSS or SAS file's codes instead
 
     def __post_init__(self) -> None:
         mark = self.separator
@@ -40,6 +58,28 @@ class ReadOptions:
                 f"--encoding {self.encoding!r} is not supported. "
                 "Use a name such as utf-8, utf-16, cp1252 or shift_jis."
             )
+
+    @classmethod
+    def spelt(cls, **given: Any) -> Self:
+        """Take the options as people give them, with names such as tab and comma for the marks."""
+        if unknown := given.keys() - {each.name for each in fields(cls)}:
+            known = ", ".join(each.name for each in fields(cls))
+            raise TypeError(f"Unexpected keyword argument {min(unknown)!r}. The reading options are {known}.")
+        marks: dict[str, Any] = {
+            key: _MARKS.get(given[key], given[key]) for key in ("separator", "decimal") if key in given
+        }
+        sheet: dict[str, Any] = {} if given.get("sheet") is None else {"sheet": str(given["sheet"])}
+        return cls(**given | marks | sheet)
+
+    def flags_beyond(self, other: "ReadOptions") -> str:
+        """Write the options that differ from `other`'s as flags."""
+        names = {mark: name for name, mark in reversed(_MARKS.items())}
+        return " ".join(
+            f"--{'no-' * (value is False)}{key.replace('_', '-')}"
+            + ("" if isinstance(value, bool) else f" {shlex.quote(str(names.get(value, value)))}")
+            for key, value in asdict(self).items()
+            if value != getattr(other, key)
+        )
 
     def notation(self, separator: str | None = None) -> Notation:
         """Return the notation of a table whose header has this separator."""

@@ -12,6 +12,7 @@ from hushtab.tables.limits import MAX_FILE_COLUMNS
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.spelling import fold, tidy
+from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.read.streams import ByteSource
 
 CHUNK_CELLS = 2**21
@@ -23,6 +24,7 @@ class Table(abc.ABC):
 
     multiline: bool | None = False  # as in `ReadOptions`; only a text file has lines to join
     sources: Sequence[ByteSource] = ()  # the files that hold it
+    options = ReadOptions()  # as it was opened, with the separator that was found
 
     def __init__(self, header: Sequence[str], notation: Notation, advice: str = "") -> None:
         if len(header) > MAX_FILE_COLUMNS:
@@ -32,6 +34,7 @@ class Table(abc.ABC):
             )
         self.notation = notation
         self.remarks: list[str] = []  # for the owner only; complete once the rows have been read
+        self.stray_names: set[str] = set()  # likewise: names that some records hold, but that make no column
         self._header = list(header)
         self._advice = advice
 
@@ -39,6 +42,11 @@ class Table(abc.ABC):
     def names(self) -> list[str]:
         """The column names, tidied. A column without a name is left out."""
         return [name for name in map(tidy, self._header) if name]
+
+    @property
+    def header(self) -> list[str]:
+        """Every column's name, tidied, in order. It is empty where a column has none."""
+        return list(map(tidy, self._header))
 
     def chunks(self, names: Sequence[str]) -> Iterator[Cells]:
         """Stream the named columns, under the names asked for. No chunk is empty."""

@@ -1,12 +1,9 @@
-"""Excel workbooks. One sheet is read into memory, which a sheet's million rows allow."""
+"""Workbooks: xlsx, xls and ods. One sheet is read into memory, which a sheet's million rows allow."""
 
-import io
 import itertools
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -21,14 +18,12 @@ from hushtab.tables.parse.spelling import fold, text_of
 from hushtab.tables.read.frames import FrameTable
 from hushtab.tables.read.header import Candidate, find_header, totals_remark
 from hushtab.tables.read.options import ReadOptions
-from hushtab.tables.read.streams import ByteSource, check_expansion
+from hushtab.tables.read.spans import check_span
+from hushtab.tables.read.streams import ByteSource
 from hushtab.tables.read.table import Table, chunk_rows
 
 _Row = Sequence[object]
 _ADVICE = "If the header is elsewhere, give --sheet or --header-row."
-# Only within a cell's or a row's tag, so that no cell's text can pass for a position.
-_cell_column = re.compile(rb"""<(?:\w+:)?c\b[^<]*?\sr\s*=\s*["']([A-Za-z]+)[0-9]""")
-_cell_row = re.compile(rb"""<(?:\w+:)?(?:c|row)\b[^<]*?\sr\s*=\s*["'][A-Za-z]*0*([0-9]{1,12})""")
 
 
 class _Sheet(FrameTable):
@@ -68,10 +63,11 @@ def _is_filled(cell: object) -> bool:
 
 
 def open_workbook(source: ByteSource, options: ReadOptions, expect: Sequence[str]) -> Table:
-    """Open the named sheet, or else the first visible one that holds the most expected names."""
+    """Open the named sheet, or else the one visible sheet that holds the most expected names."""
     with source.open() as stored:
         try:
-            _check_size(stored, source.name)
+            if stored.read(2) == b"PK":  # an xls sheet has no more than 65,536 rows of 256 cells
+                check_span(stored, source.name)
             stored.seek(0)
             return _best_sheet(CalamineWorkbook.from_filelike(stored), options, expect)
         except BaseException as error:
@@ -87,42 +83,15 @@ def open_workbook(source: ByteSource, options: ReadOptions, expect: Sequence[str
             if not (_is_panic(error) or isinstance(error, broken)):
                 raise
             raise InputError(
-                f"{source.name} is a damaged workbook, or another kind of zip file. "
-                "Unpack it, or save it again as xlsx or CSV."
+                f"{source.name} is a damaged or password-protected workbook, or another kind of archive. "
+                "Save it as xlsx or CSV with no password, or unpack it."
             ) from None
-
-
-def _check_size(stored: IO[bytes], name: str) -> None:
-    """The reader fills the rectangle around a sheet's cells, so measure that beforehand."""
-    packed = stored.seek(0, io.SEEK_END)
-    with zipfile.ZipFile(stored) as archive:
-        if not any(member.startswith("xl/") and member.endswith(".xml") for member in archive.namelist()):
-            raise zipfile.BadZipFile
-        check_expansion(name, packed, sum(member.file_size for member in archive.infolist()))
-        for member in archive.infolist():
-            rows, columns, tail = 0, 0, b""
-            with archive.open(member) as part:
-                while block := part.read(2**20):
-                    # A cell that is only formatted closes at once, and takes no room.
-                    text = re.sub(rb"<(?:\w+:)?c\s[^<>]*/>|<(?:\w+:)?row\s[^<>]*/>", b"", tail + block)
-                    cut = text.rfind(b">") + 1 or len(text)
-                    text, tail = text[:cut], text[cut:]
-                    rows = max([rows, *map(int, set(_cell_row.findall(text)))])
-                    columns = max([columns, *map(_column_number, set(_cell_column.findall(text)))])
-            if rows * columns > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"A sheet of {name} spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
-                    "Delete stray cells far from the table, or save it as CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))
 
 
 def _best_sheet(workbook: CalamineWorkbook, options: ReadOptions, expect: Sequence[str]) -> Table:
     sheets = _sheets_to_try(workbook, options.sheet)
     best: tuple[str, Candidate, Iterator[_Row]] | None = None
+    merits = {}
     for sheet in sheets:
         content = workbook.get_sheet_by_name(sheet)
         first = options.header_row or 1
@@ -132,13 +101,17 @@ def _best_sheet(workbook: CalamineWorkbook, options: ReadOptions, expect: Sequen
             Candidate(number, [text_of(cell) or "" for cell in row]) for number, row in enumerate(top, first)
         ]
         header = find_header(candidates, expect)
+        merits[sheet] = header and _merit(header, expect)
         if header and (best is None or _merit(header, expect) > _merit(best[1], expect)):
             best = sheet, header, itertools.chain(top[header.row - first + 1 :], rows)
-            if _merit(header, expect) == (len(set(expect)), True):
-                break
     if best is None:
         raise InputError(f"The workbook has no header. A row must name the columns. {_ADVICE}")
     sheet, header, body = best
+    if header.hits(expect) and len(rivals := [name for name in sheets if merits[name] == merits[sheet]]) > 1:
+        raise InputError(
+            f"The sheets {', '.join(map(repr, rivals))} could each be the table. "
+            "Choose one with --sheet (sheet= in Python)."
+        )
     table = _Sheet(header, body, options.notation())
     if len(sheets) > 1:
         table.remark(f"Only the sheet {sheet!r} is read (--sheet chooses another).")

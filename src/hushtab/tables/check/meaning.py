@@ -1,0 +1,186 @@
+"""What would a release learn from each column, and is that what its owner means? Judged on a sample."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hushtab.tables.check import serials
+from hushtab.tables.check.findings import Findings
+from hushtab.tables.check.guessing import counts_of
+from hushtab.tables.check.persons import names_a_person, people_repeat
+from hushtab.tables.check.sample import RowSample
+from hushtab.tables.encode import read_values
+from hushtab.tables.kinds import names_a_code
+from hushtab.tables.limits import MAX_CLASSES
+from hushtab.tables.parse.kernels import mask
+from hushtab.tables.parse.keys import exact_spelling, key_of
+from hushtab.tables.parse.measurements import TIME, Form
+from hushtab.tables.parse.spelling import fold, tidy
+from hushtab.tables.schema import Column
+
+_SOME = 0.05  # of a column's filled cells: enough to change what a model learns
+_LEAKY, _UNLIKE = 0.1, 0.25  # Cramér's V with the outcome: of a serial number, and of one level's spellings
+_MOSTLY_DISTINCT = 0.9
+_MOST_LEVELS = 20  # with more distinct values, a column in several units is a measurement
+_FAINT_TAIL = 0.03  # of a count's cells: discovery may miss so few above 1
+_MAY_BE_LEVELS = frozenset({"-", "--", "---", "\u2014", "none", "nil"})  # though they are read as missing
+_EXCLUDE_IT = "leave it out with --exclude (exclude= in Python)"
+
+
+class Meanings:
+    """Looks at one column after another, and adds what it finds to `findings`."""
+
+    def __init__(self, sample: RowSample, target: str, findings: Findings) -> None:
+        self._cells, self._share, self._findings = sample.cells(), sample.share, findings
+        self._labels = np.asarray(self._cells.distinct(target)[1] + 1, np.int64)
+        numbers = np.nan_to_num(self._cells.numbers(target))
+        if self._labels.max() > MAX_CLASSES and numbers.any():
+            self._labels = serials.deciles(numbers)
+
+    def advise_on_persons(self, name: str) -> None:
+        """Suggest --person if this column looks like people's IDs."""
+        if people_repeat(self._cells, name, self._share):
+            self._findings.notices.append(
+                f"Column {name!r} looks like IDs that repeat. If it names people, pass --person (person= in "
+                "Python): otherwise each row is protected alone, and someone with several is protected less."
+            )
+
+    def unnamed(self, name: str) -> str:
+        """Say why a column with no name is ignored, and point it out if it holds data."""
+        if not pc.count(self._cells.keys(name)).as_py():
+            return "ignored: it has no name, and is blank"
+        numbers = self._cells.numbers(name)
+        if np.isfinite(numbers).all() and serials.numbering(numbers, self._share).may_be_serial:
+            return "ignored: it has no name, and looks like a saved index"
+        self._findings.notices.append(
+            f"{name.strip('()').capitalize()} holds values but has no name, so it is ignored. "
+            "Name it. If the header has merged cells or two rows, make it one row that names each column."
+        )
+        return "ignored: it has no name"
+
+    def feature(self, name: str, declared: Column, likely: Column) -> str:
+        """Say how a column that the schema lists is likely to be treated, and why."""
+        keys = self._cells.keys(name).drop_null()
+        distinct = len(keys.unique())
+        if likely.type == "number" and self._is_serial(name, declared, likely):
+            return (
+                "dropped: a serial number" if declared.type is None else f"{likely.describe()}, as declared"
+            )
+        if likely.type != "date":
+            self._check_units(name, likely, len(keys), distinct)
+            self._check_spellings(name, declared)
+        if declared.type is None and likely.type is None:
+            return "dropped: it is blank"
+        if declared.type is None and likely.type == "category" and distinct > _MOSTLY_DISTINCT * len(keys):
+            return "dropped: its values seldom repeat, as in IDs or free text"
+        why = "as declared" if declared.type else self._reason(name, likely, distinct)
+        if likely.type == "category" and (words := self._words_taken_as_missing(name, declared)):
+            why += f"; {words} taken as missing"
+        return f"{likely.describe()}: {why}"
+
+    def _reason(self, name: str, likely: Column, distinct: int) -> str:
+        if likely.type == "category":
+            named = "its name marks a code; " if names_a_code(name) else ""
+            return f"{named}{distinct:,}{' or more' * (self._share < 1)} different values"
+        if likely.type == "date":
+            return "most of its values are dates"
+        numbers = self._cells.numbers(name)
+        numbers = numbers[np.isfinite(numbers)]
+        if len(numbers) and 0 < np.mean((numbers != 0) & (numbers != 1)) < _FAINT_TAIL:
+            return 'nearly all 0 or 1, so it may be taken for a flag unless declared "type": "number"'
+        return (
+            "most of its values are numbers" if likely == Column(type="number") else "it holds measurements"
+        )
+
+    def _is_serial(self, name: str, declared: Column, likely: Column) -> bool:
+        numbers = read_values(self._cells, name, likely)
+        numbers, labels = numbers[np.isfinite(numbers)], self._labels[np.isfinite(numbers)]
+        numbering = serials.numbering(numbers, self._share)
+        are_ids = declared.type is None and people_repeat(self._cells, name, self._share)
+        if numbering.is_serial or (are_ids and names_a_person(name)):
+            leaks = serials.association(serials.deciles(numbers), labels) > _LEAKY
+        else:
+            leaks = (numbering.may_be_serial or are_ids) and serials.separates(numbers, labels)
+        start = f"Column {name!r} looks like a serial number or an ID"
+        if leaks and declared.type is None:
+            self._findings.refusals.append(
+                f"{start}, and goes with the outcome, as in a sorted file. A model would learn that, score "
+                f"well, and fail on new rows. So {_EXCLUDE_IT}. If it is a measurement, give it "
+                '"type": "number" in a schema.'
+            )
+        elif leaks and numbering.is_serial:
+            self._findings.notices.append(f"{start}, and goes with the outcome. If it is one, {_EXCLUDE_IT}.")
+        elif numbering.is_serial and declared.type is None:
+            self._findings.notices.append(
+                f"{start}. A release drops it if the budget lets it see that. To be sure, {_EXCLUDE_IT}."
+            )
+        return numbering.is_serial or leaks
+
+    def _check_units(self, name: str, likely: Column, filled: int, distinct: int) -> None:
+        if likely.values is not None or likely.unit == TIME or distinct <= _MOST_LEVELS:
+            return
+        others = self._cells.only(name, np.isnan(self._cells.numbers(name)))
+        sides = np.bincount(others.forms(name), minlength=len(Form))[[Form.BELOW, Form.ABOVE]]
+        if likely.is_complete and not likely.censored and sides.min() > _SOME * filled:
+            self._findings.refusals.append(
+                f"Column {name!r} holds both lower and upper limits, such as <5 and >90, which would all be "
+                'taken as missing. Add "censored": true to it in the schema.'
+            )
+        units = {unit: n for unit, n in counts_of(others.units(name)).items() if n > _SOME * filled}
+        # Single letters make codes, such as the seats 12A and 12B.
+        if len(units) > 1 and sum(units.values()) > filled / 2 and max(map(len, units)) > 1:
+            self._findings.refusals.append(
+                f"Column {name!r} holds measurements in {len(units)} units. Convert them to one, or "
+                f"{_EXCLUDE_IT}."
+            )
+
+    def _check_spellings(self, name: str, declared: Column) -> None:
+        """Find the codes that would be merged, as 0518 is with 518, or Aa with aa."""
+        if declared.type == "number":
+            return
+        encoded = self._cells.texts(name).dictionary_encode()
+        keys = self._cells.keys(name).dictionary_encode()
+        if len(encoded.dictionary) == len(keys.dictionary):
+            return
+        levels = set(map(exact_spelling, declared.values or ()))
+        spelling_of, key_of_row = (each.indices.fill_null(-1).to_numpy() for each in (encoded, keys))
+        texts = [re.sub(r"\.0+$", "", tidy(text)) for text in encoded.dictionary.to_pylist()]
+        spellings: dict[int, set[str]] = defaultdict(set)
+        for key, spelling in np.unique(np.stack([key_of_row, spelling_of])[:, key_of_row >= 0], axis=1).T:
+            spellings[key].add(texts[spelling])
+        merged = {key: sorted(each) for key, each in spellings.items() if len(each - levels) > 1}
+        if not merged:
+            return
+        rows = np.isin(key_of_row, list(merged))
+        commonest = np.argsort(-np.bincount(key_of_row[rows]))[:_MOST_LEVELS]
+        unlike = max(
+            serials.association(spelling_of[key_of_row == key], self._labels[key_of_row == key])
+            for key in commonest
+        )
+        advice = 'If they are different codes, list them under "values" in a schema, or rename them.'
+        if unlike > _UNLIKE:
+            self._findings.refusals.append(
+                f"Column {name!r} has values that differ only in zeros or letter case, and would be merged, "
+                f"but their outcomes differ. {advice} If they are the same, write them alike."
+            )
+        example = merged[commonest[0]][:2]
+        is_padded = any(re.match("0[0-9]", text) for text in example)
+        if unlike > _UNLIKE or is_padded or declared.type or not np.isfinite(self._cells.numbers(name)).any():
+            shown = " and ".join(repr(text[:40]) for text in example)
+            self._findings.notices.append(
+                f"Column {name!r}: values such as {shown} are read as one. {advice}"
+            )
+
+    def _words_taken_as_missing(self, name: str, declared: Column) -> str:
+        is_missing = mask(self._cells.keys(name).is_null())
+        written = self._cells.only(name, is_missing).texts(name).fill_null("")
+        words = set(map(fold, written.unique().to_pylist())) - set(map(key_of, declared.values or ()))
+        has_plus = pc.any(pc.starts_with(self._cells.keys(name), "+")).as_py()
+        if (doubtful := words & _MAY_BE_LEVELS) and (len(words) > 1 or has_plus):
+            self._findings.notices.append(
+                f"Column {name!r}: {min(doubtful)!r} is taken as missing, like a blank. If it is a level, "
+                'list it with the others under "values" in a schema.'
+            )
+        return ", ".join(map(repr, sorted(words - {""})))
