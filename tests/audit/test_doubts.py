@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from hushtab.audit import audit_estimator, audit_fitted, audit_predictions, audit_table
 from hushtab.audit.splits import draw_splits
+from hushtab.tables.schema import Column, Schema
 from support.audits import encoded_rows, quick
 
 ROWS = encoded_rows(2000, numbers=3)
@@ -79,6 +80,18 @@ def test_a_column_that_identifies_people_is_named():
     audit = audit_estimator(DummyClassifier(), x.assign(case=person), y, quick())
     assert judged(audit) == ("inconclusive", ["same-person"])
     assert "'case'" in audit.report["verdict"]["doubts"][0]["text"]
+
+
+def test_repeated_ids_forbid_low_even_if_a_persons_rows_are_not_alike():
+    table = pd.DataFrame(ROWS.x).add_prefix("x").assign(y=ROWS.y, patient_id=np.arange(2000) % 500)
+    schema = Schema(target="y", columns={"x0": Column()})
+    audits = [
+        audit_table(table, model="steered", schema=schema, plan=quick(repeats=1, attacks=["attack-p"])),
+        audit_estimator(DummyClassifier(), table.drop(columns="y"), ROWS.y, quick()),
+    ]
+    for audit in audits:
+        assert judged(audit)[0] == "inconclusive"
+        assert "'patient_id'" in audit.report["verdict"]["doubts"][0]["text"]
 
 
 def test_by_person_the_leak_is_found_and_a_harmless_model_is_cleared(tmp_path):

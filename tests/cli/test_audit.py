@@ -121,7 +121,7 @@ def test_predictions_are_audited_with_no_model(tmp_path):
         ("--model forest --rows 20", "at least 40"),
         ("--model forest --weights w", "takes no weights"),
         ("--model steered --weights w", "takes no weights"),
-        ("--model forest --row-risks DATA", "would overwrite"),
+        ("--model forest --row-risks DATA", "would be lost"),
         ("--model forest --row-risks absent/risks.csv", "Cannot write"),
         ("--model icl --tune", "nothing to tune"),
         ("--model icl --attacks adaptive", "a defence"),
@@ -157,7 +157,7 @@ def test_person_and_by_name_the_exposed_people(tmp_path):
     frame = clinic(200).assign(id=range(1000, 1200))
     pd.concat([frame] * 3).to_csv(tmp_path / "visits.csv", index=False)
     flags = "--target", "outcome", "--model", "forest", "--attacks", "attack-p", "-o", tmp_path, *QUICK
-    assert "near copies" in hushtab("audit", tmp_path / "visits.csv", *flags).out
+    assert "--person" in hushtab("audit", tmp_path / "visits.csv", *flags).out
     done = hushtab("audit", tmp_path / "visits.csv", *flags, "--person", "ID", "--by", "ward")
     assert "Leakage: high" in done.out
     assert "hushtab release --person" in done.out

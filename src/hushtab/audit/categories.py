@@ -1,14 +1,17 @@
 """Reads the two columns that organise an audit's rows: whose they are, and which group they fall in."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hushtab.audit.dataset import Category, Dataset
+from hushtab.audit.protocol import AuditPlan
 from hushtab.errors import InputError
 from hushtab.progress import notice
+from hushtab.tables.check.persons import names_a_person, people_repeat
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.spelling import text_of
 from hushtab.tables.read.table import Table
@@ -16,37 +19,39 @@ from hushtab.tables.read.table import Table
 _MOST_NUMBERS = 20  # a column of more distinct numbers is cut at its quartiles
 _MOST_LEVELS = 100
 _MISSING = "(missing)"
-_VALUES = "values"
 
-NamedCells = tuple[str, Cells]  # a whole column, under the name `_VALUES`
-
-
-def column_of(table: Table, name: str | int | None) -> NamedCells | None:
-    if name is None:
-        return None
-    name = table.resolve(str(name))
-    texts = pa.chunked_array([cells.texts(name) for cells in table.chunks([name])], pa.string())
-    return name, Cells(pa.record_batch({_VALUES: texts.combine_chunks()}), table.notation)
+NamedCells = tuple[str, Cells]  # one whole column, and its name
 
 
-def column_from(name: str | int, values: Iterable[object]) -> NamedCells:
-    return str(name), Cells(pa.record_batch({_VALUES: pa.array(map(text_of, values), pa.string())}))
-
-
-def with_categories(dataset: Dataset, person: NamedCells | None, by: NamedCells | None) -> Dataset:
-    """Each column covers the whole table that the dataset was read from."""
+def with_categories(
+    dataset: Dataset, names: Sequence[Any], read: Callable[[Any], NamedCells], plan: AuditPlan
+) -> Dataset:
+    """`names` are all the columns of the table that the dataset came from, and `read` gives a whole one."""
+    person, by = (None if name is None else read(name) for name in (plan.person, plan.by))
     for column in (person, by):
         if column and column[0] == dataset.target:
             raise InputError(f"{column[0]!r} is the target. Name another column for --person or --by.")
+    suspects = (read(name) for name in names if not person and names_a_person(str(name)))
     return replace(
         dataset,
         persons=_persons(*person).take(dataset.positions) if person else None,
         by=_levels(*by).take(dataset.positions) if by else None,
+        likely_id=next((name for name, cells in suspects if people_repeat(cells, name, 1.0)), None),
     )
 
 
+def column_of(table: Table, name: str | int) -> NamedCells:
+    name = table.resolve(str(name))
+    texts = pa.chunked_array([cells.texts(name) for cells in table.chunks([name])], pa.string())
+    return name, Cells(pa.record_batch({name: texts.combine_chunks()}), table.notation)
+
+
+def column_from(name: str | int, values: Iterable[object]) -> NamedCells:
+    return str(name), Cells(pa.record_batch({str(name): pa.array(map(text_of, values), pa.string())}))
+
+
 def _persons(name: str, cells: Cells) -> Category:
-    codes = cells.identifiers(_VALUES).dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+    codes = cells.identifiers(name).dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
     if blank := int((codes < 0).sum()):
         notice(f"Rows with no {name!r}, each of which counts as a person of its own: {blank:,}.")
         codes[codes < 0] = codes.max() + 1 + np.arange(blank)
@@ -54,7 +59,7 @@ def _persons(name: str, cells: Cells) -> Category:
 
 
 def _levels(name: str, cells: Cells) -> Category:
-    keys, numbers = cells.keys(_VALUES), cells.numbers(_VALUES)
+    keys, numbers = cells.keys(name), cells.numbers(name)
     is_missing, known = np.asarray(keys.is_null()), numbers[~np.isnan(numbers)]
     is_numeric = len(known) == (~is_missing).sum()
     if is_numeric and len(np.unique(known)) > _MOST_NUMBERS:
@@ -69,7 +74,7 @@ def _levels(name: str, cells: Cells) -> Category:
             f"{name!r} has {len(first):,} different values, and --by takes at most {_MOST_LEVELS}. "
             "Merge them into broader groups."
         )
-    spellings = cells.texts(_VALUES).take(first).to_pylist()
+    spellings = cells.texts(name).take(first).to_pylist()
     levels = [
         _MISSING if is_missing[row] else text.strip() for row, text in zip(first, spellings, strict=True)
     ]

@@ -33,6 +33,7 @@ class Dataset:
     columns: tuple[str, ...] = ()  # their names, if they have any
     persons: Category | None = None  # without it, each row is a person
     by: Category | None = None  # a column whose levels get verdicts of their own
+    likely_id: str | None = None  # a column that looks like repeated person IDs, if none was named
     has_features: bool = True  # false if `x` holds a model's probabilities instead
 
     def __len__(self) -> int:

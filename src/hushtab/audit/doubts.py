@@ -31,6 +31,8 @@ def _seen_non_members(dataset: Dataset, experiment: Experiment) -> Iterator[Json
             f"{splits.shared_persons:.0%} of the non-members' rows belong to a person who is also a member. "
             "Split the table by person, and fit the model again.",
         )
+    elif dataset.likely_id:
+        yield doubt("same-person", f"{dataset.likely_id!r} looks like people's IDs that repeat. {_BY_PERSON}")
     elif not dataset.has_features:
         identities = dataset.identities()
         if np.isin(identities[others], identities[members]).mean() > 0.5:

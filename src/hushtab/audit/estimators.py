@@ -137,12 +137,11 @@ def audit_fitted(
 def _encode(
     table: Any, features: list[Any], y: Any, plan: AuditPlan
 ) -> tuple[Dataset, frames.Decoder, list[object]]:
-    person, by = (
-        None if name is None else column_from(name, frames.column(table, name))
-        for name in (plan.person, plan.by)
-    )
     dataset, decode, labels = frames.encode(frames.select(table, features), y)
-    return with_categories(dataset, person, by), decode, labels
+    dataset = with_categories(
+        dataset, frames.names_of(table), lambda name: column_from(name, frames.column(table, name)), plan
+    )
+    return dataset, decode, labels
 
 
 def _features_of(model: Any, names: list[Any], plan: AuditPlan) -> list[Any]:

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from hushtab.arrays import Floats, Integers
+from hushtab.audit.categories import column_from
 from hushtab.audit.dataset import Dataset
 from hushtab.errors import InputError
 from hushtab.tables.encode import level_codes
 from hushtab.tables.layout import Layout, Levels, Range
 from hushtab.tables.limits import MAX_BOUND
-from hushtab.tables.parse.cells import Cells
-from hushtab.tables.parse.spelling import text_of
 from hushtab.tables.schema import Label
 
 _FRAME_LIBRARIES = ("pandas", "polars")
@@ -122,9 +120,7 @@ def column(table: Any, name: str | int) -> list[object]:
 
 def class_codes(labels: list[Any], classes: Sequence[Label]) -> Integers:
     """Each label's position among a schema's classes, matched as in any table; -1 if it is not one."""
-    return level_codes(
-        Cells(pa.record_batch({"y": pa.array(map(text_of, labels), pa.string())})), "y", classes
-    )
+    return level_codes(column_from("y", labels)[1], "y", classes)
 
 
 def _library_of(table: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,11 +34,11 @@ def read_dataset(
     """The labelled rows, with the plan's people and groups. IDs are no feature, unless `keeps_person`."""
     plan = plan or AuditPlan()
     table, schema = _open(data, schema, target)
-    person, by = column_of(table, plan.person), column_of(table, plan.by)
+    person = None if plan.person is None else table.resolve(str(plan.person))
     if person and not keeps_person:
-        schema = without_person(table, schema, person[0])
+        schema = without_person(table, schema, person)
     if schema.is_complete:
-        check_table(table, schema).report()  # a misread table would look safer than it is
+        check_table(table, schema, person).report()  # a misread table would look safer than it is
     else:
         schema, notices = filled_from_public(table, schema)
         for text in notices:
@@ -49,7 +50,7 @@ def read_dataset(
         x, y, layout_of(schema), classes, np.arange(len(y)), schema.target, len(y) - len(labelled)
     )
     whole = replace(whole, columns=tuple(schema.columns))
-    return with_categories(whole.take(labelled), person, by), schema
+    return with_categories(whole.take(labelled), table.names, partial(column_of, table), plan), schema
 
 
 def member_flags(table: Table, member: str) -> Bools:

@@ -1,5 +1,7 @@
 """An audit with no model: only its probabilities for some members and non-members."""
 
+from functools import partial
+
 import numpy as np
 
 from hushtab.audit.categories import column_of, with_categories
@@ -50,7 +52,7 @@ def audit_predictions(data: object, *, target: str, member: str, plan: AuditPlan
     """
     plan = plan or AuditPlan()
     table = open_for_audit(data, [target, member])
-    dataset = with_categories(_read(table, target), column_of(table, plan.person), column_of(table, plan.by))
+    dataset = with_categories(_read(table, target), table.names, partial(column_of, table), plan)
     # The rows are the probabilities, so the model only has to hand them back.
     return audit_sides(dataset, member_flags(table, member), GivenModel("predictions", Answers), plan)
 

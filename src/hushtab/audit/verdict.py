@@ -117,7 +117,7 @@ def _advice(report: Json) -> list[str]:
                 "Do not share releases from this installation: an attack did better than should be possible.",
                 "Run hushtab verify, and report the fault.",
             ]
-        advice = [f"The attacks stayed within what epsilon {bound['epsilon']:g} allows."]
+        advice = [f"The attacks stayed within what epsilon {bound['epsilon']:.3g} allows."]
         if level in CUT_OFFS:
             return [*advice, "That is still a measurable leak, so use a smaller epsilon if you can."]
         return [*advice, "Base the decision to share on that guarantee, which the privacy card explains."]

@@ -59,7 +59,7 @@ def _audit_page(report: Json) -> str:
         models["with the defence"] = defended
         pictures["defended"] = charts.distributions(defended, "Scores under the defence")
     if release := report.get("private_release"):
-        models[f"private release, epsilon {report['bound']['epsilon']:g}"] = release
+        models[f"private release, epsilon {report['bound']['epsilon']:.3g}"] = release
     if "amia" in report["attacks"]:
         pictures["layers"] = charts.layers(report)
     if len(models) > 1:

@@ -163,7 +163,7 @@ def _colour(attack: str) -> str:
 
 
 def _ceiling_label(bound: Json) -> str:
-    return f"possible at epsilon {bound['epsilon']:g}"
+    return f"possible at epsilon {bound['epsilon']:.3g}"
 
 
 def _percent(share: float, _position: float) -> str:
