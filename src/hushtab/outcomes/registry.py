@@ -1,10 +1,18 @@
 """The one place that tells kinds of outcome apart."""
 
+from collections.abc import Callable
+
 from hushtab.outcomes.classes import Classes
+from hushtab.outcomes.count import Count
 from hushtab.outcomes.interface import Outcome
-from hushtab.tables.layout import Layout
+from hushtab.outcomes.number import Number
+from hushtab.outcomes.survival import Survival
+from hushtab.tables.layout import Layout, Response
+
+_KINDS: dict[str, Callable[[Response], Outcome]] = {"number": Number, "count": Count, "survival": Survival}  # type: ignore[dict-item]
 
 
 def outcome_of(layout: Layout) -> Outcome:
     """The outcome as it is declared, before anything has been measured."""
-    return Classes(layout.classes)
+    response = layout.response
+    return Classes(layout.classes) if response is None else _KINDS[response.kind](response)

@@ -31,7 +31,8 @@ class Rows(Protocol):
     def x(self) -> Floats: ...
 
     @property
-    def y(self) -> Integers: ...
+    def y(self) -> Array:
+        """The outcomes, laid out as tables/layout.py says."""
 
     def __len__(self) -> int: ...
 

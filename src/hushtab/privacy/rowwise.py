@@ -55,6 +55,15 @@ def softmax(logits: Array) -> Array:
     return snap(weights / weights.sum(axis=0))
 
 
+def exp(values: Array) -> Array:
+    """Of finite values, held within 16 of zero. By table, as `softmax` is."""
+    values = values.clip(-_LOGIT_RANGE, _LOGIT_RANGE)
+    if not is_numpy(values):
+        return values.exp()
+    decay = _DECAY[np.rint(np.abs(values) * _LOGIT_UNIT).astype(np.intp)] / 2**30
+    return np.where(values > 0, 1 / decay, decay)
+
+
 class RowVectors:
     """One vector a row, [rows, size]: from `pack`, or a PyTorch tensor."""
 

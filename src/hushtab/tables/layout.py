@@ -1,10 +1,12 @@
 """A complete schema without its names: all that a model needs to know of a table.
 
 *Encoded rows* follow a layout. `x` is float64 [rows, columns]: a number clipped to its range, a
-category as its code from 0 to `count - 1`, NaN where missing. `y` is int64 [rows], from 0 to `classes - 1`.
+category as its code from 0 to `count - 1`, NaN where missing. For classes, `y` is int64 [rows], from 0 to
+`classes - 1`. For any other outcome it is float64 [rows, 1 or 2], finite and bounded: see `Response`.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,17 @@ class Levels:
 
 
 @dataclass(frozen=True)
+class Response:
+    """An outcome that is not a class. A row of `y` is [number], [count, exposure] or [time, event]."""
+
+    kind: Literal["number", "count", "survival"]
+    bounds: Range  # of the number, the count or the time
+    most_exposure: float | None = None  # None if every count's exposure is 1
+    link: Literal["identity", "log"] | None = None  # of a number; None lets its noisy shape decide
+
+
+@dataclass(frozen=True)
 class Layout:
     columns: tuple[Range | Levels, ...]
-    classes: int
+    classes: int  # 0 if there is a response
+    response: Response | None = None
