@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from hushtab.methods.privtab.sizes import PAPER
 from support.cli import hushtab
 from support.privtab import authors_checkpoint, ward_rows, write_wards
 
@@ -78,8 +79,10 @@ def export(*options, context="context.npz"):
     )
 
 
-def predict(features="queries.npy", output="p.npy"):
-    return hushtab("privtab", "predict", "--bundle", "task.pt", "--features", features, "-o", output)
+def predict(*options, features="queries.npy", output="p.npy"):
+    return hushtab(
+        "privtab", "predict", "--bundle", "task.pt", "--features", features, "-o", output, *options
+    )
 
 
 @pytest.mark.parametrize("options", [[], ["--summary-only"]])
@@ -91,6 +94,21 @@ def test_arrays_are_exported_once_and_predicted(arrays, options):
     assert roc_auc_score(Y, np.load("p.npy")[:, 1]) > 0.75
     assert "inputs" in predict(output="task.pt").err
     assert "not an NPY file" in predict(features="context.npz").err
+
+
+def test_the_batch_size_changes_no_prediction(arrays):
+    export()
+    assert (predict().code, predict("--batch-size", 700, output="batched.npy").code) == (0, 0)
+    np.testing.assert_allclose(np.load("batched.npy"), np.load("p.npy"), atol=1e-6)
+    assert predict("--batch-size", 0).code == 2
+
+
+def test_only_a_file_that_the_authors_code_cannot_load_brings_a_warning(arrays, tmp_path):
+    assert "authors' code cannot load" in export().err
+    (tmp_path / "task.pt").unlink()
+    np.savez("small.npz", x=np.eye(4), y=[0, 1, 0, 1])
+    done = export("--weights", authors_checkpoint(tmp_path / "theirs.pt", sizes=PAPER), context="small.npz")
+    assert (done.code, "authors' code" in done.err) == (0, False)
 
 
 def test_odd_contexts_are_refused(arrays, tmp_path):

@@ -55,6 +55,7 @@ def predict(
     weights: Annotated[
         str | None, typer.Option(help="For a summary file: the checkpoint that made it.")
     ] = None,
+    batch_size: Annotated[int, typer.Option(min=1, help="Queries at once. Fewer need less memory.")] = 1024,
 ) -> None:
     """Predict from a bundle. This costs no privacy."""
     import numpy as np
@@ -65,4 +66,5 @@ def predict(
     refuse_to_replace(output, bundle, features, weights, suffix=".npy", mark=".NUMPY")
     with whole_file(output, overwrite=True) as draft, draft.open("wb") as file:
         released = ReleasedSummary.load(bundle, weights=weights)
-        np.save(file, released.predict_proba(read_queries(features)).astype(np.float32))
+        probabilities = released.predict_proba(read_queries(features), batch_size=batch_size)
+        np.save(file, probabilities.astype(np.float32))

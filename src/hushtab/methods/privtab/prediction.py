@@ -13,11 +13,17 @@ from hushtab.methods.privtab.sizes import Sizes
 QUERIES_AT_ONCE = 1024
 
 
-def predict(predictor: PredictionNetwork, summary: Tensor, features: Floats, classes: int) -> Floats:
+def predict(
+    predictor: PredictionNetwork,
+    summary: Tensor,
+    features: Floats,
+    classes: int,
+    batch_size: int = QUERIES_AT_ONCE,
+) -> Floats:
     """[rows, d] to probabilities [rows, classes]."""
     probabilities = np.empty((len(features), classes))
-    for start in range(0, len(features), QUERIES_AT_ONCE):
-        batch = slice(start, start + QUERIES_AT_ONCE)
+    for start in range(0, len(features), batch_size):
+        batch = slice(start, start + batch_size)
         probabilities[batch] = predictor(summary.double(), torch.tensor(features[batch]), classes).numpy()
     return probabilities
 

@@ -29,8 +29,8 @@ from hushtab.methods.privtab.checkpoints import (
 )
 from hushtab.methods.privtab.fixed_blocks import check_row_independence
 from hushtab.methods.privtab.network import PredictionNetwork
-from hushtab.methods.privtab.prediction import predict
-from hushtab.methods.privtab.sizes import STATES, Sizes
+from hushtab.methods.privtab.prediction import QUERIES_AT_ONCE, predict
+from hushtab.methods.privtab.sizes import PAPER, STATES, Sizes
 from hushtab.privacy.ledger import Ledger
 from hushtab.progress import notice
 
@@ -78,15 +78,20 @@ class ReleasedSummary:
         counts = features.shape[1], int(num_classes)
         return cls(curator.guarantee.mu, *counts, summary, checkpoint.predictor(), checkpoint.sha256)
 
-    def predict_proba(self, x: ArrayLike) -> Floats:
-        """Queries [rows, d], scaled as the context was, to probabilities. This costs no privacy."""
+    def predict_proba(self, x: ArrayLike, *, batch_size: int = QUERIES_AT_ONCE) -> Floats:
+        """Queries [rows, d], scaled as the context was, to probabilities. This costs no privacy.
+
+        `batch_size` is how many go through the network at once, which sets the memory that is needed.
+        """
+        if not isinstance(batch_size, Integral) or batch_size < 1:
+            raise InputError(f"The batch size must be a whole number from 1 up, not {batch_size!r}.")
         features = _features(x, "The queries")
         if features.shape[1] != self.num_features:
             raise InputError(
                 f"The queries have {features.shape[1]} columns and the context had {self.num_features}. "
                 "Give the same columns, in the same order."
             )
-        return predict(self._predictor, self._summary, features, self.num_classes)
+        return predict(self._predictor, self._summary, features, self.num_classes, batch_size)
 
     def save(self, path: str | os.PathLike[str], *, bundle: bool = True) -> None:
         """Writes a bundle, which predicts by itself, or a summary file, which needs its checkpoint."""
@@ -129,6 +134,11 @@ def write_summary(released: ReleasedSummary, path: Path, *, bundle: bool) -> Non
     }
     with path.open("wb") as file:
         torch.save(saved, file)
+    if released._summary.shape[1:] != (PAPER.latents, PAPER.width):
+        notice(
+            "The PrivTab authors' code cannot load this file, since it builds only a network of the paper's "
+            "size. Predict with hushtab, or export with their checkpoint as the weights."
+        )
 
 
 def _as_given(x: Floats, y: Integers) -> tuple[Floats, Integers]:
