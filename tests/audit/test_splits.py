@@ -32,7 +32,10 @@ def test_coin_flips_do_not_fix_the_number_of_members():
 
 def test_planted_rows_are_the_attacked_ones_with_another_label():
     splits = with_poison(draw_splits(Y, quick()), Y, 4, seed=0)
-    assert splits.poison.tolist() == splits.candidates.tolist()
+    copies, decoys, twins = np.split(np.column_stack([splits.poison, splits.poison_labels]), 3)
+    assert copies[:, 0].tolist() == splits.candidates.tolist()
+    assert (decoys == twins).all()
+    assert np.isin(decoys[:, 0], splits.population).all()
     assert (splits.poison_labels != Y[splits.poison]).all()
 
 

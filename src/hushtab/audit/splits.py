@@ -86,13 +86,16 @@ def given_splits(y: Integers, member: Bools, plan: AuditPlan, persons: Integers 
 def with_poison(splits: Splits, y: Integers, classes: int, seed: int) -> Splits:
     """The active attacker's splits: it plants a mislabelled copy of each row that it asks about.
 
-    A poisoned row takes over the model's answer unless the true row is there to contradict it.
+    A poisoned row takes over the model's answer unless the true row is there to contradict it. But a
+    model that checks itself on its own rows, as `icl` does, would learn from those contradictions to
+    distrust an exact match. So as many other rows are planted twice each, with labels that agree.
     """
     random = np.random.default_rng([seed, 3])
     count = int(np.clip(len(splits.pool) // 10, LEAST_ROWS, 200))
     attacked = np.sort(random.permutation(len(splits.pool))[:count])
-    poison = splits.pool[attacked]
+    poison = np.concatenate([splits.pool[attacked], random.permutation(splits.population)[:count]])
     wrong = (y[poison] + random.integers(1, classes, len(poison))) % classes
+    poison, wrong = (np.concatenate([part, part[len(attacked) :]]) for part in (poison, wrong))
     return replace(splits, attacked=attacked, poison=poison, poison_labels=wrong)
 
 
