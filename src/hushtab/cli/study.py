@@ -8,22 +8,24 @@ import typer
 from hushtab.cli import auditing, reading
 from hushtab.cli.auditing import flag, listed, refuse_flags
 from hushtab.cli.flags import expand_flags
-from hushtab.errors import require
+from hushtab.errors import InputError, require
 from hushtab.files import refuse_to_replace_report
 
 _SHARES = "0.05,0.1,0.25,0.5,1"
-_STEPS = 100
-_LEARNING_RATE = 1e-4
+_PAPER_MODELS = "tabpfn,real-tabpfn,tabicl,tabdpt"
 
 
 @expand_flags
 def study(
     kind: Annotated[
-        Literal["grid", "context", "columns", "fine-tuning"], typer.Argument(help="What to vary.")
+        Literal["grid", "context", "columns", "fine-tuning", "paper"],
+        typer.Argument(help="What to vary. paper reruns the AMIA paper's tables."),
     ],
-    data: reading.Data,
+    data: Annotated[str, typer.Argument(help="The table. For paper, a folder of tables and their schemas.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for study.html and study.json.")],
-    model: Annotated[str, typer.Option(help=auditing.MODELS)] = "icl",
+    model: Annotated[
+        str | None, typer.Option(help=f"{auditing.MODELS} Default: icl. For paper, a list: {_PAPER_MODELS}.")
+    ] = None,
     schema: auditing.SchemaFile = None,
     target: auditing.TargetColumn = None,
     classes: reading.Classes = None,
@@ -33,10 +35,8 @@ def study(
         str | None, flag("Studies", f"context: shares of the table. Default: {_SHARES}.")
     ] = None,
     columns: Annotated[str | None, flag("Studies", "columns: how many. Default: 1,2,4 and so on.")] = None,
-    steps: Annotated[int | None, flag("Studies", f"fine-tuning: steps. Default: {_STEPS}.")] = None,
-    learning_rate: Annotated[
-        float | None, flag("Studies", f"fine-tuning. Default: {_LEARNING_RATE}.")
-    ] = None,
+    steps: Annotated[int | None, flag("Studies", "fine-tuning: steps. Default: 100.")] = None,
+    learning_rate: Annotated[float | None, flag("Studies", "fine-tuning. Default: 0.0001.")] = None,
     *,
     protocol: auditing.ProtocolFlags,
     read: reading.ReadingFlags,
@@ -48,7 +48,7 @@ def study(
     from hushtab.audit.targets.registry import check_model, named_target
     from hushtab.reports.audit import write_study
 
-    own_flags: dict[str, dict[str, object]] = {
+    own_flags: dict[str, dict[str, Any]] = {
         "grid": {"defences": defences},
         "context": {"shares": shares},
         "columns": {"columns": columns},
@@ -56,6 +56,13 @@ def study(
     }
     for other in own_flags.keys() - {kind}:
         refuse_flags(f"belongs to the {other} study", **own_flags[other])
+    if kind == "paper":
+        refuse_flags(
+            "does not apply: each table has its schema", schema=schema, target=target, classes=classes
+        )
+        _paper(Path(data), output, listed(model or _PAPER_MODELS, str, "--model"), weights, protocol)
+        return
+    model = model or "icl"
     check_model(model, weights=weights)
     refuse_to_replace_report(output, "study", data, schema, weights)
     options = read.options(private=False)
@@ -82,12 +89,53 @@ def study(
             require("torch", "torch")
             from hushtab.audit.studies.fine_tuning import Schedule, fine_tuning
 
-            schedule = Schedule(
-                _STEPS if steps is None else steps, _LEARNING_RATE if learning_rate is None else learning_rate
-            )
+            given = {name: value for name, value in own_flags[kind].items() if value is not None}
+            schedule = Schedule(**given)
             report = fine_tuning(dataset, NamedBackbone.find(model, weights).load(), schedule, plan)
         write_study(report, output)
     _print_results(report["results"])
+    print(f"Report: {output / 'study.html'}")
+
+
+def _paper(
+    folder: Path, output: Path, models: list[str], weights: str | None, protocol: auditing.ProtocolFlags
+) -> None:
+    import numpy as np
+
+    from hushtab.audit.dataset import Dataset
+    from hushtab.audit.studies.amia_paper import TABLES, beside_paper, rerun
+    from hushtab.bench.tables import SCHEMA_ENDING, read_tables
+    from hushtab.reports.audit import write_study
+    from hushtab.tables.encode import layout_of
+
+    fixed = {name: vars(protocol)[name] for name in ("attacks", "attacker", "person", "by")}
+    refuse_flags("does not apply: this study follows the paper", **fixed)
+    names = [name for name in TABLES if (folder / f"{name}{SCHEMA_ENDING}").is_file()]
+    if not names:
+        raise InputError(
+            f"{folder} holds none of the paper's tables: {', '.join(TABLES)}. Give a folder in which each is "
+            f"NAME.csv, with NAME{SCHEMA_ENDING} beside it."
+        )
+    tables = {
+        table.name: Dataset(
+            table.x,
+            table.y,
+            layout_of(table.schema),
+            tuple(map(str, table.schema.classes or ())),
+            np.arange(len(table.y)),
+        )
+        for table in read_tables(folder, names)
+    }
+    with protocol.running(output, references=1) as plan:
+        report = rerun(tables, models, weights, plan)
+        write_study(report, output)
+    print("The raw AUC of each attack, the accuracies, and the share of queries flagged:")
+    for line in report["results"]:
+        print(f"{line['label']:<52}  here  paper")
+        for name, here, paper in beside_paper(line):
+            print(f"  {name:<50} {here:.3f}  {'    -' if paper is None else f'{paper:.3f}'}")
+    if report["left_out"]:
+        print(f"Not run: {', '.join(report['left_out'])}")
     print(f"Report: {output / 'study.html'}")
 
 

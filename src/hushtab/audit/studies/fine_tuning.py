@@ -20,15 +20,15 @@ from hushtab.audit.studies.sweeps import measure
 from hushtab.audit.targets.backbones import backbone_target
 from hushtab.backbones.interface import Backbone, Trainable
 from hushtab.errors import InputError
-from hushtab.progress import progress
+from hushtab.progress import notice, progress
 
 _EPISODE_ROWS = 384
 
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int
-    learning_rate: float
+    steps: int = 100
+    learning_rate: float = 1e-4
 
     def __post_init__(self) -> None:
         check_at_least("steps", self.steps, 1)
@@ -46,6 +46,11 @@ def fine_tuning(dataset: Dataset, backbone: Backbone, schedule: Schedule, plan: 
         raise InputError(f"{backbone.name} cannot be fine-tuned here. Choose icl or tabdpt.")
     if len(dataset) < 2 * LEAST_ROWS:
         raise InputError(f"This study needs at least {2 * LEAST_ROWS} labelled rows, and has {len(dataset)}.")
+    if backbone.name == "icl":
+        notice(
+            "No weight of icl belongs to a column, a class or a value, so it can hardly remember a row. "
+            "Finding no leak here says nothing about fine-tuning a larger model, such as tabdpt."
+        )
     splits = draw_splits(dataset.y, plan, persons=dataset.person_codes)
     context = splits.population
     probes = Probes(splits.pool, context[:0], plan.seed)

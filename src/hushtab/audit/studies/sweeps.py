@@ -85,6 +85,7 @@ def measure(
     experiment = run_experiment(dataset, target, attacks, plan)
     figures = summarise(dataset, experiment)
     line = result(label, settings, figures["attacks"], figures["utility"]["accuracy"])
+    line["train_accuracy"] = figures["utility"]["train_accuracy"]
     if flagged := flagged_shares(experiment):
         line["flagged"] = flagged
     return line
