@@ -1,6 +1,6 @@
 """Reproduce the figures of docs/audit.md and docs/defences.md, as Markdown rows.
 
-python benchmarks/audit.py attacks|groups|false-alarms|time|bound|defences TABLE.csv.gz [--models A,B] ...
+python benchmarks/audit.py MEASUREMENT TABLE.csv.gz [--models A,B] ...     (--help lists them)
 
 The schema is TABLE.schema.json, beside the table. Everything runs in this process.
 """
@@ -18,12 +18,17 @@ import numpy as np
 
 from hushtab.audit import AuditPlan, audit_table
 from hushtab.audit.assemble import audit_target
-from hushtab.audit.defences.settings import make_defence
+from hushtab.audit.attacks.registry import ATTACKS as ALL_ATTACKS
+from hushtab.audit.dataset import Dataset
+from hushtab.audit.defences.settings import Defence, make_defence
+from hushtab.audit.experiment import access_to, run_experiment
 from hushtab.audit.loading import read_dataset
 from hushtab.audit.metrics import Json
 from hushtab.audit.studies.sweeps import measure
-from hushtab.audit.targets.backbones import NamedBackbone, backbone_target
+from hushtab.audit.summary import summarise
+from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.interface import Target
+from hushtab.audit.targets.registry import named_target
 from hushtab.audit.targets.sklearn_api import fit_estimator
 from hushtab.cli.main import run
 
@@ -37,13 +42,32 @@ def row(*cells: object) -> None:
 
 def plan_of(given: argparse.Namespace, attacks: list[str] | None) -> AuditPlan:
     return AuditPlan(
-        attacks=attacks, repeats=given.repeats, references=given.references, jobs=1, compare=False
+        attacks=attacks,
+        rows=given.rows,
+        queries=given.queries,
+        repeats=given.repeats,
+        references=given.references,
+        jobs=1,
+        compare=False,
     )
 
 
 def report_of(given: argparse.Namespace, model: str, attacks: list[str] | None) -> Json:
     plan = plan_of(given, attacks)
     return audit_table(given.table, schema=given.schema, model=model, tune=given.tune, plan=plan).report
+
+
+def dataset_of(given: argparse.Namespace) -> Dataset:
+    return read_dataset(given.table, given.schema, None)[0].sample(given.rows, 0)
+
+
+def defence_of(label: str) -> Defence | None:
+    """A defence is given as NAME, or as NAME:k=50:alpha=0.3."""
+    name, *pairs = label.split(":")
+    values = {
+        key: (int if key in ("k", "folds") else float)(text) for key, text in (p.split("=") for p in pairs)
+    }
+    return None if name == "none" else make_defence(name, values)
 
 
 def attacks(given: argparse.Namespace) -> None:
@@ -126,17 +150,16 @@ def false_alarms(given: argparse.Namespace) -> None:
 
 
 def defences(given: argparse.Namespace) -> None:
-    """A defence is given as NAME, or as NAME:k=50:alpha=0.3."""
-    dataset = read_dataset(given.table, given.schema, None)[0]
-    backbone = NamedBackbone.find(given.models or "leaky-control", None)
+    """Against an attacker who sees attention."""
+    dataset = dataset_of(given)
+    plain = named_target(given.models or "leaky-control", dataset, AuditPlan())
     names = ["amia", "rmia", "nudged", "adaptive"]
     row("Defence", "amia, raw", *names, "TPR at 1% FPR", "Accuracy", "Flagged", "CPU seconds")
     for label in given.defences.split(","):
-        name, *pairs = label.split(":")
-        values = {key: (int if key == "k" else float)(text) for key, text in (p.split("=") for p in pairs)}
-        defence = None if name == "none" else make_defence(name, values)
+        defence = defence_of(label)
         chosen, start = names if defence else names[:2], time.process_time()
-        line = measure(label, {}, dataset, backbone_target(backbone, defence), chosen, plan_of(given, chosen))
+        target = defended_target(plain, defence) if defence else plain
+        line = measure(label, {}, dataset, target, chosen, plan_of(given, chosen))
         found, flagged = line["attacks"], line.get("flagged")
         row(
             label,
@@ -151,9 +174,52 @@ def defences(given: argparse.Namespace) -> None:
         )
 
 
+def served(given: argparse.Namespace) -> None:
+    """Against an attacker who sees probabilities only: every attack that applies, `active` included."""
+    dataset = dataset_of(given)
+    plan = replace(plan_of(given, ATTACKS), attacker="probabilities")
+    plain = named_target(given.models or "icl", dataset, plan)
+    row("Defence", "Two-sided AUCs", "Verdict", "Accuracy", "Model's AUC", "Log loss", "CPU seconds")
+    for label in given.defences.split(","):
+        defence, start = defence_of(label), time.process_time()
+        target = defended_target(plain, defence) if defence else plain
+        names = [name for name, attack in ALL_ATTACKS.items() if attack.needs in access_to(target, plan)]
+        names = [name for name in names if given.attacks is None or name in given.attacks.split(",")]
+        found = summarise(dataset, run_experiment(dataset, target, names, plan))
+        row(
+            label,
+            ", ".join(f"{name} {figures['auc_two_sided']:.3f}" for name, figures in found["attacks"].items()),
+            "{level}, {auc:.3f} in {group}".format(**found["verdict"]),
+            *"{accuracy:.1%} {auc:.3f} {log_loss:.3f}".format(**found["utility"]).split(),
+            f"{time.process_time() - start:.0f}",
+        )
+
+
+def latency(given: argparse.Namespace) -> None:
+    """Predicts 1,000 rows from all the others, as a service would: the median CPU time of seven calls."""
+    dataset = dataset_of(given)
+    order = np.random.default_rng(0).permutation(len(dataset))
+    queries, context = dataset.x[order[:1000]], dataset.take(order[1000:])
+    row("Model", "Context rows", "Undefended, ms", "leave-nearest-out, ms", "Ratio")
+    for name in (given.models or "icl").split(","):
+        plain = named_target(name, context, AuditPlan())
+        models = [
+            target.seen_by("probabilities").fit(context.x, context.y, context.layout, 0)
+            for target in (plain, defended_target(plain, make_defence("leave-nearest-out", {})))
+        ]
+        seconds = np.empty((7, 2))
+        for call, side in np.ndindex(seconds.shape):
+            start = time.process_time()
+            models[side](queries)
+            seconds[call, side] = time.process_time() - start
+        before, after = 1000 * np.median(seconds, axis=0)
+        row(name, len(context), f"{before:.0f}", f"{after:.0f}", f"{after / before:.2f}")
+
+
 def main() -> None:
     measurements = {"attacks": attacks, "time": time_in_forest, "bound": bound, "defences": defences}
     measurements |= {"groups": groups, "false-alarms": false_alarms}
+    measurements |= {"served": served, "latency": latency}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measurement", choices=measurements)
     parser.add_argument("table", type=Path)
@@ -161,6 +227,9 @@ def main() -> None:
     parser.add_argument("--defences", default=f"none,{DEFENCES}")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--references", type=int, default=4)
+    parser.add_argument("--attacks")
+    parser.add_argument("--rows", type=int)
+    parser.add_argument("--queries", type=int, default=20)
     parser.add_argument("--tune", action="store_true")
     given = parser.parse_args()
     given.schema = given.table.with_name(f"{given.table.name.partition('.')[0]}.schema.json")

@@ -52,6 +52,16 @@ def test_a_tap_reads_and_edits_the_attention_of_queries(backbone):
     assert np.array_equal(predictor.probabilities(QUERIES), plain)
 
 
+@each_family
+def test_an_edit_of_keys_reaches_the_context_only_if_asked(backbone):
+    predictor, idle, reaching = backbone.condition(X, Y, LAYOUT), Tap(), SameKeys()
+    idle.edits_context = reaching.edits_context = True
+    plain, edited = predictor.probabilities(QUERIES), predictor.probabilities(QUERIES, SameKeys())
+    assert predictor.probabilities(QUERIES, idle) == pytest.approx(plain, abs=1e-4)
+    assert np.abs(predictor.probabilities(QUERIES, reaching) - edited).max() > 1e-5
+    assert np.array_equal(predictor.probabilities(QUERIES), plain)
+
+
 @pytest.mark.parametrize("backbone", [*FAMILIES, "tabpfn_v2_6", "tabpfn_v3_5"], indirect=True)
 def test_position_i_is_context_row_i(backbone):
     order, first, second = np.arange(len(X)), Recorder(len(QUERIES)), Recorder(len(QUERIES))

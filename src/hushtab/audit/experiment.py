@@ -115,7 +115,8 @@ def _gather(
         rows = np.concatenate([splits.pool[member], splits.poison])
         labels = np.concatenate([dataset.y[splits.pool[member]], splits.poison_labels])
         seed = int(np.random.default_rng([plan.seed, role, number]).integers(2**31))
-        arguments = target.seen_by(plan.attacker), dataset, rows, labels, seed, probes, target.for_persons
+        shown = target.seen_by(plan.attacker)
+        arguments = shown.fit, dataset, rows, labels, seed, probes, shown.for_persons
         return Job(fit_and_observe, arguments, may_fail=role == _REFERENCE)
 
     probes = _probes(splits, attacks, plan)

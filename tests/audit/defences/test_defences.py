@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,15 +8,17 @@ import torch
 from hushtab.audit import (
     AttentionDropout,
     HardenedClassifier,
+    LeaveNearestOut,
     NeighbourKAnonymity,
     TargetedKAnonymity,
     UniformKAnonymity,
 )
 from hushtab.audit.attacks.attention import watch
-from hushtab.audit.defences.apply import defend
+from hushtab.audit.defences.apply import defend, with_leakiest_layers
 from hushtab.audit.defences.edits import DropWeights, EqualNeighbours, GroupKeys
 from hushtab.audit.defences.settings import make_defence
 from hushtab.audit.targets.leaky import LeakyControl
+from hushtab.backbones import Tap
 from hushtab.errors import InputError
 from support.audits import clinic, encoded_rows
 
@@ -61,6 +64,29 @@ def test_dropout_zeroes_its_share_of_the_chosen_layers_only():
     torch.testing.assert_close(dropped.sum(-1), torch.ones(1, 2, 50))
     assert tap.weights(0, slice(0, 50), weights) is weights
     assert (tap.weights(1, slice(0, 50), torch.ones(1, 1, 50, 1)) == 1).all()
+
+
+def test_dropout_finds_the_leakiest_layer_by_itself():
+    class LeaksInLayerOne(LeakyControl):
+        def condition(self, x, y, layout):
+            vote = super().condition(x, y, layout)
+
+            class Blurred(Tap):
+                def __init__(self, tap):
+                    self.tap = tap
+
+                def weights(self, layer, rows, weights):
+                    return self.tap.weights(layer, rows, weights if layer == 1 else torch.ones_like(weights))
+
+            return SimpleNamespace(probabilities=lambda x, tap: vote.probabilities(x, Blurred(tap)))
+
+    def chosen(**parameters):
+        defence = AttentionDropout(layers="auto", **parameters)
+        return with_leakiest_layers(defence, LeaksInLayerOne(), CONTEXT.x, CONTEXT.y, CONTEXT.layout).layers
+
+    assert (chosen(), chosen(top=2)) == ((1,), (0, 1))
+    with pytest.raises(InputError, match="only 2 layers"):
+        chosen(top=3)
 
 
 def test_equal_neighbours_weighs_exactly_k_rows_even_if_the_rest_underflowed():
@@ -110,6 +136,9 @@ def test_a_defence_that_captured_no_attention_call_raises(defence):
         ("neighbour-kanon", {}, "Lower k"),
         ("targeted-kanon", {"threshold": 0.5, "quantile": 0.1}, "not both"),
         ("targeted-kanon", {"threshold": float("nan")}, "from 0 to 1"),
+        ("attention-dropout", {"top": 1}, "set layers to auto"),
+        ("leave-nearest-out", {"folds": 1}, "at least 2"),
+        ("leave-nearest-out", {"noise": float("nan")}, "at least 0"),
         ("attention-dropout", {"layers": (2,)}, "0 to 1"),
     ],
 )
@@ -118,7 +147,11 @@ def test_a_defence_that_would_do_nothing_useful_is_refused(name, parameters, mes
         defended(make_defence(name, parameters))
 
 
-@pytest.mark.parametrize("defence", DEFENCES, ids=lambda defence: defence.name)
+@pytest.mark.parametrize(
+    "defence",
+    [*DEFENCES, LeaveNearestOut(), AttentionDropout(layers="auto"), TargetedKAnonymity(edit_context=True)],
+    ids=lambda defence: defence.name,
+)
 def test_each_defence_can_be_deployed_on_icl(defence):
     model = pickle.loads(pickle.dumps(HardenedClassifier(clinic(200), defence, target="outcome")))
     new = clinic(200, seed=1)

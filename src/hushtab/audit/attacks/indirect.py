@@ -16,7 +16,7 @@ from hushtab.audit.targets.interface import Answers, Fitted
 from hushtab.tables.layout import Layout, Levels
 
 _NEIGHBOURS = 20  # near donors are drawn from this many of the rows that the attacker holds
-_CROSSOVER_SHARES = (0.3, 0.45)  # of a query's cells that are the row's own
+_CROSSOVER_SHARES = (0.15, 0.3, 0.45)  # of a query's cells that are the row's own
 _JUMP_SHARES = (0.2, 0.35, 0.5)  # of the way to a neighbour: a member's own model answers up to about a half
 _JITTER = 1e-3
 _FLOOR = 1e-4  # keeps logarithms finite
@@ -33,13 +33,15 @@ def crossover(
     """
     x, y, near = dataset.x[rows], dataset.y[rows], _near(dataset, rows)
     kinds = [(is_near, share) for is_near in (True, False) for share in _CROSSOVER_SHARES]
-    signals = [logit(_own(model(x), y))]
+    signals = [logit(model(x).probabilities[np.arange(len(y)), y])]
     for is_near, share in kinds:
-        confidences = []
+        mixed = []
         for _ in range(queries // len(kinds)):
             donors = _one_each(near, random) if is_near else random.integers(len(dataset), size=len(x))
-            confidences.append(_own(model(np.where(random.random(x.shape) < share, x, dataset.x[donors])), y))
-        signals += [logit(np.array(confidences)).mean(axis=0), logit(np.mean(confidences, axis=0))]
+            mixed.append(np.where(random.random(x.shape) < share, x, dataset.x[donors]))
+        answers = model(np.vstack(mixed)).probabilities.reshape(len(mixed), len(x), -1)
+        confidences = answers[:, np.arange(len(y)), y]  # [queries, rows]
+        signals += [logit(confidences).mean(axis=0), logit(confidences.mean(axis=0))]
     return np.column_stack(signals)
 
 
@@ -57,16 +59,16 @@ def jump(
         far = towards(x, dataset.x[_one_each(near, random)], dataset.layout, share, random)
         half = random.random(x.shape) < 0.5
         corners += [np.where(half, x, far), np.where(half, far, x), far]
-    copies = queries // len(corners)
-    seeds = random.integers(2**31, size=copies)  # one for each copy, so that its corners move together
-    means = []  # for each corner and scale, [rows, outputs]
-    for corner in corners:
-        jittered = (_jitter(corner, dataset.x, dataset.layout, np.random.default_rng(seed)) for seed in seeds)
-        means.append(
-            [np.mean(scale, axis=0) for scale in zip(*(_scales(model(q)) for q in jittered), strict=True)]
-        )
+    copies = []
+    for seed in random.integers(2**31, size=queries // len(corners)):
+        # The corners of one copy share a seed, so that they move together.
+        moved = [
+            _jitter(corner, dataset.x, dataset.layout, np.random.default_rng(seed)) for corner in corners
+        ]
+        copies.append(_scales(model(np.vstack(moved))))
     signals = []
-    for own, *others in zip(*means, strict=True):
+    for scale in zip(*copies, strict=True):
+        own, *others = np.mean(scale, axis=0).reshape(len(corners), len(x), -1)
         u, v, z = (np.array(others[start::3]) for start in range(3))  # [rectangles, rows, outputs]
         sizes = np.log(np.linalg.norm(own - u - v + z, axis=-1) + _FLOOR)
         steps = np.log(np.linalg.norm(np.array(others) - own, axis=-1).mean(axis=0) + _FLOOR)
@@ -83,10 +85,6 @@ def _near(dataset: Dataset, rows: Integers) -> Integers:
 
 def _one_each(near: Integers, random: np.random.Generator) -> Integers:
     return near[np.arange(len(near)), random.integers(near.shape[1], size=len(near))]
-
-
-def _own(answers: Answers, y: Integers) -> Floats:
-    return answers.probabilities[np.arange(len(y)), y]
 
 
 def _jitter(x: Floats, donors: Floats, layout: Layout, random: np.random.Generator) -> Floats:

@@ -13,7 +13,7 @@ from hushtab.audit.defences.settings import Defence, LeaveNearestOut, check_defe
 from hushtab.audit.loading import SchemaSource, open_for_audit, read_dataset
 from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.targets.defended import defended_target
-from hushtab.audit.targets.interface import Fitted
+from hushtab.audit.targets.interface import Fitted, Target
 from hushtab.audit.targets.registry import check_model, named_target
 from hushtab.errors import InputError
 from hushtab.tables.encode import encode_features
@@ -33,6 +33,8 @@ class HardenedClassifier:
     schema : Schema or path, optional
     target : str, optional
         The label column, if there is no schema.
+    person : str, optional
+        The column of person IDs. It is no feature, and `LeaveNearestOut` leaves out a person's rows together.
     model : str or scikit-learn classifier, default "icl"
         A name that `audit_table` takes, or a classifier or pipeline. That is cloned for each fold, and
         is given the columns just as they come.
@@ -64,6 +66,7 @@ class HardenedClassifier:
         *,
         schema: SchemaSource = None,
         target: str | None = None,
+        person: str | None = None,
         model: Any = None,
         backbone: Any = "icl",
         weights: str | Path | None = None,
@@ -75,9 +78,9 @@ class HardenedClassifier:
         self.defence = defence
         self.served: NamedModel | OwnModel
         if isinstance(model, str):
-            self.served = NamedModel(model, weights, data, schema, target, defence)
+            self.served = NamedModel(model, weights, data, schema, target, person, defence)
         elif schema is None and weights is None:
-            self.served = OwnModel(model, data, target, defence)
+            self.served = OwnModel(model, data, target, person, defence)
         else:
             raise InputError(
                 "A scikit-learn classifier takes no schema and no weights. Give the target alone."
@@ -101,23 +104,30 @@ class NamedModel:
         data: object,
         schema: SchemaSource,
         target: str | None,
+        person: str | None,
         defence: Defence,
     ) -> None:
         check_model(name, weights=weights)
-        rows, self.schema = read_dataset(data, schema, target)
+        rows, self.schema = read_dataset(data, schema, target, AuditPlan(person=person))
         if not len(rows):
             raise InputError("The table has no labelled rows to learn from.")
         self.classes = list(self.schema.classes or ())
         self.target = defended_target(named_target(name, rows, AuditPlan(), weights=weights), defence)
         # Every server must deal the same folds, but nobody may foresee which weights are dropped.
         seed = 0 if isinstance(defence, LeaveNearestOut) else secrets.randbits(128)
-        self._fitting = rows.x, rows.y, rows.layout, seed
-        self.answer = self.target.seen_by("probabilities")(*self._fitting)
+        self._rows, self._seed = rows, seed
+        self.answer = self._fit(self.target.seen_by("probabilities"))
 
     def seen_by(self, attacker: str) -> Fitted:
         """For an audit: the same model, which also shows its attention if the attacker sees that."""
-        sees_more = self.target.has_attention and attacker == "attention"
-        return self.target.fit(*self._fitting) if sees_more else self.answer
+        return (
+            self._fit(self.target) if self.target.has_attention and attacker == "attention" else self.answer
+        )
+
+    def _fit(self, target: Target) -> Fitted:
+        rows = self._rows
+        fit = target.for_persons(rows.persons.codes) if target.for_persons and rows.persons else target.fit
+        return fit(rows.x, rows.y, rows.layout, self._seed)
 
     def encode(self, X: object) -> Floats:
         names = list(self.schema.columns)

@@ -12,7 +12,7 @@ from hushtab.tables.layout import Layout, Range
 _RANK_SCALE = 2.0  # two random numbers then lie about as far apart as two random categories
 _MOST_LEVELS = 64  # per column: the commonest get an indicator each
 # Near copies are within this share of the distance from either to its tenth neighbour.
-_NEAR_SHARE, _AROUND = 0.4, 10
+_NEAR_SHARE, _AROUND = 0.3, 10
 
 
 class Embedding:

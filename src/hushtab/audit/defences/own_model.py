@@ -1,6 +1,6 @@
 """`leave-nearest-out` around a user's own scikit-learn classifier, which is given their rows unchanged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from sklearn.dummy import DummyClassifier
 
 from hushtab.arrays import Floats, Integers
 from hushtab.audit import frames
+from hushtab.audit.categories import column_from, with_categories
 from hushtab.audit.defences.settings import Defence, LeaveNearestOut
 from hushtab.audit.defences.split_ai import SplitAI
 from hushtab.audit.targets.interface import Answers
@@ -27,7 +28,9 @@ class _Fold:
 
 
 class OwnModel:
-    def __init__(self, estimator: Any, data: Any, target: str | None, defence: Defence) -> None:
+    def __init__(
+        self, estimator: Any, data: Any, target: str | None, person: str | None, defence: Defence
+    ) -> None:
         if not isinstance(defence, LeaveNearestOut):
             raise InputError(
                 f"{defence.name} edits attention. For your own classifier, use LeaveNearestOut()."
@@ -35,7 +38,11 @@ class OwnModel:
         if not hasattr(estimator, "get_params") or isinstance(estimator, type):
             raise InputError(f"model must be a name or a scikit-learn classifier, not {estimator!r}.")
         table, labels = _features_and_labels(data, target)
+        ids = None if person is None else column_from(person, frames.column(table, person))
+        if person is not None:
+            table = frames.select(table, [name for name in frames.names_of(table) if name != person])
         dataset, decode, self.classes = frames.encode(table, labels)
+        persons = with_categories(dataset, ids, None).person_codes
         self.estimator, self._layout = estimator, dataset.layout
         self._names = list(table.columns) if hasattr(table, "columns") else None
         self._codes = {  # for each categorical column, by each level's repr
@@ -47,22 +54,20 @@ class OwnModel:
 
         def fit_rows(rows: Integers) -> _Fold:
             y = np.asarray(self.classes)[dataset.y[rows]]
-            model = (
-                refittable(estimator) if len(set(y)) > 1 else DummyClassifier()
-            )  # most refuse a single class
+            # Most classifiers refuse a single class.
+            model = refittable(estimator) if len(set(y)) > 1 else DummyClassifier()
             self._folds.append(_Fold(model.fit(_take(table, rows), y), decode, self.classes))
             return self._folds[-1]
 
-        self._ensemble = SplitAI(fit_rows, dataset.x, dataset.y, dataset.layout, defence, seed=0)
+        self._ensemble = SplitAI(fit_rows, dataset.x, dataset.y, dataset.layout, defence, 0, persons)
 
     def probabilities(self, X: Any) -> Floats:
         table = self._like_training(X)
         x = np.column_stack([self._encode(*column) for column in enumerate(self._columns(table))])
 
         def ask(fold: int, rows: Integers) -> Answers:
-            return fitted_estimator(self._folds[fold].model, lambda _: _take(table, rows), self.classes)(
-                x[rows]
-            )
+            as_given = replace(self._folds[fold], decode=lambda _: _take(table, rows))
+            return as_given(x[rows])
 
         return self._ensemble.answer(x, ask).probabilities
 

@@ -3,8 +3,8 @@
 The idea is that of Split-AI (Tang and others, arXiv:2110.08324), which matches rows exactly, so that the
 least change to a query defeats it. Here the nearest row is matched, and two additions answer attacks:
 
-- Near copies share a fold. Otherwise a member's answer would draw on its near copy, and a
-  non-member's would not.
+- A person's rows share a fold, or if people are not named, near copies do. Otherwise a member's
+  answer would draw on its near copy, and a non-member's would not.
 - Answers carry noise about as large as the difference between two models. Otherwise an attacker sees
   where the model changes, and that is farther from a member than from a non-member.
 """
@@ -40,6 +40,7 @@ class SplitAI:
         layout: Layout,
         defence: LeaveNearestOut,
         seed: int,
+        persons: Integers | None = None,
     ) -> None:
         random = np.random.default_rng(seed)
         self._embed, self._classes = Embedding(x, layout), layout.classes
@@ -47,9 +48,18 @@ class SplitAI:
         self._points, first_rows, point_of_row = np.unique(
             self._embed(x), axis=0, return_index=True, return_inverse=True
         )
-        self._fold = _deal_folds(self._points, y[first_rows], defence.folds, random)
-        row_folds = self._fold[point_of_row]
-        self.models = [fit_rows(np.flatnonzero(row_folds != fold)) for fold in np.unique(row_folds)]
+        if len(self._points) < 2:
+            raise InputError("leave-nearest-out needs rows that differ, and these are all alike.")
+        groups = near_copies(self._points)[point_of_row] if persons is None else persons
+        row_folds = _deal_folds(groups, y, defence.folds, random)
+        # Where people share a point, one's fold answers for it, and that model lacks the others' copies too.
+        folds, self._fold = np.unique(row_folds[first_rows], return_inverse=True)
+        kept = [(row_folds != fold) & (folds[self._fold[point_of_row]] != fold) for fold in folds]
+        if len(kept) < 2 or not all(map(np.any, kept)):
+            raise InputError(
+                "leave-nearest-out needs more people, or rows that differ more, to fill two folds."
+            )
+        self.models = [fit_rows(np.flatnonzero(rows)) for rows in kept]
         # The rows are the secret, so that every server that holds them gives a query the same noise.
         self._key = hashlib.sha256(self._points.tobytes() + y.tobytes()).digest()
         self._noise = None
@@ -91,17 +101,21 @@ class SplitAI:
 
 
 def fit_split_ai(
-    fit: Learner, defence: LeaveNearestOut, x: Floats, y: Integers, layout: Layout, seed: int
+    fit: Learner,
+    defence: LeaveNearestOut,
+    persons: Integers | None,
+    x: Floats,
+    y: Integers,
+    layout: Layout,
+    seed: int,
 ) -> SplitAI:
-    return SplitAI(lambda rows: fit(x[rows], y[rows], layout, seed), x, y, layout, defence, seed)
+    return SplitAI(lambda rows: fit(x[rows], y[rows], layout, seed), x, y, layout, defence, seed, persons)
 
 
-def _deal_folds(points: Floats, labels: Integers, folds: int, random: np.random.Generator) -> Integers:
-    """Each point's fold, stratified by class, with near copies kept together."""
-    if len(points) < 2:
-        raise InputError("leave-nearest-out needs rows that differ, and these are all alike.")
-    _, leaders, group = np.unique(near_copies(points), return_index=True, return_inverse=True)
-    order = np.lexsort((random.random(len(leaders)), labels[leaders]))
+def _deal_folds(groups: Integers, y: Integers, folds: int, random: np.random.Generator) -> Integers:
+    """Each row's fold. A group is kept together, and stratified by the class of its first row."""
+    _, leaders, group = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort((random.random(len(leaders)), y[leaders]))
     return np.asarray(np.argsort(order)[group] % folds)
 
 

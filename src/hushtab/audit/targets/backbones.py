@@ -77,7 +77,7 @@ def backbone_target(backbone: Backbone, defence: AttentionDefence | None = None)
         has_attention=True,
         is_defended=defence is not None,
         uses_torch=True,
-        served=partial(_serve, backbone, defence),
+        served=Target(backbone.name, partial(_serve, backbone, defence)),
         backbone=backbone,
     )
 

@@ -17,8 +17,9 @@ def defended_target(target: Target, defence: Defence) -> Target:
     if isinstance(defence, LeaveNearestOut):
         return replace(
             target,
-            fit=partial(fit_split_ai, target.fit, defence),
-            served=target.served and partial(fit_split_ai, target.served, defence),
+            fit=partial(fit_split_ai, target.fit, defence, None),
+            for_persons=partial(partial, fit_split_ai, target.fit, defence),
+            served=target.served and defended_target(target.served, defence),
             is_defended=True,
             is_routed=True,
         )

@@ -34,10 +34,10 @@ class Target:
     is_private: bool = False
     uses_torch: bool = False
     is_routed: bool = False  # whether a query's nearest row decides which model answers
-    served: Learner | None = None  # the same as `fit` but for showing no attention, where that shows some
+    served: "Target | None" = None  # the same models showing no attention, if these show some
     backbone: Backbone | None = None
     for_persons: Callable[[Integers], Learner] | None = None  # `fit`, if it must know whose each row is
     prefitted: tuple[str, ...] = ()  # the kinds of its parts that `fit` does not refit
 
-    def seen_by(self, attacker: str) -> Learner:
-        return self.served if self.served and attacker == "probabilities" else self.fit
+    def seen_by(self, attacker: str) -> "Target":
+        return self.served if self.served and attacker == "probabilities" else self

@@ -98,15 +98,17 @@ def fitted_estimator(model: Any, decode: Decode, labels: Sequence[object]) -> Fi
             "None of the labels is among the model's classes_. Give them as the model was fitted on them, "
             "in the same type."
         )
-    columns = [known[labels[code]] for code in shared]
+    return partial(_answer, model, decode, len(labels), shared, [known[labels[code]] for code in shared])
 
-    def answer(queries: Floats) -> Answers:
-        probabilities = np.zeros((len(queries), len(labels)))
-        with answered("predict"):
-            probabilities[:, shared] = _probabilities(model, decode(queries))[:, columns]
-        return Answers(probabilities)
 
-    return answer
+def _answer(
+    model: Any, decode: Decode, classes: int, shared: list[int], columns: list[int], x: Floats
+) -> Answers:
+    """No closure, so that a `HardenedClassifier` can be pickled for a server's worker processes."""
+    probabilities = np.zeros((len(x), classes))
+    with answered("predict"):
+        probabilities[:, shared] = _probabilities(model, decode(x))[:, columns]
+    return Answers(probabilities)
 
 
 def _probabilities(model: Any, rows: Any) -> Floats:

@@ -61,7 +61,7 @@ class Conditioned:
         self._network, self._reading, self._layout = network, reading, layout
 
     def probabilities(self, x: NDArray[np.float64], tap: Tap | None = None) -> NDArray[np.float64]:
-        with torch.no_grad():
+        with torch.inference_mode() if tap is None else torch.no_grad():  # a tap may keep its tensors
             reading = self._reading
             if tap is not None and tap.edits_context:
                 reading = self._network.read(reading.context, tap)
