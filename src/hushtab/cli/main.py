@@ -13,6 +13,7 @@ from hushtab.cli.audit import audit
 from hushtab.cli.bench import bench
 from hushtab.cli.check import check
 from hushtab.cli.demo import demo
+from hushtab.cli.harden import harden
 from hushtab.cli.inspect import inspect
 from hushtab.cli.predict import predict
 from hushtab.cli.pretrain import pretrain
@@ -27,7 +28,20 @@ _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 
 # A traceback with locals would print private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, schema, check, release, predict, inspect, audit, study, verify, bench, pretrain):
+for command in (
+    demo,
+    schema,
+    check,
+    release,
+    predict,
+    inspect,
+    audit,
+    harden,
+    study,
+    verify,
+    bench,
+    pretrain,
+):
     app.command()(command)
 app.add_typer(budget.app, name="budget")
 app.add_typer(privtab.app, name="privtab")
