@@ -16,7 +16,7 @@ from hushtab.audit.targets.sklearn_api import fit_estimator
 from hushtab.errors import require
 from hushtab.tables.layout import Layout
 
-Hyperparameters = Mapping[str, Any]
+ModelSettings = Mapping[str, Any]
 
 _VALIDATION_SHARE = 0.1
 _PATIENCE = 15
@@ -24,13 +24,13 @@ _PATIENCE = 15
 
 @dataclass(frozen=True)
 class Family:
-    fit: Callable[[Hyperparameters, Floats, Integers, Layout, int], Fitted]
-    defaults: Hyperparameters
-    suggest: Callable[[Any, int, int], Hyperparameters]  # an Optuna trial, rows, columns
+    fit: Callable[[ModelSettings, Floats, Integers, Layout, int], Fitted]
+    defaults: ModelSettings
+    suggest: Callable[[Any, int, int], ModelSettings]  # an Optuna trial, rows, columns
     uses_torch: bool = False
 
 
-def _fit_forest(settings: Hyperparameters, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
+def _fit_forest(settings: ModelSettings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     from sklearn.ensemble import RandomForestClassifier
 
     return fit_estimator(RandomForestClassifier(**settings), x, y, layout, seed, decode=_within_float32)
@@ -40,7 +40,7 @@ def _within_float32(x: Floats) -> Floats:
     return x.clip(-1e30, 1e30)  # scikit-learn's trees work in single precision, and sum their input
 
 
-def _suggest_forest(trial: Any, rows: int, columns: int) -> Hyperparameters:
+def _suggest_forest(trial: Any, rows: int, columns: int) -> ModelSettings:
     return {
         "n_estimators": trial.suggest_int("n_estimators", 50, 500),
         "max_depth": trial.suggest_categorical("max_depth", [3, 5, 8, 10, 15, 20, None]),
@@ -49,12 +49,12 @@ def _suggest_forest(trial: Any, rows: int, columns: int) -> Hyperparameters:
     }
 
 
-def _fit_lightgbm(settings: Hyperparameters, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
+def _fit_lightgbm(settings: ModelSettings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     model = require("lightgbm", "lightgbm").LGBMClassifier(**settings, n_jobs=1, verbose=-1)
     return fit_estimator(model, x, y, layout, seed)
 
 
-def _suggest_lightgbm(trial: Any, rows: int, columns: int) -> Hyperparameters:
+def _suggest_lightgbm(trial: Any, rows: int, columns: int) -> ModelSettings:
     return {
         "n_estimators": trial.suggest_int("n_estimators", 50, 500),
         "learning_rate": trial.suggest_float("learning_rate", 0.01, 0.3, log=True),
@@ -67,7 +67,7 @@ def _suggest_lightgbm(trial: Any, rows: int, columns: int) -> Hyperparameters:
     }
 
 
-def _fit_mlp(settings: Hyperparameters, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
+def _fit_mlp(settings: ModelSettings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     from sklearn.neural_network import MLPClassifier
 
     counts = np.bincount(y)
@@ -84,7 +84,7 @@ def _fit_mlp(settings: Hyperparameters, x: Floats, y: Integers, layout: Layout, 
     return fit_estimator(model, x, y, layout, seed, decode=standardiser(x, layout))
 
 
-def _suggest_mlp(trial: Any, rows: int, columns: int) -> Hyperparameters:
+def _suggest_mlp(trial: Any, rows: int, columns: int) -> ModelSettings:
     return {
         "learning_rate_init": trial.suggest_float("learning_rate_init", 1e-4, 1e-1, log=True),
         "alpha": trial.suggest_float("alpha", 1e-6, 1e-2, log=True),
@@ -93,7 +93,7 @@ def _suggest_mlp(trial: Any, rows: int, columns: int) -> Hyperparameters:
     }
 
 
-def _fit_tabnet(settings: Hyperparameters, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
+def _fit_tabnet(settings: ModelSettings, x: Floats, y: Integers, layout: Layout, seed: int) -> Fitted:
     model = require("pytorch_tabnet.tab_model", "tabnet").TabNetClassifier(
         n_d=settings["width"],
         n_a=settings["width"],
@@ -132,7 +132,7 @@ def _fit_tabnet(settings: Hyperparameters, x: Floats, y: Integers, layout: Layou
     return answer
 
 
-def _suggest_tabnet(trial: Any, rows: int, columns: int) -> Hyperparameters:
+def _suggest_tabnet(trial: Any, rows: int, columns: int) -> ModelSettings:
     return {
         "width": trial.suggest_categorical("width", [8, 16, 32, 64]),
         "steps": trial.suggest_int("steps", 3, 8),

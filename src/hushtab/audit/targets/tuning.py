@@ -9,7 +9,7 @@ from hushtab.arrays import Bools, Integers
 from hushtab.audit.dataset import Dataset
 from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.splits import random_half
-from hushtab.audit.targets.classical import Family, Hyperparameters
+from hushtab.audit.targets.classical import Family, ModelSettings
 from hushtab.audit.work import Job, run_jobs
 from hushtab.errors import require
 from hushtab.progress import progress
@@ -18,7 +18,7 @@ TRIALS = 30
 FOLDS = 3
 
 
-def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> Hyperparameters:
+def tune(family: Family, dataset: Dataset, plan: AuditPlan) -> ModelSettings:
     """The settings with the best cross-validated accuracy, from Optuna's default sampler.
 
     Target and reference models share them. So they are chosen on a half of their own, and say
@@ -53,7 +53,7 @@ def _folds(y: Integers, seed: int) -> Iterator[Bools]:
 
 
 def _count_correct(
-    family: Family, settings: Hyperparameters, rows: Dataset, held: Bools, seed: int
+    family: Family, settings: ModelSettings, rows: Dataset, held: Bools, seed: int
 ) -> dict[str, Any]:
     model = family.fit(settings, rows.x[~held], rows.y[~held], rows.layout, seed)
     return {"correct": np.sum(model(rows.x[held]).probabilities.argmax(axis=1) == rows.y[held])}
