@@ -102,6 +102,12 @@ def test_fractions_are_refused_by_a_model_of_per_cents():
         fitted.predict({"rate": LEVEL})
 
 
+def test_a_small_table_predicts_itself_whatever_discovery_missed():
+    table = TABLE[:150].assign(lab=-TABLE.lab)
+    for epsilon in (0.1, 0.5, 1, 2):
+        assert len(classifier(epsilon=epsilon).fit(table, "outcome").predict(table)) == 150
+
+
 def test_a_remembered_sheet_settles_only_a_doubt(tmp_path):
     table = TABLE[["lab", "outcome"]][:300]
     with pd.ExcelWriter(tmp_path / "own.xlsx") as book:

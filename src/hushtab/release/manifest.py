@@ -14,7 +14,6 @@ from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Schema
 
 FORMAT_VERSION = 3  # the latest; a release takes the earliest that holds its model and its schemas
-_ROUGH_SIGNAL = 100  # for each root column: below it, discovery can miss where most of a column lies
 
 
 class Manifest(BaseModel):
@@ -44,9 +43,7 @@ class Manifest(BaseModel):
     def training_table(self) -> TrainingTable:
         discovered = [name for name, column in self.declared_schema.columns.items() if not column.is_complete]
         signal = self.rows * self.guarantee.mu / self.guarantee.steps / max(len(discovered), 1) ** 0.5
-        return TrainingTable(
-            self.complete_schema, self.reading, frozenset(discovered), signal < _ROUGH_SIGNAL
-        )
+        return TrainingTable(self.complete_schema, self.reading, frozenset(discovered), signal)
 
     @model_validator(mode="after")
     def _check_guarantee(self) -> Self:

@@ -13,6 +13,7 @@ from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import parse_number
 from hushtab.tables.schema import Column
 
+FALLBACK_TOP = 1024.0  # a number's upper bound, if none of its values shows through the noise
 USUAL_UNIT = 0.6  # of the cells with a unit. With less, they are codes such as 12A, or need converting.
 TIMED_SHARE = 1 / 3  # of the cells with a unit: with more times than this, "45m" is a time as "1h 5m" is
 _MOST_WORDS = 5  # that a number column lists as missing

@@ -12,6 +12,7 @@ from hushtab.errors import InputError
 from hushtab.progress import progress, warn
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import Diagnostics
+from hushtab.tables.check.misfits import misfits
 from hushtab.tables.encode import encode_features
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.read.table import Table
@@ -48,8 +49,7 @@ def encoded_chunks(
     if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
         told = diagnostics.faults[Fault.DAMAGED].told("row")
         raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
-    rough = training.discovered if training.is_rough else ()
-    for problem, odd, advice in diagnostics.misfits(training.discovered, rough, _FEWEST_MISFITS):
+    for problem, odd, advice in misfits(diagnostics, training.discovered, training.signal, _FEWEST_MISFITS):
         message = f"{problem}: {diagnostics.tell(odd, 'cell')}. {advice}"
         if check:
             raise InputError(f"{message} To predict all the same, pass --no-check (check=False in Python).")

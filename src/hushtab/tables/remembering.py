@@ -4,6 +4,7 @@ A recipient's file may have been saved elsewhere, so its own cells have the firs
 rows do change how others are read, which a prediction allows: it promises no privacy.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -26,7 +27,7 @@ class TrainingTable:
     schema: Schema
     reading: ReadOptions = field(default_factory=ReadOptions)
     discovered: frozenset[str] = frozenset()  # the columns whose details were not declared
-    is_rough: bool = False  # discovery had so little signal that its ranges and levels may miss most values
+    signal: float = math.inf  # that discovery had: rows times mu, for each root column
 
 
 def open_to_predict(data: object, given: ReadOptions, training: TrainingTable) -> Table:

@@ -4,6 +4,7 @@ import datetime as dt
 import gzip
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -122,6 +123,15 @@ def test_value_labels_are_read_and_missing_codes_are_missing(tmp_path):
     for name in ("t.sav", "t.dta", "old.dta"):
         assert_reads_as_clean(tmp_path / name)
     assert rows_of(opened(tmp_path / "t.sav", value_labels=False), ["ward"]) == [("1",), ("3",), ("2",)]
+
+
+def test_a_sas_data_set_takes_its_labels_from_the_catalog_beside_it(tmp_path):
+    # The clean table with a tagged missing age, coded outcomes and dates, written with ReadStat's C library.
+    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / "sas.zip") as archive:
+        archive.extractall(tmp_path)
+    assert_reads_as_clean(path := tmp_path / "wards.sas7bdat")
+    path.with_suffix(".sas7bcat").unlink()
+    assert rows_of(opened(path), ["outcome", "seen"])[:2] == [("1", "2024-01-02"), ("2", "2024-01-03")]
 
 
 @pytest.mark.parametrize(("ending", "display"), [("dta", "%td"), ("sav", "DATE11"), ("xpt", "DATE9.")])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hushtab.preprocess.counts import RowCount
 from hushtab.preprocess.discovery import budget, levels, measurements, ranges, whole_numbers
-from hushtab.preprocess.discovery.histograms import ERAS, Bin, NoisyHistogram, noisy_histograms
+from hushtab.preprocess.discovery.histograms import ERAS, SURE_SIGMAS, Bin, NoisyHistogram, noisy_histograms
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.key_counts import CommonKeys
 from hushtab.tables.kinds import WORDY_SHARE, Mixture, names_a_code, with_forms
@@ -163,9 +163,11 @@ def _kind_of(name: str, seen: NoisyHistogram) -> str:
     if seen.rows - seen[Bin.MISSING] < _BLANK_SHARE * seen.rows and seen.sigma < _BLANK_NOISE * seen.rows:
         return "blank"
     half = max(seen.present / 2, 2 * seen.sigma)
-    if seen[Bin.DATE] + sum(map(seen.sure, ERAS)) > half:
+    # Half of a sparse column is within reach of noise, and a wrong date or answer could read none of it.
+    most = max(half, min(SURE_SIGMAS * seen.sigma, seen.rows / 2))
+    if seen[Bin.DATE] + sum(map(seen.sure, ERAS)) > most:
         return "date"
-    if seen.answers > half and not seen.clear(Bin.TEXT) and not ranges.surely_has_numbers(seen):
+    if seen.answers > most and not seen.clear(Bin.TEXT) and not ranges.surely_has_numbers(seen):
         return "answer"
     if seen[Bin.TEXT] + seen.marked + seen.answers > half or names_a_code(name):
         return "category"

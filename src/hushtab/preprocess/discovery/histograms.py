@@ -49,7 +49,7 @@ ERAS = {
     Bin.FAR_DATE: (2400, 9000),
 }
 _FORMS = np.array([Bin.TEXT, Bin.LIMIT, Bin.LIMIT, Bin.UNIT, Bin.TIME])  # by `Form`
-_SURE_SIGMAS = 3.5  # noise alone passes this in one bin of 4,000
+SURE_SIGMAS = 4  # noise alone passes this in one bin of 30,000
 _BINS = Bin.NEGATIVE + len(POWERS)
 _WORDS = {Bin.NO: pa.array(sorted(FALSE - {"0"})), Bin.YES: pa.array(sorted(TRUE - {"1"}))}
 
@@ -128,7 +128,7 @@ class NoisyHistogram:
 
     def sure(self, where: Bin) -> float:
         """As `clear`, for the decisions that noise alone should hardly ever make."""
-        return self.clear(where) if self[where] > _SURE_SIGMAS * self.sigma else 0.0
+        return self.clear(where) if self[where] > SURE_SIGMAS * self.sigma else 0.0
 
     @property
     def answers(self) -> float:

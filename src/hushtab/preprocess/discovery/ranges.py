@@ -16,6 +16,7 @@ from hushtab.preprocess.discovery.histograms import (
     NoisyHistogram,
     new_year,
 )
+from hushtab.tables.kinds import FALLBACK_TOP
 from hushtab.tables.schema import Column
 
 _LOG_PRIOR = -np.minimum(0.5 * np.abs(POWERS - 1.5), 5)  # most numbers lie between 1 and 1,000
@@ -23,14 +24,13 @@ _CONVINCING = 4.0  # a log score that noise alone seldom reaches
 _LOG_PRIOR_OF_NEGATIVES = -1.5  # most columns have none, and a false lower bound wastes half the range
 _CLEAR_SIGMAS = 4.2  # noise reaches this in one of a side's bins about once in a thousand
 _YEARS_SHARE = 0.6  # of the values, for a column to be taken as years
-_FALLBACK_TOP = 1024.0
 
 
 def number_column(declared: Column, seen: NoisyHistogram) -> Column:
     if seen[Bin.YEAR] > max(_YEARS_SHARE * seen.present, 3 * seen.sigma):
         return _completed(declared, FIRST_YEAR - 50, LAST_YEAR + 50)
     high, low = _extent(seen, Bin.POSITIVE, 0.0), 0.0 - _extent(seen, Bin.NEGATIVE, _LOG_PRIOR_OF_NEGATIVES)
-    return _completed(declared, low, high if high or low else _FALLBACK_TOP)
+    return _completed(declared, low, high if high or low else FALLBACK_TOP)
 
 
 def date_column(declared: Column, seen: NoisyHistogram) -> Column:

@@ -5,7 +5,7 @@ a cell is read.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -26,11 +26,7 @@ from hushtab.tables.schema import Column
 Tell = Callable[[Anomalies, str], str]  # words some odd cells, given a noun for them
 
 _ENOUGH_EVIDENCE = 100
-_NEARLY_ALL, _SOME = 0.9, 0.05
-_CLIPPED_VALUES = 3  # fewer distinct ones are a code, such as -1 or 9999-12-31, that is meant to be clipped
-_FEW_CELLS = 20  # so few may all be new levels, or all small, by chance
-_FEW_BUCKETS = 3
-_PER_CENT_SCALE = 64  # a discovered range this wide was fitted on values well above 1
+_TYPING_ERRORS = 0.05  # of a column's dates: more that defy the order mean that it is wrong
 _MARK_NAMES = {".": "point", ",": "comma"}
 _OTHER_MARK = {".": ",", ",": "."}
 _AROUND = r"[^0-9.,]*"
@@ -71,10 +67,6 @@ class ColumnDiagnostics:
     @property
     def kind(self) -> str | None:
         return self.likely.type
-
-    def is_mostly(self, odd: Anomalies, rows: int) -> bool:
-        """Say whether these are most of the column or, where it is often blank, nearly all that it holds."""
-        return odd.is_most_of(rows) or odd.count > max(_NEARLY_ALL * self.filled, _SOME * rows, _FEW_CELLS)
 
     @property
     def advice(self) -> str:
@@ -118,7 +110,7 @@ class ColumnDiagnostics:
             unread &= ~is_listed_missing(cells, self.name, self.likely)
         self.filled += int(read.sum() + unread.sum())
         self.largest = float(np.fmax.reduce(np.abs(values), initial=self.largest))
-        self.fractions += int(np.count_nonzero(values[read])) if self.largest <= 1 else 0
+        self.fractions += int(np.count_nonzero(values[read] % 1)) if self.largest <= 1 else 0
         low, high = self.column.low, self.column.high
         outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
         self.clipped.add(outside, cells, self.name)
@@ -210,45 +202,6 @@ class Diagnostics:
         doubts = (doubt for column in self.columns for doubt in self._two_readings(column, tell or self.tell))
         return [text for text, is_grave in doubts if is_grave]
 
-    def misfits(
-        self, discovered: Collection[str] = (), rough: Collection[str] = (), fewest: int = 2
-    ) -> list[tuple[str, Anomalies, str]]:
-        """Find the columns that were mostly misread: what is wrong, the cells, and what to do.
-
-        The ranges and levels of `rough` columns may be wrong themselves. Under `fewest` cells prove nothing.
-        """
-        found = []
-        for seen in self.columns:
-            column, start = seen.column, f"Most of column {seen.name!r}"
-            if column.type is not None and seen.is_mostly(seen.unreadable, self.rows):
-                found.append((f"{start} cannot be read as a {column.type}", seen.unreadable, seen.advice))
-            if seen.name in rough:
-                continue
-            # Discovery gives few buckets only if few cells need them. With many, most may be rare levels.
-            is_closed = column.buckets <= (_FEW_BUCKETS if seen.name in discovered else 0)
-            is_unknown = is_closed and seen.is_mostly(seen.undeclared, self.rows)
-            is_all_hashed = seen.name in discovered and seen.undeclared.count >= max(
-                seen.filled, _FEW_CELLS * column.buckets
-            )
-            if column.values and (is_unknown or is_all_hashed) and seen.undeclared.count >= fewest:
-                advice = "Spell them as the schema does, or give --encoding if letters are garbled."
-                found.append((f"{start} holds levels that the schema does not list", seen.undeclared, advice))
-            has_per_cent = seen.per_cent.is_most_of(seen.filled)
-            is_varied = len(seen.clipped.examples) >= _CLIPPED_VALUES and seen.clipped.count >= fewest
-            if seen.clipped.is_most_of(seen.filled) and (is_varied or has_per_cent):
-                advice = "Check its unit and scale, and --decimal."
-                advice = (
-                    "12% is read as 12; if the model knows it as 0.12, write that." * has_per_cent or advice
-                )
-                found.append((f"{start} lies outside its range, and would be clipped", seen.clipped, advice))
-            is_shrunk = seen.largest <= 1 and seen.fractions >= _FEW_CELLS and not has_per_cent
-            if is_shrunk and seen.name in discovered and (column.high or 0) >= _PER_CENT_SCALE:
-                advice = "A spreadsheet's 12% cell holds 0.12; if the model knows it as 12, write that."
-                found.append(
-                    (f"{start} is far smaller than the model expects", Anomalies(seen.fractions), advice)
-                )
-        return found
-
     def contrary_evidence(self, column: ColumnDiagnostics, mark: str) -> int:
         """Count by how many cells the table speaks against how 1.234 (or 1,234) is being read."""
         assumed = mark if self._notation.is_decimal(mark) else _OTHER_MARK[mark]
@@ -263,7 +216,7 @@ class Diagnostics:
         if column.two_way_dates:
             told = tell(column.two_way_dates, "date")
             found.append((f"{start} {told} could be read in two ways. {give_order}", True))
-        if column.other_order.count > max(1, _SOME * column.filled):
+        if column.other_order.count > max(1, _TYPING_ERRORS * column.filled):
             told = tell(column.other_order, "date")
             found.append(
                 (f"{start} {told} cannot be in the order {self._notation.date_order}. {give_order}", True)

@@ -16,6 +16,7 @@ from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.findings import Findings
 from hushtab.tables.check.meaning import Meanings
+from hushtab.tables.check.misfits import misfits
 from hushtab.tables.check.persons import PersonDiagnostics, names_a_person
 from hushtab.tables.check.sample import RowSample
 from hushtab.tables.encode import NO_LEVEL, encode_labels
@@ -59,7 +60,7 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     findings.refusals += diagnostics.likely_misreadings(lambda _, noun: f"some {noun}s")
     findings.refusals += [
         f"{problem}. {advice} Or correct the schema; hushtab check shows examples."
-        for problem, _, advice in diagnostics.misfits()
+        for problem, _, advice in misfits(diagnostics)
     ]
     labels.conclude(findings)
     findings.notices += persons.notices() if persons else []
