@@ -10,36 +10,24 @@ from hushtab.tables.layout import Layout, Levels, Range
 Generator = np.random.Generator
 
 
-class Task(NamedTuple):
+class ScoredTable(NamedTuple):
     x: Floats
     y: Integers
     layout: Layout
     chances: Floats  # [rows, classes]: what the labels were drawn from
-    mu: float
+    scores: Floats  # [rows, classes]: what the chances were made from
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def draw_task(rng: Generator, extra_rows: int = 0) -> Task:
-    """A table of random size, and a budget. The extra rows are for scoring."""
-    rows = int(log_uniform(rng, 250, 3000 if rng.random() < 0.8 else 10_000))
-    width = int(log_uniform(rng, 3, 40) if rng.random() < 0.91 else log_uniform(rng, 40, 120))
-    most_classes = 6 if width > 40 or rng.random() < 0.8 else 13
-    classes = 2 if rng.random() < 0.72 else int(log_uniform(rng, 3, most_classes))
-    if width > 40:
-        rows = int(np.clip(rows, 600, 3000))  # with fewer there is nothing to learn, and more are slow
-    mu = log_uniform(rng, 0.06, 2 if rng.random() < 0.88 else 20)
-    return Task(*_draw(rng, rows + extra_rows, width, classes), mu)
-
-
 def draw_table(rng: Generator, rows: int, width: int, classes: int) -> tuple[Floats, Integers, Layout]:
     """Encoded rows, their labels and their layout."""
-    return _draw(rng, rows, width, classes)[:3]
+    return draw_scored_table(rng, rows, width, classes)[:3]
 
 
-def _draw(rng: Generator, rows: int, width: int, classes: int) -> tuple[Floats, Integers, Layout, Floats]:
+def draw_scored_table(rng: Generator, rows: int, width: int, classes: int) -> ScoredTable:
     # In many tables, unusual values (symptoms, arrears, faults) tend to go together, and with the rare class.
     accord = rng.uniform(0.3, 1) if rng.random() < 0.5 else 0.0
     latents, causes = _latents(rng, rows, width, accord)
@@ -52,12 +40,13 @@ def _draw(rng: Generator, rows: int, width: int, classes: int) -> tuple[Floats, 
     x = np.column_stack([values for values, _ in made])
     if rng.random() < 0.2:  # some columns apply to the same few rows only, as with a past admission
         x[np.ix_(latents[:, 0] < rng.uniform(0, 1.7), rng.random(width) < rng.uniform(0.1, 0.4))] = 0
-    y, chances = _labels(rng, _scores(rng, x, is_level, causes, classes, accord))
+    scores = _scores(rng, x, is_level, causes, classes, accord)
+    y, chances = _labels(rng, scores)
     for column in np.flatnonzero(is_level & (rng.random(width) < rng.uniform(0.1, 1.1))):
         x[:, column] = _in_no_order(rng, x[:, column])
     if rng.random() < 0.3:
         _make_gaps(rng, x, latents)
-    return x, y, Layout(tuple(column for _, column in made), classes), chances
+    return ScoredTable(x, y, Layout(tuple(column for _, column in made), classes), chances, scores)
 
 
 def _standard(values: Floats) -> Floats:
