@@ -18,7 +18,8 @@ from pyarrow import parquet
 
 from hushtab import PrivateClassifier
 from hushtab.tables.check.owner import check_table
-from hushtab.tables.encode import encode_features, encode_labels
+from hushtab.tables.encode import encode_features
+from hushtab.tables.labels import labels_of
 from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Column, Schema
 
@@ -49,7 +50,7 @@ def invented_table() -> tuple[pd.DataFrame, Schema]:
 def encode(data: object, schema: Schema) -> None:
     for cells in open_table(data).chunks([*schema.columns, schema.target]):
         encode_features(cells, schema)
-        encode_labels(cells, schema)
+        labels_of(schema).encode(cells)
 
 
 def write_csv(path: Path, frame: pd.DataFrame, blocks: int, **style: object) -> None:

@@ -75,7 +75,10 @@ class PrivateTable:
 def open_private(
     table: Table, declared: Schema, terms: PrivacyTerms, purpose: str, label_type: type[Label] = str
 ) -> Iterator[PrivateTable]:
-    """Checks the table, charges the ledger for `purpose`, and discovers what `declared` leaves open."""
+    """Checks the table, charges the ledger for `purpose`, and discovers what `declared` leaves open.
+
+    With an `Untargeted` schema there is no outcome, and every row counts.
+    """
     declared = without_person(table, declared, terms.person)
     guarantee = terms.guarantee(discovers_keys=discovers_keys(declared))
     if not terms.internal:
@@ -130,8 +133,9 @@ def without_person(table: Table, schema: Schema, person: str | None) -> Schema:
     if person is None:
         return schema
     name = table.resolve(person)
-    if name == table.resolve(schema.target):
-        raise InputError(f"{person!r} cannot be both the target and the person column. Name another.")
+    for other, role in schema.roles.items():
+        if name == table.resolve(other):
+            raise InputError(f"{person!r} cannot be both {role} and the person column. Name another.")
     found = zip(table.resolve_all(list(schema.columns)), schema.columns.items(), strict=True)
     columns = dict(entry for resolved, entry in found if resolved != name)
     if not columns:

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from hushtab.errors import InputError
-from hushtab.tables.encode import encode_features, encode_labels, layout_of, level_codes
+from hushtab.tables.encode import encode_features, layout_of
+from hushtab.tables.labels import labels_of
 from hushtab.tables.layout import Layout, Levels, Range
+from hushtab.tables.levels import level_codes
 from hushtab.tables.schema import Schema
 from support.exports import SCHEMA, cells_of
 
@@ -51,4 +53,4 @@ def test_undeclared_levels_fall_in_buckets_that_never_change():
 
 def test_an_undeclared_or_blank_label_is_minus_one():
     schema = Schema(target="c", classes=["no", "yes"], columns={"a": {}})
-    assert encode_labels(cells_of(["Yes", "maybe", None, "no"]), schema).tolist() == [1, -1, -1, 0]
+    assert labels_of(schema).encode(cells_of(["Yes", "maybe", None, "no"])).tolist() == [1, -1, -1, 0]

@@ -72,7 +72,7 @@ def age(**entries):
         ({"columns": {f"c{n}": {"buckets": 100_000} for n in range(11)}}, "1,000,000 levels"),
         ({"target": 3}, "target"),
         ({"self": 1}, "self: unknown key"),
-        ({"version": 3}, "version: .* upgrade"),
+        ({"version": 4}, "version: .* upgrade"),
         (age(min=5, max=5), "columns.age: min .* below max"),
         (age(min=0, max=1e308), "columns.age: max: must lie within"),
         (age(min=0, max=10**400), "columns.age: max: must lie within"),

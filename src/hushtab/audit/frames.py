@@ -11,8 +11,8 @@ from hushtab.arrays import Floats, Integers
 from hushtab.audit.categories import column_from
 from hushtab.audit.dataset import Dataset
 from hushtab.errors import InputError
-from hushtab.tables.encode import level_codes
 from hushtab.tables.layout import Layout, Levels, Range
+from hushtab.tables.levels import level_codes
 from hushtab.tables.limits import MAX_BOUND
 from hushtab.tables.schema import Label
 

@@ -15,7 +15,8 @@ from hushtab.errors import InputError
 from hushtab.progress import notice
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.drafting import filled_from_public, template
-from hushtab.tables.encode import NO_LEVEL, layout_of, level_codes, read_every_row
+from hushtab.tables.encode import layout_of, read_every_row
+from hushtab.tables.levels import NO_LEVEL, level_codes
 from hushtab.tables.read.source import ReadOptions, Table, open_table
 from hushtab.tables.schema import Schema
 
@@ -34,6 +35,7 @@ def read_dataset(
     """The labelled rows, with the plan's people and groups. IDs are no feature, unless `keeps_person`."""
     plan = plan or AuditPlan()
     table, schema = _open(data, schema, target)
+    schema.require_classes("An audit")
     person = None if plan.person is None else table.resolve(str(plan.person))
     if person and not keeps_person:
         schema = without_person(table, schema, person)

@@ -12,8 +12,8 @@ from hushtab.audit.result import Audit
 from hushtab.audit.sides import GivenModel, audit_sides
 from hushtab.audit.targets.interface import Answers
 from hushtab.errors import InputError
-from hushtab.tables.encode import NO_LEVEL, level_codes
 from hushtab.tables.layout import Layout, Range
+from hushtab.tables.levels import NO_LEVEL, level_codes
 from hushtab.tables.read.table import Table
 
 _PREFIX = "proba_"

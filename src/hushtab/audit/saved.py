@@ -32,6 +32,8 @@ def audit_file(
             f"{path} is already fitted. Name the column that marks the rows it was fitted to, with --member."
         )
     declared = schema if schema is None or isinstance(schema, Schema) else Schema.load(schema)
+    if declared:
+        declared.require_classes("An audit")
     target = target or (declared.target if declared else None)
     if booster is None:
         return _audit_release(data, path, member, target, plan, weights)
@@ -59,6 +61,7 @@ def _audit_release(
     """The references are made as in any audit of a method: nothing is saved, and no ledger is charged."""
     options = {} if weights is None else {"weights": str(weights)}
     release = read_release(path, weights)
+    release.schema.require_classes("An audit")
     manifest, claim = release.manifest, release.manifest.guarantee
     schema = release.schema.model_copy(update={"target": target or release.schema.target})
     table = open_for_audit(data, [schema.target, member, *schema.columns])

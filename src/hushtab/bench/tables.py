@@ -10,7 +10,8 @@ import pyarrow as pa
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.tables.check.owner import check_table
-from hushtab.tables.encode import encode_features, encode_labels, layout_of
+from hushtab.tables.encode import encode_features, layout_of
+from hushtab.tables.labels import labels_of
 from hushtab.tables.layout import Layout
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.read.source import open_table
@@ -82,17 +83,17 @@ def _read(folder: Path, name: str) -> BenchTable:
             f"The schema of {name!r} is partial, and the baselines need every class, bound and level. "
             "Complete it; for a public table, hushtab schema --public does that."
         )
-    names = [*schema.columns, schema.target]
+    names = [*schema.columns, *schema.roles]
     try:
         table = open_table(path, expect=names)
         check_table(table, schema).raise_refusals()
     except InputError as error:
         raise InputError(f"Table {name!r}: {error}") from None
-    labelled = [cells.batch.filter(encode_labels(cells, schema) >= 0) for cells in table.chunks(names)]
+    labelled = [cells.batch.filter(labels_of(schema).usable(cells)) for cells in table.chunks(names)]
     if not any(map(len, labelled)):
         raise InputError(f"Table {name!r} has no labelled row. Remove it from {folder}.")
     cells = Cells(pa.concat_batches(labelled), table.notation)
     digest = hashlib.sha256(schema.to_json().encode() + path.read_bytes()).hexdigest()
     return BenchTable(
-        name, digest, schema, cells, encode_features(cells, schema), encode_labels(cells, schema)
+        name, digest, schema, cells, encode_features(cells, schema), labels_of(schema).encode(cells)
     )

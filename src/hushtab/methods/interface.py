@@ -56,6 +56,8 @@ class Method(ABC):
     The module `hushtab.methods.<name>.method` offers it as `METHOD`.
     """
 
+    outcomes: ClassVar[tuple[str, ...]] = ("class",)  # see `Schema.kind`
+    takes_weights: ClassVar[bool] = False
     uses_torch: ClassVar[bool] = True
     # One more row can move others to another worker of a cluster, where PyTorch's last bits may differ.
     fits_on_cluster: ClassVar[bool] = False

@@ -127,6 +127,7 @@ class OfOutcome(VectorSum):
 class _OutcomeRows:
     x: Floats
     y: Floats
+    weights = None
 
     @property
     def cells(self) -> NoReturn:

@@ -1,7 +1,8 @@
 """Turns a block's contributions into exact integer sums, with the bound enforced on every unit.
 
 A unit of m rows has each row weighted 1 / m and clipped to floor(bound / m). By the triangle inequality
-the unit stays within the bound wherever its rows lie, and m depends on that unit alone.
+the unit stays within the bound wherever its rows lie, and m depends on that unit alone. A row's own weight
+multiplies its contribution before that clip, so no weight can loosen the bound.
 """
 
 import math
@@ -32,7 +33,11 @@ def clipped_sum(query: Sum, rows: Rows, unit_sizes: Integers) -> Integers:
         return np.zeros(query.shape, np.int64)
     with np.errstate(all="ignore"):  # a warning would tell of one row
         if isinstance(query, VectorSum):
-            total = _bounded(query.vectors(rows), query.bound, unit_sizes).sum(axis=0).astype(np.int64)
+            total = (
+                _bounded(query.vectors(rows), query.bound, unit_sizes, rows.weights)
+                .sum(axis=0)
+                .astype(np.int64)
+            )
         elif isinstance(query, SparseSum):
             total = _sparse_total(query, rows, unit_sizes)
         elif isinstance(query, OuterSum):
@@ -42,20 +47,20 @@ def clipped_sum(query: Sum, rows: Rows, unit_sizes: Integers) -> Integers:
     return np.asarray(total).reshape(query.shape)
 
 
-def _scaled(values: Floats, scale: Floats) -> Floats:
+def _scaled(values: Floats, scale: Floats, weights: Floats | None) -> Floats:
     if values.ndim != 2 or len(values) != len(scale):
         raise ValueError("A query must give exactly one vector for each row.")
-    return np.multiply(values, scale[:, None], dtype=np.float64)
+    return np.multiply(values, (scale if weights is None else scale * weights)[:, None], dtype=np.float64)
 
 
-def _bounded(vectors: Floats, bound: float, unit_sizes: Integers) -> Floats:
-    integers = to_integers(_scaled(vectors, VECTOR_BOUND / bound / unit_sizes))
+def _bounded(vectors: Floats, bound: float, unit_sizes: Integers, weights: Floats | None) -> Floats:
+    integers = to_integers(_scaled(vectors, VECTOR_BOUND / bound / unit_sizes, weights))
     return clip_rows(integers, VECTOR_BOUND // unit_sizes)
 
 
 def _sparse_total(query: SparseSum, rows: Rows, unit_sizes: Integers) -> Integers:
     positions, values = query.entries(rows)
-    integers, size = _bounded(values, query.bound, unit_sizes), math.prod(query.shape)
+    integers, size = _bounded(values, query.bound, unit_sizes, rows.weights), math.prod(query.shape)
     # The values' norm is the contribution's only if no position repeats.
     increasing = (positions[:, 1:] > positions[:, :-1]).all(axis=1)
     valid = increasing & (positions[:, 0] >= 0) & (positions[:, -1] < size)
@@ -75,6 +80,7 @@ def _outer_total(query: OuterSum, rows: Rows, unit_sizes: Integers) -> Integers:
         unit, scale = _RIGHT_UNIT, np.int64(1)
         integers = to_integers(np.multiply(right, unit, dtype=np.float64), nearest=True)
         squared = squared_norms(integers)
-    left = to_integers(_scaled(left, OUTER_BOUND / (unit * query.bound) / unit_sizes), nearest=True)
+    left = _scaled(left, OUTER_BOUND / (unit * query.bound) / unit_sizes, rows.weights)
+    left = to_integers(left, nearest=True)
     left = clip_rows(left, left_limits(OUTER_BOUND // unit_sizes, squared))
     return (left.T @ integers).astype(np.int64) * scale  # type: ignore[no-any-return]

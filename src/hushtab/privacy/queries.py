@@ -34,6 +34,10 @@ class Rows(Protocol):
     def y(self) -> Array:
         """The outcomes, laid out as tables/layout.py says."""
 
+    @property
+    def weights(self) -> Floats | None:
+        """From 0 to 1, if the rows have any. The curator applies them, so a query does not."""
+
     def __len__(self) -> int: ...
 
     def derived(self, view: "View[T]") -> T:

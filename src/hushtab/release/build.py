@@ -28,7 +28,7 @@ from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Label, Schema
 
 _LEAST_RELIABLE_SIGNAL, _LEAST_RELIABLE_ROWS = 35, 50
-_FORMAT_FOR_SCHEMA = {1: 1, 2: 3}  # the earliest release format whose readers know each schema version
+_FORMAT_FOR_SCHEMA = {1: 1, 2: 3, 3: 4}  # the earliest release format whose readers know each schema version
 
 
 def make_release(
@@ -46,6 +46,8 @@ def make_release(
     # Opened once, since it may be a pipe.
     queries = None if queries is None else open_table(queries, expect=list(declared.columns))
     method = find_method(method_name, options | _encoded_queries(queries, declared))
+    if declared.kind not in method.outcomes or (declared.weight and not method.takes_weights):
+        declared.require_classes(f"The {method_name} method")
     if scheduler_for(table, terms.scheduler) is not None:
         _refuse_inexact_on_cluster(method, method_name, terms)
     method.check_size(len(declared.columns), len(declared.classes or ()))
@@ -148,5 +150,10 @@ def _cautions(model: Model, found: Discovery, mu: float) -> list[str]:
     if found.unlabelled > 0.02:
         cautions.append(
             "Some class labels seem too rare to have been discovered. Name them all with --classes."
+        )
+    for name in found.unseen:
+        cautions.append(
+            f"The noise hid the range of {name!r}, so it was guessed, and the model may be far off. "
+            "Give the outcome's bounds in a schema."
         )
     return cautions

@@ -23,4 +23,4 @@ def _scored(model: Model, block: Block) -> Iterable[Block]:
         return []
     with np.errstate(all="ignore"):  # a warning would tell of one row
         scores = model.outcome.row_scores(model.rowwise_probabilities(rows.x), rows.y)
-    return encoded_blocks(scores, rows.y, rows.units)
+    return encoded_blocks(scores, rows.y, rows.units, rows.weights)

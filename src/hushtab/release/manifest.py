@@ -13,13 +13,13 @@ from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Schema
 
-FORMAT_VERSION = 3  # the latest; a release takes the earliest that holds its model and its schemas
+FORMAT_VERSION = 4  # the latest; a release takes the earliest that holds its model and its schemas
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format_version: Literal[1, 2, 3] = 1
+    format_version: Literal[1, 2, 3, 4] = 1
     made_with: str  # hushtab's version
     method: str
     guarantee: Guarantee

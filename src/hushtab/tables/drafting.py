@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -21,7 +22,7 @@ from hushtab.tables.parse.keys import Label, spelling_key
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.spelling import MISSING, fold, tidy
 from hushtab.tables.read.table import Table
-from hushtab.tables.schema import Column, ColumnType, Schema
+from hushtab.tables.schema import Column, ColumnType, DeclaredOutcome, Schema, Untargeted, Weight
 
 _SPELLINGS_TRACKED = 20_000
 _READABLE_SHARE = 0.9
@@ -31,13 +32,55 @@ _MISSING_LABELS = MISSING - {"none", "unknown"}  # these two often name a real c
 
 
 def template(
-    table: Table, target: str, classes: list[Label] | None = None, exclude: Sequence[str] = ()
+    table: Table, target: str | None, classes: list[Label] | None = None, exclude: Sequence[str] = ()
 ) -> Schema:
     """Return a schema that lists the columns and leaves every detail out. No row is read."""
-    target = table.resolve(target)
+    target = None if target is None else table.resolve(target)
     left_out = {target, *map(table.resolve, exclude), *filter(names_a_saved_index, table.names)}
     names = table.resolve_all([name for name in table.names if name not in left_out])
-    return Schema(target=target, classes=classes, columns=dict.fromkeys(names, Column()))
+    columns = dict.fromkeys(names, Column())
+    return (
+        Untargeted(columns=columns)
+        if target is None
+        else Schema(target=target, classes=classes, columns=columns)
+    )
+
+
+def with_outcome(schema: Schema, outcome: Mapping[str, Any], weight: Mapping[str, Any]) -> Schema:
+    """Add what flags or parameters say of the outcome and the weights. Their columns are then no features.
+
+    Details of None are not given. The type follows from an event or an exposure.
+    """
+    outcome = _merged("outcome", schema.outcome, outcome)
+    weight = _merged("weight", schema.weight, weight)
+    implied = "survival" if "event" in outcome else "count" if "exposure" in outcome else "class"
+    if (kind := outcome.setdefault("type", implied)) == "class" and len(outcome) > 1:
+        raise InputError(
+            f"Classes have no {min(outcome.keys() - {'type'})}. Change --outcome, or leave it out."
+        )
+    if kind != "class" and schema.classes is not None:
+        raise InputError(f"Classes are declared, so the outcome's type cannot be {kind}. Leave one out.")
+    if kind == "survival" and "event" not in outcome:
+        raise InputError("Name the column that says whether each time ended in the event, with --event.")
+    if weight and "column" not in weight:
+        raise InputError("A bound on the weights needs the weights. Name their column with --weight.")
+    taken = {fold(name) for name in (*map(outcome.get, ("event", "exposure")), weight.get("column")) if name}
+    columns = {name: column for name, column in schema.columns.items() if fold(name) not in taken}
+    return schema.changed(
+        outcome=None if kind == "class" else outcome, weight=weight or None, columns=columns
+    )
+
+
+def _merged(
+    entry: str, declared: DeclaredOutcome | Weight | None, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    merged = declared.model_dump(exclude_none=True) if declared else {}
+    for detail, value in given.items():
+        if value is not None and merged.setdefault(detail, value) is not value and merged[detail] != value:
+            raise InputError(
+                f"The schema gives the {entry}'s {detail} as {merged[detail]!r}, not {value!r}. Give it once."
+            )
+    return merged
 
 
 def excluding(table: Table, schema: Schema, exclude: Sequence[str]) -> Schema:
@@ -45,16 +88,17 @@ def excluding(table: Table, schema: Schema, exclude: Sequence[str]) -> Schema:
     listed = set(map(fold, schema.columns))
     table.resolve_all([name for name in dict.fromkeys(exclude) if fold(name) not in listed])
     left_out = set(map(fold, exclude))
-    if fold(schema.target) in left_out:
-        raise InputError(f"{schema.target!r} is the target, so it cannot be excluded.")
+    for name, role in schema.roles.items():
+        if fold(name) in left_out:
+            raise InputError(f"{name!r} is {role}, so it cannot be excluded.")
     columns = {name: column for name, column in schema.columns.items() if fold(name) not in left_out}
-    return Schema(**dict(schema) | {"columns": columns})
+    return schema.changed(columns=columns)
 
 
 def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]:
     """Complete a partial schema from exact values, with no privacy. Also return notices."""
     profiles = {name: _Profile(name, column) for name, column in schema.columns.items()}
-    profiles[schema.target] = _Profile(schema.target, Column(type="category"))
+    profiles |= {name: _Profile(name, Column(type="category")) for name in schema.roles}
     diagnostics = Diagnostics(schema.columns, table.notation)
     with progress("Reading the table") as advance:
         for cells in table.chunks(list(profiles)):
@@ -64,8 +108,10 @@ def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]
             advance()
     if misreadings := diagnostics.likely_misreadings():
         raise InputError(misreadings[0])
-    classes = schema.classes or profiles[schema.target].levels(table.notation, _MISSING_LABELS)
-    if not 2 <= len(classes) <= MAX_CLASSES:
+    schema, classes = _with_bounds(schema, profiles), schema.classes
+    if schema.lacks_classes:
+        classes = profiles[schema.target].levels(table.notation, _MISSING_LABELS)
+    if classes is not None and not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
             f"The target {schema.target!r} must hold 2 to {MAX_CLASSES} class labels. "
             "Choose another target, or name the labels with --classes."
@@ -78,7 +124,19 @@ def filled_from_public(table: Table, schema: Schema) -> tuple[Schema, list[str]]
     if dropped := [name for name, column in found.items() if column is None]:
         notices.append(f"Left out as blank, IDs or free text: {', '.join(map(repr, dropped))}.")
     columns = {name: column for name, column in found.items() if column is not None}
-    return Schema(target=schema.target, classes=classes, columns=columns), notices
+    return schema.changed(classes=classes, columns=columns), notices
+
+
+def _with_bounds(schema: Schema, profiles: Mapping[str, "_Profile"]) -> Schema:
+    """Fill in the bounds that the outcome and the weights leave out."""
+    if outcome := schema.outcome:
+        low, high = profiles[schema.target].bounds()
+        found = {"min": low if outcome.type == "number" else None, "max": high}
+        found["max_exposure"] = profiles[outcome.exposure].bounds()[1] if outcome.exposure else None
+        schema = schema.changed(outcome=found | outcome.model_dump(exclude_none=True))
+    if (weight := schema.weight) and weight.max is None:
+        schema = schema.changed(weight={"column": weight.column, "max": profiles[weight.column].bounds()[1]})
+    return schema
 
 
 class _Extent:
@@ -116,6 +174,12 @@ class _Profile:
             self._dates.add(cells.dates(self._name))
         if len(self._spellings) <= _SPELLINGS_TRACKED:
             self._spellings.update(counts_of(texts))
+
+    def bounds(self) -> tuple[float, float]:
+        """Return round bounds on the numbers."""
+        if not self._numbers.count:
+            raise InputError(f"The column {self._name!r} holds no numbers. Name another.")
+        return _rounded(self._numbers.low, self._numbers.high)
 
     def levels(self, notation: Notation, missing: frozenset[str] = MISSING) -> list[Label]:
         """Return each level in its commonest spelling."""

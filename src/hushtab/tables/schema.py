@@ -28,9 +28,10 @@ from hushtab.tables.parse.keys import Label, exact_spelling
 from hushtab.tables.parse.measurements import TIME, is_unit
 from hushtab.tables.parse.spelling import text_of, tidy
 
-__all__ = ["Column", "Label", "Schema"]
+__all__ = ["Column", "DeclaredOutcome", "Label", "Schema", "Untargeted", "Weight"]
 
 ColumnType = Literal["number", "category", "date"]
+_OUTCOME_DETAILS = {"link": "number", "exposure": "count", "event": "survival", "event_values": "survival"}
 _VERSION_2_DETAILS = ("unit", "censored", "missing")
 
 
@@ -71,6 +72,13 @@ def _bound(given: object) -> float | str | None:
     return given
 
 
+def _size(given: object) -> object:
+    if isinstance(given, str) or isinstance(bound := _bound(given), str):
+        raise InputError("must be a number, without quotes")
+    return bound
+
+
+Size = Annotated[int | float | None, BeforeValidator(_size)]
 Labels = Annotated[list[Label] | None, BeforeValidator(_labels)]
 Bound = Annotated[int | float | str | None, BeforeValidator(_bound)]
 
@@ -203,8 +211,64 @@ class Column(_Checked):
         return self.values is not None or (self.min is not None and self.max is not None)
 
 
+class DeclaredOutcome(_Checked):
+    """An outcome that is not a class. Its bounds may be left out, to be discovered.
+
+    A number may fix its `link`. A count may name the column of its `exposure`. A survival time names the
+    column of its `event`, which is 1 or 0 unless `event_values` lists the codes that mean the event.
+    """
+
+    type: Literal["number", "count", "survival"]
+    min: Size = None
+    max: Size = None
+    link: Literal["identity", "log"] | None = None
+    exposure: StrictStr | None = None
+    max_exposure: Size = None
+    event: StrictStr | None = None
+    event_values: Labels = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for detail, kind in _OUTCOME_DETAILS.items():
+            if getattr(self, detail) is not None and self.type != kind:
+                raise InputError(f"{detail} goes with the type {kind}, not {self.type}")
+        if self.type == "survival" and self.event is None:
+            raise InputError("a survival time needs its event: the column that says whether it was seen")
+        if self.type != "number" and self.min:
+            raise InputError("a count or a time starts at 0; leave min out")
+        low = self.min if self.type == "number" else 0
+        if low is not None and self.max is not None and self.max - low < limits.MIN_WIDTH:
+            raise InputError(f"min ({low}) must be below max ({self.max})")
+        if self.link == "log" and (self.min is None or self.min < 0):
+            raise InputError("the log link needs a min of 0 or more")
+        if self.max_exposure is not None and (self.exposure is None or self.max_exposure < limits.MIN_WIDTH):
+            raise InputError("max_exposure must be above 0, and needs an exposure")
+        if self.event_values == []:
+            raise InputError("event_values is empty; list the codes, or leave it out")
+        return self
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing is left to discover."""
+        has_min = self.min is not None or self.type != "number"
+        return has_min and self.max is not None and (self.exposure is None or self.max_exposure is not None)
+
+
+class Weight(_Checked):
+    """The column of the rows' weights, and their bound, which is discovered if it is left out."""
+
+    column: StrictStr
+    max: Size = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.max is not None and self.max < limits.MIN_WIDTH:
+            raise InputError("max must be above 0")
+        return self
+
+
 class Schema(_Checked):
-    """A table's target, class labels and feature columns. Everything in it is public.
+    """A table's target, outcome and feature columns. Everything in it is public.
 
     Fill it from general knowledge or a data dictionary, never from what you saw in the rows: it is stored
     in a release without noise. Whatever it leaves out is discovered privately, from the budget.
@@ -215,6 +279,11 @@ class Schema(_Checked):
         The column to predict.
     classes : list of str, int, float or bool, optional
         Its labels. A row with another label contributes nothing.
+    outcome : dict, optional
+        In place of `classes`: its ``type`` (number, count or survival), ``min`` and ``max``, a count's
+        ``exposure`` column, and a survival time's ``event`` column.
+    weight : dict, optional
+        The ``column`` of the rows' weights, and their ``max``.
     columns : dict of str to dict
         The features. Each may give its ``type`` (number, category or date), ``min`` and ``max``, or
         ``values`` and ``buckets``. A number may also give its ``unit``, whether it is ``censored``, and the
@@ -236,9 +305,11 @@ class Schema(_Checked):
     False
     """
 
-    version: Literal[1, 2] = 1  # the earliest that holds its columns
+    version: Literal[1, 2, 3] = 1  # the earliest that holds it
     target: StrictStr
     classes: Labels = None
+    outcome: DeclaredOutcome | None = None
+    weight: Weight | None = None
     columns: dict[StrictStr, Column]
 
     @model_validator(mode="before")
@@ -246,8 +317,8 @@ class Schema(_Checked):
     def _check_size(cls, entries: Any) -> Any:
         if not isinstance(entries, dict):
             return entries
-        if entries.get("version", 1) not in (1, 2):
-            raise InputError("version: this hushtab reads versions 1 and 2; upgrade it")
+        if entries.get("version", 1) not in (1, 2, 3):
+            raise InputError("version: this hushtab reads versions 1 to 3; upgrade it")
         columns = entries.get("columns")
         if isinstance(columns, dict) and len(columns) > limits.MAX_COLUMNS:
             raise InputError(
@@ -265,25 +336,68 @@ class Schema(_Checked):
             )
         if not self.columns:
             raise InputError("columns: list at least one column besides the target")
-        seen: set[str] = set()
-        for name in (self.target, *self.columns):
+        if self.classes is not None and self.outcome is not None:
+            raise InputError("classes, outcome: give one of them, not both")
+        seen: dict[str, str] = {}
+        for name, role in (*self._roles(), *((name, "a feature") for name in self.columns)):
             if not tidy(name) or text_of(name) != name:
                 raise InputError("target, columns: a name is blank, overlong or not valid text")
-            if tidy(name) == tidy(self.target) and seen:
-                raise InputError(f"columns.{name}: the target cannot also be a feature; remove it")
-            if tidy(name) in seen:
+            if (other := seen.get(tidy(name))) == role:
                 raise InputError(f"columns.{name}: listed twice; remove one")
-            seen.add(tidy(name))
+            if other:
+                raise InputError(f"columns.{name}: {other} cannot also be {role}; remove it")
+            seen[tidy(name)] = role
         if sum(column.level_count for column in self.columns.values()) > limits.MAX_TOTAL_LEVELS:
             raise InputError(f"columns: more than the limit of {limits.MAX_TOTAL_LEVELS:,} levels in all")
         if any(getattr(column, detail) for column in self.columns.values() for detail in _VERSION_2_DETAILS):
             object.__setattr__(self, "version", 2)  # so that an older reader asks to be upgraded
+        if self.outcome or self.weight:
+            object.__setattr__(self, "version", 3)
         return self
+
+    def _roles(self) -> list[tuple[str, str]]:
+        named = {"the target": self.target, "the weight": self.weight and self.weight.column}
+        if self.outcome:
+            named |= {"the event": self.outcome.event, "the exposure": self.outcome.exposure}
+        return [(name, role) for role, name in named.items() if isinstance(name, str)]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns that are read besides the features, and what each is."""
+        return dict(self._roles())
+
+    @property
+    def kind(self) -> str:
+        """The kind of outcome: class, number, count or survival."""
+        return self.outcome.type if self.outcome else "class"
+
+    @property
+    def lacks_classes(self) -> bool:
+        """Whether the outcome is a class, and its labels are left to discover."""
+        return bool(self.target) and self.outcome is None and self.classes is None
+
+    def require_classes(self, who: str) -> None:
+        """Refuse any other outcome, and weights, on behalf of a command or a method that cannot take them."""
+        if self.outcome:
+            raise InputError(
+                f"{who} takes classes only, and this outcome's type is {self.kind}. Group the target into "
+                "classes, or release it with the steered method."
+            )
+        if self.weight:
+            raise InputError(
+                f"{who} takes no row weights. Leave them out, or release with the steered method."
+            )
+
+    def changed(self, **entries: Any) -> Self:
+        """Return a checked copy with these entries replaced."""
+        return type(self)(**dict(self) | entries)
 
     @property
     def is_complete(self) -> bool:
         """Whether nothing is left to discover."""
-        return self.classes is not None and all(c.is_complete for c in self.columns.values())
+        if self.lacks_classes or (self.weight and self.weight.max is None):
+            return False
+        return all(each.is_complete for each in (*self.columns.values(), self.outcome) if each)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -358,6 +472,15 @@ class Schema(_Checked):
         )
         head = "".join(f"  {_json(key)}: {_json(value)},\n" for key, value in entries.items())
         return f'{{\n{head}  "columns": {{\n{columns}\n  }}\n}}\n'
+
+
+class Untargeted(Schema):
+    """Columns to describe, with no outcome: every row counts, and no label is read. Never a user's schema."""
+
+    target: Literal[""] = ""
+
+    def _roles(self) -> list[tuple[str, str]]:
+        return super()._roles()[1:]
 
 
 def _as_number(bound: float | str | None) -> float | None:

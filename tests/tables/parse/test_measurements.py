@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hushtab.errors import InputError
-from hushtab.tables.encode import level_codes, read_values
+from hushtab.tables.encode import read_values
+from hushtab.tables.levels import level_codes
 from hushtab.tables.parse.measurements import Form, split_measurement
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.schema import Column, Schema

@@ -117,6 +117,7 @@ class QueryTime:
             ledger=ledger,
             check=check,
         )
+        schema.require_classes("Query-Time")
         layout_of(schema)  # refuses an incomplete one
         options = TabPATEOptions(backbone=backbone, weights=weights, teachers=teachers)
         table = MeteredTable(

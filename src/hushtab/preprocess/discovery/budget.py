@@ -31,6 +31,8 @@ class Precision(NamedTuple):
 _LEAST_SHARE = 0.001
 COUNT_SHARE = 0.01
 CLASSES = Price(30, 0.02, 0.25)  # the dearest, since a class that is missed loses all its rows
+OUTCOME = Price(9, 0.003, 0.1)  # of its range: a wrong one would spoil the whole model
+WEIGHTS = Price(20, 0.005, 0.1)
 TYPES = Price(3.5, 0.003, 0.15)
 LEVELS = Price(10, 0.01, 0.12)
 REPEATS = Price(10, 0.01, 0.08)

@@ -1,9 +1,10 @@
 """Completes a schema from noisy answers, spending more of the budget the less signal there is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hushtab.preprocess.counts import RowCount
-from hushtab.preprocess.discovery import budget, levels, measurements, ranges, whole_numbers
+from hushtab.preprocess.discovery import budget, levels, measurements, outcome, ranges, whole_numbers
 from hushtab.preprocess.discovery.histograms import ERAS, SURE_SIGMAS, Bin, NoisyHistogram, noisy_histograms
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.key_counts import CommonKeys
@@ -26,6 +27,7 @@ class Discovery:
     schema: Schema
     reasons: dict[str, str]  # why each column that was left out was
     unlabelled: float  # the noisy share of units whose class was too rare to be discovered
+    unseen: Sequence[str] = ()  # the outcome's columns whose range is a guess, since noise hid their values
 
     @property
     def dropped(self) -> list[str]:
@@ -38,7 +40,7 @@ class _Rows(RowCount):
 
 def discovers_keys(schema: Schema) -> bool:
     """Whether completing the schema may name labels or levels, which costs extra delta."""
-    return schema.classes is None or any(
+    return schema.lacks_classes or any(
         not column.is_complete and column.type in (None, "category") for column in schema.columns.values()
     )
 
@@ -49,18 +51,25 @@ def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) 
         return Discovery(declared, {}, 0.0)
     count, sigma = curator.ask(_Rows(), budget.COUNT_SHARE)
     rows, classes, unlabelled, share_of_delta = max(float(count[0]), sigma, 1.0), declared.classes, 0.0, 1.0
-    if classes is None:
+    if declared.lacks_classes:
         share_of_delta = 0.5
         counts = levels.discover_classes(curator, declared.target, rows, share_of_delta)
         classes = _typed(list(counts), label_type)
         unlabelled = max(rows - 3 * sigma - sum(counts.values()), 0.0) / rows
+    response, weight, unseen = declared.outcome, declared.weight, list[str]()
+    if response:
+        response, unseen = outcome.complete_outcome(curator, declared.target, response, rows)
+    if weight and weight.max is None:
+        weight = outcome.complete_weight(curator, weight, rows)
     open_columns = {name: column for name, column in declared.columns.items() if not column.is_complete}
     found, reasons = _Columns(curator, open_columns, rows).discover(share_of_delta)
     columns = {name: found.get(name, column) for name, column in declared.columns.items()}
     kept = {name: column for name, column in columns.items() if column.is_complete}
     kept = kept or {next(iter(columns)): Column(values=[], buckets=1)}  # a model of the base rate alone
-    schema = Schema(target=declared.target, classes=classes, columns=kept)
-    return Discovery(schema, {name: reasons[name] for name in columns if name not in kept}, unlabelled)
+    schema = declared.changed(version=1, classes=classes, outcome=response, weight=weight, columns=kept)
+    return Discovery(
+        schema, {name: reasons[name] for name in columns if name not in kept}, unlabelled, unseen
+    )
 
 
 def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:

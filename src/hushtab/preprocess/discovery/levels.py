@@ -11,7 +11,7 @@ from hushtab.preprocess.discovery.histograms import STRAY_SHARE, NoisyHistogram
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.key_counts import CommonKeys, KeyCounts
 from hushtab.privacy.queries import Rows, SparseSum
-from hushtab.tables.encode import level_codes
+from hushtab.tables.levels import level_codes
 from hushtab.tables.limits import MAX_CLASSES
 from hushtab.tables.parse.keys import key_of
 from hushtab.tables.schema import Column
@@ -33,7 +33,8 @@ def discover_classes(curator: Curator, target: str, rows: float, share_of_delta:
         raise InputError(
             f"Cannot discover the class labels of {target!r} privately: the table is too small for this "
             "budget, or the target is continuous or has one class. "
-            "Name them with --classes (classes= in Python), as in --classes no,yes."
+            "Name them with --classes (classes= in Python), as in --classes no,yes. For a number, pass "
+            "--outcome number."
         )
     if len(counts) > MAX_CLASSES:
         raise InputError(

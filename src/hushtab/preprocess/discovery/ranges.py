@@ -51,6 +51,11 @@ def surely_has_numbers(seen: NoisyHistogram) -> bool:
     return has_numbers_beyond_flags(seen, 2 * _CONVINCING) or seen.sure(Bin.YEAR) > 0
 
 
+def shows_a_range(seen: NoisyHistogram) -> bool:
+    """Whether `number_column` has more to go on than its fallback."""
+    return any(_extent(seen, side, 0.0) for side in (Bin.POSITIVE, Bin.NEGATIVE))
+
+
 def _bulk(z: Floats) -> tuple[float, int]:
     """The run of up to three bins that best explains the counts: its log score, and its last bin."""
     best = (-np.inf, 0)

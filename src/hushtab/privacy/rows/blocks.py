@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Bools, Floats
 from hushtab.privacy.queries import T, View
 from hushtab.privacy.rows.spill import Fetch, cache_array
 from hushtab.privacy.rows.units import Units
@@ -47,7 +47,7 @@ class Block:
         rows = self.open()
         if "cells" in self.arrays:
             return raw_block(rows.cells, rows.units, keep)
-        return Block({"x": rows.x[keep], "y": rows.y[keep], "units": rows.units[keep]})
+        return Block({name: fetch()[keep] for name, fetch in self.arrays.items()})
 
 
 class OpenBlock:
@@ -69,8 +69,13 @@ class OpenBlock:
         return self._block.arrays["x"]()
 
     @cached_property
-    def y(self) -> Integers:
+    def y(self) -> NDArray[Any]:
         return self._block.arrays["y"]()
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        fetch = self._block.arrays.get("weights")
+        return fetch() if fetch else None
 
     @cached_property
     def cells(self) -> "Cells":
@@ -101,10 +106,13 @@ def raw_block(cells: "Cells", units: Units, keep: NDArray[np.bool_]) -> Block:
     return Block({"cells": np.frombuffer(sink.getvalue(), np.uint8), "units": units[keep]}, cells.notation)
 
 
-def encoded_blocks(x: Floats, y: Integers, units: Units) -> Iterator[Block]:
-    """Leaves out rows with no label or no unit: they contribute nothing."""
-    kept = np.flatnonzero((y >= 0) & (units["size"] > 0))
+def encoded_blocks(
+    x: Floats, y: NDArray[Any], units: Units, weights: Floats | None = None, usable: Bools | bool = True
+) -> Iterator[Block]:
+    """Leaves out rows with no outcome or no unit: they contribute nothing."""
+    has_outcome = y >= 0 if y.ndim == 1 else np.isfinite(y).all(axis=1)
+    kept = np.flatnonzero(usable & has_outcome & (units["size"] > 0))
     size = min(max(_CELLS_PER_BLOCK // max(x.shape[1], 1), 256), 8192)
+    arrays = {"x": x, "y": y, "units": units} | ({} if weights is None else {"weights": weights})
     for start in range(0, len(kept), size):
-        rows = kept[start : start + size]
-        yield Block({"x": x[rows], "y": y[rows], "units": units[rows]})
+        yield Block({name: array[kept[start : start + size]] for name, array in arrays.items()})

@@ -1,6 +1,7 @@
 """Brings a table's rows behind the curator's door, and encodes them there.
 
-A row with no label, or with no person when the unit is the person, is left out before any query.
+A row with no usable outcome or weight, or with no person when the unit is the person, is left out
+before any query.
 """
 
 import secrets
@@ -9,13 +10,13 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.rows.blocks import Block, encoded_blocks, raw_block
 from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.rows.units import Units, person_units, row_units
-from hushtab.tables.encode import encode_features, encode_labels
+from hushtab.tables.encode import encode_features
+from hushtab.tables.labels import labels_of
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
@@ -30,7 +31,7 @@ def rows_of(table: Table, schema: Schema, person: str | None = None) -> LocalRow
 
 
 def columns_read(schema: Schema, person: str | None) -> list[str]:
-    return [*schema.columns, schema.target, *([] if person is None else [person])]
+    return [*schema.columns, *schema.roles, *([] if person is None else [person])]
 
 
 def encode_rows(curator: Curator, schema: Schema) -> None:
@@ -45,13 +46,13 @@ def row_blocks(chunks: Iterable[Cells], schema: Schema, secret: bytes, label: st
         if schema.is_complete:
             yield from _encode(cells, schema, units)
         else:
-            yield raw_block(cells, units, _is_labelled(cells, schema))
+            yield raw_block(cells, units, labels_of(schema).usable(cells))
 
 
 def unassigned_block(cells: Cells, schema: Schema, person: str) -> tuple[Block, pa.Array]:
     """A block whose rows belong to no unit yet, and each row's person ID."""
     identifiers = cells.identifiers(person)
-    keep = _is_labelled(cells, schema) & identifiers.is_valid().to_numpy(zero_copy_only=False)
+    keep = labels_of(schema).usable(cells) & identifiers.is_valid().to_numpy(zero_copy_only=False)
     return raw_block(cells, person_units(np.full(len(cells), -1), b""), keep), identifiers.filter(keep)
 
 
@@ -68,14 +69,11 @@ def _person_blocks(chunks: Iterable[Cells], schema: Schema, secret: bytes, perso
         yield block.with_units(units)
 
 
-def _is_labelled(cells: Cells, schema: Schema) -> NDArray[np.bool_]:
-    if schema.classes is None:
-        return np.asarray(cells.keys(schema.target).is_valid().to_numpy(zero_copy_only=False))
-    return np.asarray(encode_labels(cells, schema) >= 0)
-
-
 def _encode(cells: Cells, schema: Schema, units: Units) -> Iterator[Block]:
-    return encoded_blocks(encode_features(cells, schema), encode_labels(cells, schema), units)
+    labels = labels_of(schema)
+    with np.errstate(all="ignore"):  # a warning would tell of one row
+        y, weights, usable = labels.encode(cells), labels.weights(cells), labels.usable(cells)
+    return encoded_blocks(encode_features(cells, schema), y, units, weights, usable)
 
 
 def _encode_block(schema: Schema, block: Block) -> Iterable[Block]:

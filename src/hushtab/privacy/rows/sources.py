@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
@@ -36,11 +37,14 @@ class LocalRows:
         self._blocks: list[Block] = []
 
     @classmethod
-    def of_arrays(cls, x: Floats, y: Integers, persons: Integers | None = None) -> "LocalRows":
+    def of_arrays(
+        cls, x: Floats, y: NDArray[Any], persons: Integers | None = None, weights: Floats | None = None
+    ) -> "LocalRows":
         """Encoded rows, with a code from 0 up for each row's person if the unit is the person."""
         secret = secrets.token_bytes(32)
         units = row_units(len(y), secret, "") if persons is None else person_units(persons, secret)
-        return cls(lambda: encoded_blocks(np.asarray(x, np.float64), np.asarray(y, np.int64), units))
+        y = np.asarray(y, np.int64 if np.ndim(y) == 1 else np.float64)
+        return cls(lambda: encoded_blocks(np.asarray(x, np.float64), y, units, weights))
 
     def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
         return (task(block.open()) for block in self.blocks())

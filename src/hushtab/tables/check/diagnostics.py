@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.guessing import likely_column
-from hushtab.tables.encode import NO_LEVEL, is_listed_missing, level_codes, read_values
+from hushtab.tables.encode import is_listed_missing, read_values
+from hushtab.tables.levels import NO_LEVEL, level_codes
 from hushtab.tables.limits import MAX_CELL_CHARACTERS
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.dates import date_readings

@@ -34,7 +34,10 @@ class Meanings:
 
     def __init__(self, sample: RowSample, target: str, findings: Findings) -> None:
         self._cells, self._share, self._findings = sample.cells(), sample.share, findings
-        self._labels = np.asarray(self._cells.distinct(target)[1] + 1, np.int64)
+        self._labels = np.zeros(len(self._cells), np.int64)
+        if not target:
+            return
+        self._labels += self._cells.distinct(target)[1] + 1
         numbers = np.nan_to_num(self._cells.numbers(target))
         if self._labels.max() > MAX_CLASSES and numbers.any():
             self._labels = serials.deciles(numbers)

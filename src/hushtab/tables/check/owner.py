@@ -17,10 +17,12 @@ from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.findings import Findings
 from hushtab.tables.check.meaning import Meanings
 from hushtab.tables.check.misfits import misfits
+from hushtab.tables.check.outcome import OutcomeDiagnostics
 from hushtab.tables.check.persons import PersonDiagnostics, names_a_person
 from hushtab.tables.check.sample import RowSample
-from hushtab.tables.encode import NO_LEVEL, encode_labels
 from hushtab.tables.kinds import names_a_saved_index
+from hushtab.tables.labels import ClassLabels, labels_of
+from hushtab.tables.levels import NO_LEVEL
 from hushtab.tables.limits import MAX_CLASSES
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.kernels import mask
@@ -37,9 +39,11 @@ _UNUSED_READ = 50  # so that picking a few columns from a wide file stays quick
 def check_table(table: Table, schema: Schema, person: str | None = None) -> Findings:
     """Read the whole table against a schema, which may be partial."""
     columns = {name: column for name, column in schema.columns.items() if name != person}
-    diagnostics, labels = Diagnostics(columns, table.notation), _LabelDiagnostics(schema)
+    diagnostics, has_classes = Diagnostics(columns, table.notation), schema.target and not schema.outcome
+    of_outcome: list[_LabelDiagnostics | OutcomeDiagnostics] = [OutcomeDiagnostics(schema)]
+    of_outcome += [_LabelDiagnostics(schema)] if has_classes else []
     persons, sample = None if person is None else PersonDiagnostics(person), RowSample()
-    used = list(dict.fromkeys([*columns, schema.target, *([] if person is None else [person])]))
+    used = list(dict.fromkeys([*columns, *schema.roles, *([] if person is None else [person])]))
     try:
         whole = table.renamed([name or _UNNAMED.format(n) for n, name in enumerate(table.header, start=1)])
         used_as = dict(zip(table.resolve_all(used), used, strict=True))
@@ -47,7 +51,8 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
         with progress("Checking the table") as advance:
             for cells in whole.chunks([*used, *others]):
                 diagnostics.add(cells)
-                labels.add(cells)
+                for each in of_outcome:
+                    each.add(cells)
                 sample.add(cells)
                 if persons:
                     persons.add(cells)
@@ -56,19 +61,20 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
         return Findings(refusals=[str(error)])
 
     findings = Findings([*table.remarks, *diagnostics.notices("left out")])
-    _check_rows(table, diagnostics, labels, findings, person)
+    _check_rows(table, diagnostics, schema, findings, person)
     findings.refusals += diagnostics.likely_misreadings(lambda _, noun: f"some {noun}s")
     findings.refusals += [
         f"{problem}. {advice} Or correct the schema; hushtab check shows examples."
         for problem, _, advice in misfits(diagnostics)
     ]
-    labels.conclude(findings)
+    for each in of_outcome:
+        each.conclude(findings)
     findings.notices += persons.notices() if persons else []
     if not diagnostics.rows:
         return findings
 
     meanings = Meanings(sample, schema.target, findings)
-    uses = {schema.target: "the target", person: "says whose row it is"}
+    uses = schema.roles | ({} if person is None else {person: "says whose row it is"})
     for seen in diagnostics.columns:
         if not seen.filled:
             findings.notices.append(f"Column {seen.name!r} is missing in every row.")
@@ -103,14 +109,14 @@ def _unused(table: Table, used: Collection[str]) -> list[str]:
 def _check_rows(
     table: Table,
     diagnostics: Diagnostics,
-    labels: "_LabelDiagnostics",
+    schema: Schema,
     findings: Findings,
     person: str | None,
 ) -> None:
     if not diagnostics.rows:
         findings.notices.append("The table has no rows, so a model of it will be noise alone.")
     if diagnostics.faults[Fault.DAMAGED] or diagnostics.faults[Fault.STRAY_QUOTE]:
-        _check_split_records(table, labels, findings, person, bool(diagnostics.faults[Fault.STRAY_QUOTE]))
+        _check_split_records(table, schema, findings, person, bool(diagnostics.faults[Fault.STRAY_QUOTE]))
     if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
         findings.refusals.append(
             "Most rows do not fit the header. Check --separator and --header-row, or pass "
@@ -137,7 +143,7 @@ class _LabelDiagnostics:
     def labelled(self, cells: Cells) -> NDArray[np.bool_]:
         if self.schema.classes is None:
             return mask(cells.keys(self.schema.target).is_valid())
-        return np.asarray(encode_labels(cells, self.schema) != NO_LEVEL)
+        return np.asarray(ClassLabels(self.schema).encode(cells) != NO_LEVEL)
 
     def add(self, cells: Cells) -> None:
         target = self.schema.target
@@ -149,7 +155,7 @@ class _LabelDiagnostics:
         self._spelt_missing.add(~filled & written, cells, target)
         self._undeclared.add(filled & ~labelled, cells, target)
         if self.schema.classes is not None:
-            self._counts.update(np.unique(encode_labels(cells, self.schema)).tolist())
+            self._counts.update(np.unique(ClassLabels(self.schema).encode(cells)).tolist())
             return
         self._fractions += int((cells.numbers(target) % 1 > 0).sum())
         for entry in pc.value_counts(keys.drop_null())[:_LABELS_TRACKED].to_pylist():
@@ -179,7 +185,8 @@ class _LabelDiagnostics:
         if self.schema.classes is None and self._looks_measured():
             findings.refusals.append(
                 f"{start} it looks like a measurement or an ID, not class labels (the limit is "
-                f"{MAX_CLASSES} classes). Group it into classes first, and name the labels with --classes."
+                f"{MAX_CLASSES} classes). To predict a number, pass --outcome number (PrivateRegressor in "
+                "Python). Or group it into classes first, and name the labels with --classes."
             )
         # A label that one row alone holds is never discovered, so typing errors do not count.
         elif self.schema.classes is None and sum(n > 1 for n in self._counts.values()) > MAX_CLASSES:
@@ -201,12 +208,12 @@ class _LabelDiagnostics:
 
 
 def _check_split_records(
-    table: Table, labels: _LabelDiagnostics, findings: Findings, person: str | None, has_stray: bool
+    table: Table, schema: Schema, findings: Findings, person: str | None, has_stray: bool
 ) -> None:
     """Find quoted line breaks, and make sure that no such record counts as two rows or two persons."""
     if not isinstance(table, DelimitedTable) or table.multiline is not False:
         return
-    target, split, spans = [labels.schema.target], Anomalies(), [np.empty((2, 0), np.int64)]
+    target, split, spans = [*(schema.roles or schema.columns)], Anomalies(), [np.empty((2, 0), np.int64)]
     for cells in table.with_lines_joined().chunks(target):
         assert cells.origin is not None
         is_split = cells.origin.last_lines > cells.origin.first_lines
@@ -227,7 +234,7 @@ def _check_split_records(
     labelled_lines = np.zeros(len(firsts), np.int64)
     for cells in table.chunks(target):
         assert cells.origin is not None
-        lines = cells.origin.first_lines[labels.labelled(cells)]
+        lines = cells.origin.first_lines[labels_of(schema).usable(cells)]
         labelled_lines += np.searchsorted(lines, lasts, side="right") - np.searchsorted(lines, firsts)
     if (labelled_lines > 1).any():
         findings.refusals.append(
