@@ -46,36 +46,22 @@ def _serving_lines(source: Source, winner: dict[str, Any]) -> str:
     from hushtab.audit.defences.settings import make_defence
 
     defence = make_defence(winner["name"], winner["parameters"])
-    imports = [
-        f"from hushtab.audit import {', '.join(sorted(['HardenedClassifier', type(defence).__name__]))}"
-    ]
-    table = repr(str(source.data))
-    if source.read != ReadingFlags():
-        options = asdict(source.read.options(private=False))
-        given = ", ".join(f"{name}={options[name]!r}" for name in asdict(source.read))
-        imports.append("from hushtab.tables.read.source import ReadOptions, open_table")
-        table = f"open_table({table}, ReadOptions({given}))"
-    elif source.classes is not None:
-        imports.append("from hushtab.tables.read.source import open_table")
-        table = f"open_table({table})"
     keywords = {
         "schema": source.schema and str(source.schema),
         "target": source.target,
+        "classes": class_labels(source.classes),
         "person": source.person,
+        "model": source.model,
+        "weights": source.weights,
+        **asdict(source.read),
     }
-    keywords |= {"model": source.model, "weights": source.weights}
-    spelt = {name: repr(value) for name, value in keywords.items() if value is not None}
-    if source.classes is not None:
-        imports.append("from hushtab.tables.drafting import template")
-        spelt["schema"] = f"template(table, {spelt.pop('target')}, {class_labels(source.classes)!r})"
-    arguments = ["table", repr(defence), *(f"{name}={value}" for name, value in spelt.items())]
+    given = [f"{name}={value!r}" for name, value in keywords.items() if value is not None]
     return "\n".join(
         [
-            *imports,
+            f"from hushtab.audit import HardenedClassifier, {type(defence).__name__}",
             "",
-            f"table = {table}",
             "model = HardenedClassifier(",
-            *(f"    {argument}," for argument in arguments),
+            *(f"    {argument}," for argument in (repr(str(source.data)), repr(defence), *given)),
             ")",
             "# Serve model.predict_proba(rows), whose columns follow model.classes_. Never share the model.",
         ]

@@ -2,7 +2,7 @@
 
 import secrets
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 from hushtab.arrays import Floats
 from hushtab.audit.defences.own_model import OwnModel
 from hushtab.audit.defences.settings import Defence, LeaveNearestOut, check_defence
-from hushtab.audit.loading import SchemaSource, open_for_audit, read_dataset
+from hushtab.audit.loading import SchemaSource, read_dataset
 from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.interface import Fitted, Target
 from hushtab.audit.targets.registry import check_model, named_target
 from hushtab.errors import InputError
+from hushtab.tables.drafting import template
 from hushtab.tables.encode import encode_features
+from hushtab.tables.read.options import ReadingKeywords, ReadOptions
+from hushtab.tables.read.source import open_table
+from hushtab.tables.read.table import Table
+from hushtab.tables.schema import Label, Schema
 
 
 class HardenedClassifier:
@@ -33,6 +38,8 @@ class HardenedClassifier:
     schema : Schema or path, optional
     target : str, optional
         The label column, if there is no schema.
+    classes : list, optional
+        With `target`, the labels to learn. By default, all that it holds.
     person : str, optional
         The column of person IDs. It is no feature, and `LeaveNearestOut` leaves out a person's rows together.
     model : str or scikit-learn classifier, default "icl"
@@ -42,6 +49,8 @@ class HardenedClassifier:
         Another name for `model`.
     weights : path, optional
         A backbone's checkpoint.
+    **reading
+        The reading flags, such as `separator=";"`. Of these, `date_order` also applies to later queries.
 
     Attributes
     ----------
@@ -66,10 +75,12 @@ class HardenedClassifier:
         *,
         schema: SchemaSource = None,
         target: str | None = None,
+        classes: list[Label] | None = None,
         person: str | None = None,
         model: Any = None,
         backbone: Any = "icl",
         weights: str | Path | None = None,
+        **reading: Unpack[ReadingKeywords],
     ) -> None:
         check_defence(defence)
         if model is not None and backbone != "icl":
@@ -78,12 +89,15 @@ class HardenedClassifier:
         self.defence = defence
         self.served: NamedModel | OwnModel
         if isinstance(model, str):
-            self.served = NamedModel(model, weights, data, schema, target, person, defence)
-        elif schema is None and weights is None:
+            check_model(model, weights=weights)
+            options = ReadOptions.spelt(**{"multiline": None, **reading})
+            table, declared = _open(data, options, schema, target, classes)
+            self.served = NamedModel(model, weights, table, declared, person, defence)
+        elif (schema, classes, weights, reading) == (None, None, None, {}):
             self.served = OwnModel(model, data, target, person, defence)
         else:
             raise InputError(
-                "A scikit-learn classifier takes no schema and no weights. Give the target alone."
+                "A scikit-learn classifier takes its rows as they are: give only target and person."
             )
         self.classes_: NDArray[Any] = np.array(self.served.classes)
 
@@ -96,19 +110,32 @@ class HardenedClassifier:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
+def _open(
+    data: object, options: ReadOptions, schema: SchemaSource, target: str | None, classes: list[Label] | None
+) -> tuple[Table, Schema]:
+    if schema is None and target is not None:
+        table = open_table(data, options, expect=[target])
+        return table, template(table, target, classes)
+    if schema is None or target is not None or classes is not None:
+        raise InputError(
+            "Give either a schema, or the name of the target column (with classes, if you wish)."
+        )
+    schema = schema if isinstance(schema, Schema) else Schema.load(schema)
+    return open_table(data, options, expect=[schema.target, *schema.columns]), schema
+
+
 class NamedModel:
     def __init__(
         self,
         name: str,
         weights: str | Path | None,
-        data: object,
-        schema: SchemaSource,
-        target: str | None,
+        table: Table,
+        schema: Schema,
         person: str | None,
         defence: Defence,
     ) -> None:
-        check_model(name, weights=weights)
-        rows, self.schema = read_dataset(data, schema, target, AuditPlan(person=person))
+        rows, self.schema = read_dataset(table, schema, None, AuditPlan(person=person))
+        self._reading = ReadOptions(multiline=None, date_order=table.notation.date_order)
         if not len(rows):
             raise InputError("The table has no labelled rows to learn from.")
         self.classes = list(self.schema.classes or ())
@@ -131,7 +158,7 @@ class NamedModel:
 
     def encode(self, X: object) -> Floats:
         names = list(self.schema.columns)
-        table = open_for_audit(X, names)
+        table = open_table(X, self._reading, expect=names)
         if isinstance(X, np.ndarray | list):
             table = table.renamed(names)
         parts = [encode_features(cells, self.schema) for cells in table.chunks(names)]
