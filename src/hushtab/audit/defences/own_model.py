@@ -11,6 +11,7 @@ from hushtab.audit import frames
 from hushtab.audit.categories import column_from, with_categories
 from hushtab.audit.defences.settings import Defence, LeaveNearestOut
 from hushtab.audit.defences.split_ai import SplitAI
+from hushtab.audit.protocol import AuditPlan
 from hushtab.audit.targets.interface import Answers
 from hushtab.audit.targets.sklearn_api import Decode, fitted_estimator, refittable
 from hushtab.errors import InputError
@@ -37,12 +38,12 @@ class OwnModel:
             )
         if not hasattr(estimator, "get_params") or isinstance(estimator, type):
             raise InputError(f"model must be a name or a scikit-learn classifier, not {estimator!r}.")
-        table, labels = _features_and_labels(data, target)
-        ids = None if person is None else column_from(person, frames.column(table, person))
-        if person is not None:
-            table = frames.select(table, [name for name in frames.names_of(table) if name != person])
+        whole, labels = _features_and_labels(data, target)
+        table = frames.select(whole, [name for name in frames.names_of(whole) if name != person])
         dataset, decode, self.classes = frames.encode(table, labels)
-        persons = with_categories(dataset, ids, None).person_codes
+        persons = with_categories(
+            dataset, [], lambda name: column_from(name, frames.column(whole, name)), AuditPlan(person=person)
+        ).person_codes
         self.estimator, self._layout = estimator, dataset.layout
         self._names = list(table.columns) if hasattr(table, "columns") else None
         self._codes = {  # for each categorical column, by each level's repr
@@ -98,7 +99,7 @@ class OwnModel:
 
 def _features_and_labels(data: Any, target: str | None) -> tuple[Any, Any]:
     if isinstance(data, tuple) and len(data) == 2 and target is None:
-        return data[0] if hasattr(data[0], "columns") else np.asarray(data[0]), data[1]
+        return frames.as_table(data[0]), data[1]
     if target not in list(getattr(data, "columns", ())):
         raise InputError(
             "With a scikit-learn classifier, give (X, y), or a pandas or Polars frame and the name of its "
