@@ -44,7 +44,6 @@ class ColumnDiagnostics:
         self.overlong, self.per_cent, self.short_years = Anomalies(), Anomalies(), Anomalies()
         self.two_way_dates, self.other_order = Anomalies(), Anomalies()
         self.fractions, self.largest = 0, 0.0  # of the numbers
-        self._is_guessed = False
         self.two_way_numbers = {".": Anomalies(), ",": Anomalies()}
         self.decimal_marks: Counter[str] = Counter()  # cells that show which mark is decimal
 
@@ -56,8 +55,8 @@ class ColumnDiagnostics:
             and (pc.max(pc.binary_length(stored)).as_py() or 0) > MAX_CELL_CHARACTERS
         ):
             self.overlong.add(mask(pc.greater(pc.utf8_length(stored), MAX_CELL_CHARACTERS)), cells)
-        if not self._is_guessed and (self.column.is_complete or pc.count(cells.keys(self.name)).as_py()):
-            self.likely, self._is_guessed = likely_column(cells, self.name, self.column), True
+        if not self.filled:
+            self.likely = likely_column(cells, self.name, self.column)
         if self.kind in ("number", "date"):
             self._add_values(cells)
         elif self.column.values is not None:
@@ -111,7 +110,7 @@ class ColumnDiagnostics:
             unread &= ~is_listed_missing(cells, self.name, self.likely)
         self.filled += int(read.sum() + unread.sum())
         self.largest = float(np.fmax.reduce(np.abs(values), initial=self.largest))
-        self.fractions += int(np.count_nonzero(values[read] % 1)) if self.largest <= 1 else 0
+        self.fractions += int(np.count_nonzero(values > np.floor(values))) if self.largest <= 1 else 0
         low, high = self.column.low, self.column.high
         outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
         self.clipped.add(outside, cells, self.name)

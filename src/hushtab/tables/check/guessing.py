@@ -14,7 +14,7 @@ from hushtab.tables.parse.spelling import FALSE, TRUE
 from hushtab.tables.schema import Column
 
 DAY_AND_MONTH = r"\s*[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2}.*"
-_ROWS = 2_000
+_ROWS = 1_000
 _COMMON_SHARE = 0.02  # of the filled cells: about the rarest level that a release can name
 
 
@@ -29,10 +29,11 @@ def likely_column(
         return declared
     written = mask(cells.batch.column(name).is_valid())
     sample = cells.only(name, written & (np.cumsum(written) % (written.sum() // _ROWS + 1) == 0))
-    sample = sample.only(name, mask(sample.keys(name).is_valid()))
+    keys = sample.keys(name)
+    sample = sample.only(name, mask(keys.is_valid()))
     if not len(sample):
         return declared
-    levels, is_number = counts_of(sample.keys(name)), np.isfinite(sample.numbers(name))
+    levels, is_number = counts_of(keys), np.isfinite(sample.numbers(name))
     is_open = declared.type is None
     if (
         is_open

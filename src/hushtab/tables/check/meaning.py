@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtab.tables.check import serials
@@ -65,18 +66,17 @@ class Meanings:
 
     def feature(self, name: str, declared: Column, likely: Column) -> str:
         """Say how a column that the schema lists is likely to be treated, and why."""
-        keys = self._cells.keys(name).drop_null()
-        distinct = len(keys.unique())
+        stored = self._cells.batch.column(name)
+        filled, distinct = len(stored) - stored.null_count, len(stored.drop_null().unique())
         if likely.type == "number" and self._is_serial(name, declared, likely):
-            return (
-                "dropped: a serial number" if declared.type is None else f"{likely.describe()}, as declared"
-            )
-        if likely.type != "date":
-            self._check_units(name, likely, len(keys), distinct)
-            self._check_spellings(name, declared)
+            return f"{likely.describe()}: as declared" if declared.type else "dropped: a serial number"
+        if likely.type != "date" and stored.type == pa.string():
+            self._check_units(name, likely, filled, distinct)
+            if declared.type != "number" and distinct <= max(_MOST_LEVELS, filled / 2):  # codes repeat
+                self._check_spellings(name, declared)
         if declared.type is None and likely.type is None:
             return "dropped: it is blank"
-        if declared.type is None and likely.type == "category" and distinct > _MOSTLY_DISTINCT * len(keys):
+        if declared.type is None and likely.type == "category" and distinct > _MOSTLY_DISTINCT * filled:
             return "dropped: its values seldom repeat, as in IDs or free text"
         why = "as declared" if declared.type else self._reason(name, likely, distinct)
         if likely.type == "category" and (words := self._words_taken_as_missing(name, declared)):
@@ -99,6 +99,8 @@ class Meanings:
 
     def _is_serial(self, name: str, declared: Column, likely: Column) -> bool:
         numbers = read_values(self._cells, name, likely)
+        if np.any(numbers > np.floor(numbers)):
+            return False
         numbers, labels = numbers[np.isfinite(numbers)], self._labels[np.isfinite(numbers)]
         numbering = serials.numbering(numbers, self._share)
         are_ids = declared.type is None and people_repeat(self._cells, name, self._share)
@@ -125,6 +127,8 @@ class Meanings:
         if likely.values is not None or likely.unit == TIME or distinct <= _MOST_LEVELS:
             return
         others = self._cells.only(name, np.isnan(self._cells.numbers(name)))
+        if len(others) <= _SOME * filled:
+            return
         sides = np.bincount(others.forms(name), minlength=len(Form))[[Form.BELOW, Form.ABOVE]]
         if likely.is_complete and not likely.censored and sides.min() > _SOME * filled:
             self._findings.refusals.append(
@@ -141,8 +145,6 @@ class Meanings:
 
     def _check_spellings(self, name: str, declared: Column) -> None:
         """Find the codes that would be merged, as 0518 is with 518, or Aa with aa."""
-        if declared.type == "number":
-            return
         encoded = self._cells.texts(name).dictionary_encode()
         keys = self._cells.keys(name).dictionary_encode()
         if len(encoded.dictionary) == len(keys.dictionary):

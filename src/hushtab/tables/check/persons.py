@@ -25,6 +25,7 @@ _NAMES_A_PERSON = re.compile(
 _FEWEST_PEOPLE = {"named": 10, "unnamed": 100}  # with fewer values, a column is likelier a site or an age
 _MOST_ROWS_EACH = {"named": 500, "unnamed": 30}
 _REPEATED_SHARE = {"named": 0.01, "unnamed": 0.2}
+_FIRST_ROWS = 100
 _CODE = r"[a-z][a-z_ -]*[0-9]{3,}[a-z]?|[0-9a-f-]{16,}|[^@ ]+@[^@ ]+"
 
 
@@ -88,7 +89,11 @@ def names_a_person(name: str) -> bool:
 
 def people_repeat(sample: Cells, name: str, share: float) -> bool:
     """Say whether a column looks like the IDs of people with several rows, in this `share` of the table."""
-    keys, kind = sample.keys(name).drop_null(), "named" if names_a_person(name) else "unnamed"
+    kind = "named" if names_a_person(name) else "unnamed"
+    first = sample.only(name, np.arange(len(sample)) < _FIRST_ROWS)
+    if np.any(first.numbers(name) % 1 > 0):  # a quick way to rule out a measurement
+        return False
+    keys = sample.keys(name).drop_null()
     distinct = keys.unique()
     is_enough = len(distinct) >= max(_FEWEST_PEOPLE[kind], len(keys) / _MOST_ROWS_EACH[kind])
     if not is_enough or len(keys) - len(distinct) <= max(1, _REPEATED_SHARE[kind] * share * len(keys)):

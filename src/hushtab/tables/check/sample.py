@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from hushtab.tables.parse.cells import Cells
 
-_MOST_ROWS, _MOST_CELLS = 50_000, 1_000_000
+_MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
 _RUN = 32  # neighbours are kept together, since a serial number or a person shows in consecutive rows
 
 
