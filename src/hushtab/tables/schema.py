@@ -181,7 +181,7 @@ class Column(_Checked):
             parts = [f"{len(self.values or ()):,} named"] * (self.values is not None)
             parts += [f"{self.buckets:,} hashed"] * (self.buckets > 0)
             return f"category (levels: {', '.join(parts)})" if parts else "category"
-        ends = [f"{end:,.6g}" if isinstance(end, float) else end for end in (self.min, self.max)]
+        ends = [f"{end:,.10g}" if isinstance(end, float) else end for end in (self.min, self.max)]
         details: list[Any] = [
             self.is_complete and f"{ends[0]} to {ends[1]}",
             self.unit and ("times, as seconds" if self.unit == TIME else f"in {self.unit!r}"),

@@ -89,6 +89,15 @@ def test_mixed_units_and_undeclared_limits_are_refused():
     assert checked(limited, min=0, max=100, censored=True).notices == []
 
 
+def test_measurements_that_cannot_be_read_are_named():
+    flagged = [f"{100 * v:.1f}{' H' * int(v > 0.7)}{' L' * int(v < 0.2)}" for v in LEVEL]
+    assert "flags such as H and L" in checked(flagged).refusals[0]
+    assert (
+        "pairs of numbers"
+        in checked([f"{90 + 90 * v:.0f}/{n % 40 + 60}" for n, v in enumerate(LEVEL)]).notices[0]
+    )
+
+
 def test_a_range_that_clips_most_values_is_refused_unless_they_are_a_code():
     assert "would be clipped" in checked(100 * LEVEL, min=0, max=1).refusals[0]
     assert not checked(np.where(LEVEL < 0.8, -1, LEVEL), min=0, max=1).refusals

@@ -32,6 +32,8 @@ nan = np.nan
         ),
         ({"unit": "kg"}, {"70 kg": 70, "70,5KG": 70.5, "70": 70, "154 lb": nan, "<5 kg": nan, "kg": nan}),
         ({"unit": "kr"}, {"1 234 kr": 1234, "kr 12": 12, "kr. 12,50": 12.5}),
+        ({"censored": True}, {"~12": 12, "ca. 1,5": 1.5, "7.5*": 7.5}),
+        ({"unit": "time"}, {"1:02.5": 62.5, "38w 2d": 23_155_200, "1 year, 6 months": 47_336_400}),
         ({"unit": "years"}, {"1 year": 1, "34 Years": 34}),
         ({"unit": "mg/dL", "censored": True}, {"<0.1 mg/dl": 0.1, "5mg/dL": 5, "5 mg": nan}),
         ({"unit": "\u00b0C"}, {"37.2 \u00b0C": 37.2, "99\u00b0F": nan}),
@@ -72,7 +74,8 @@ def test_codes_and_ranges_are_no_measurements(text):
 
 @given(
     st.lists(
-        st.text("0123456789<>=+-.,:e %$khmgdpt/\u2264\u00b0", max_size=9) | st.text(max_size=4), max_size=30
+        st.text("0123456789<>=+-.,:e %$khmgdptwy~*/\u2264\u00b0", max_size=9) | st.text(max_size=4),
+        max_size=30,
     )
 )
 def test_no_cell_fails_or_changes_another_and_the_shortcut_loses_none(texts):

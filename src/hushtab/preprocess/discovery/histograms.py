@@ -34,11 +34,12 @@ class Bin(IntEnum):
     LIMIT = 8  # <5
     UNIT = 9  # 70 kg
     TIME = 10  # 9:30
-    EARLY_DATE = 11  # the three eras beside DATE's
-    LATE_DATE = 12
-    FAR_DATE = 13
-    POSITIVE = 14  # the first of len(POWERS)
-    NEGATIVE = 14 + len(POWERS)
+    ABOUT = 11  # ~12
+    EARLY_DATE = 12  # the three eras beside DATE's
+    LATE_DATE = 13
+    FAR_DATE = 14
+    POSITIVE = 15  # the first of len(POWERS)
+    NEGATIVE = 15 + len(POWERS)
 
 
 # Studies shift their dates by centuries to hide them, and some calendars count from another year. A date
@@ -48,7 +49,7 @@ ERAS = {
     Bin.LATE_DATE: (LAST_YEAR, 2400),
     Bin.FAR_DATE: (2400, 9000),
 }
-_FORMS = np.array([Bin.TEXT, Bin.LIMIT, Bin.LIMIT, Bin.UNIT, Bin.TIME])  # by `Form`
+_FORMS = np.array([Bin.TEXT, Bin.LIMIT, Bin.LIMIT, Bin.UNIT, Bin.TIME, Bin.ABOUT])  # by `Form`
 SURE_SIGMAS = 4  # noise alone passes this in one bin of 30,000
 _BINS = Bin.NEGATIVE + len(POWERS)
 _WORDS = {Bin.NO: pa.array(sorted(FALSE - {"0"})), Bin.YES: pa.array(sorted(TRUE - {"1"}))}
@@ -138,7 +139,7 @@ class NoisyHistogram:
     @property
     def marked(self) -> float:
         """The cells that hold a limit, a unit or a time."""
-        return self.clear(Bin.LIMIT) + self.clear(Bin.UNIT) + self.clear(Bin.TIME)
+        return self.clear(Bin.LIMIT) + self.clear(Bin.UNIT) + self.clear(Bin.TIME) + self.sure(Bin.ABOUT)
 
     @property
     def present(self) -> float:

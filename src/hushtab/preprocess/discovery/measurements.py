@@ -12,7 +12,7 @@ def as_measurement(declared: Column, seen: NoisyHistogram, levels: dict[str, flo
     """A number column that reads the forms which show, and knows the named words as missing."""
     return with_forms(
         declared,
-        censored=seen.sure(Bin.LIMIT) > 0,
+        censored=seen.sure(Bin.LIMIT) + seen.sure(Bin.ABOUT) > 0,
         timed=seen.sure(Bin.TIME) > TIMED_SHARE * seen.clear(Bin.UNIT),
         missing=words_among(levels),
     )
@@ -20,7 +20,9 @@ def as_measurement(declared: Column, seen: NoisyHistogram, levels: dict[str, flo
 
 def is_measurement(seen: NoisyHistogram, levels: dict[str, float]) -> bool:
     """Whether a column that is partly text loses less as a number than as a category."""
-    has_values = seen.sure(Bin.UNIT) or seen.sure(Bin.TIME) or ranges.surely_has_numbers(seen)
+    # Beside a single common level, a false alarm would merge only rare ones, so weaker evidence will do.
+    has_numbers = ranges.has_numbers_beyond_flags if len(levels) == 1 else ranges.surely_has_numbers
+    has_values = any(map(seen.sure, (Bin.UNIT, Bin.TIME, Bin.ABOUT))) or has_numbers(seen)
     words = seen.clear(Bin.TEXT) + seen.answers
     values = seen.present - words - seen.clear(Bin.LIMIT) - seen.clear(Bin.DATE)
     return bool(has_values) and Mixture(values, words, levels).is_measurement(doubt=2 * seen.sigma)

@@ -55,7 +55,9 @@ def likely_column(
     if is_open and (not is_number_column or (is_wordy and mixture.is_labelled_scale())):
         return Column(type="category")
     words = kinds.words_among(common) if is_wordy else []
-    return kinds.with_forms(declared, censored=bool(limits > least), timed=timed, unit=unit, missing=words)
+    return kinds.with_forms(
+        declared, censored=bool(limits + forms[Form.ABOUT] > least), timed=timed, unit=unit, missing=words
+    )
 
 
 def counts_of(texts: pa.Array) -> Counter[str]:

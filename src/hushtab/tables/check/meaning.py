@@ -15,7 +15,7 @@ from hushtab.tables.check.sample import RowSample
 from hushtab.tables.encode import read_values
 from hushtab.tables.kinds import names_a_code
 from hushtab.tables.limits import MAX_CLASSES
-from hushtab.tables.parse.kernels import mask
+from hushtab.tables.parse.kernels import mask, matches
 from hushtab.tables.parse.keys import exact_spelling, key_of
 from hushtab.tables.parse.measurements import TIME, Form
 from hushtab.tables.parse.spelling import fold, tidy
@@ -27,6 +27,7 @@ _MOSTLY_DISTINCT = 0.9
 _MOST_LEVELS = 20  # with more distinct values, a column in several units is a measurement
 _FAINT_TAIL = 0.03  # of a count's cells: discovery may miss so few above 1
 _MAY_BE_LEVELS = frozenset({"-", "--", "---", "\u2014", "none", "nil"})  # though they are read as missing
+_PAIR = r""" *[0-9.,]+ ?(?:/|x|'|ft|st|lbs?) ?[0-9.,]+ ?(?:"|[a-zA-Z]{1,4})? *"""
 _EXCLUDE_IT = "leave it out with --exclude (exclude= in Python)"
 
 
@@ -136,11 +137,21 @@ class Meanings:
                 'taken as missing. Add "censored": true to it in the schema.'
             )
         units = {unit: n for unit, n in counts_of(others.units(name)).items() if n > _SOME * filled}
-        # Single letters make codes, such as the seats 12A and 12B.
-        if len(units) > 1 and sum(units.values()) > filled / 2 and max(map(len, units)) > 1:
+        # Whole numbers with single letters are codes, such as the seats 12A and 12B.
+        has_fractions = matches(others.texts(name), "[0-9]+[.,][0-9]+ .*").sum() > _SOME * filled
+        if (
+            len(units) > 1
+            and sum(units.values()) > filled / 4
+            and (has_fractions or max(map(len, units)) > 1)
+        ):
             self._findings.refusals.append(
-                f"Column {name!r} holds measurements in {len(units)} units. Convert them to one, or "
-                f"{_EXCLUDE_IT}."
+                f"Column {name!r} holds measurements in {len(units)} units, or with flags such as H and L. "
+                f"Write them alike, or {_EXCLUDE_IT}."
+            )
+        if likely.type == "category" and matches(others.texts(name), _PAIR).sum() > filled / 2:
+            self._findings.notices.append(
+                f"Column {name!r} holds pairs of numbers, as in 120/80 or 5'11\", whose sizes a model "
+                "cannot see. Split it into columns of numbers, or convert it to one."
             )
 
     def _check_spellings(self, name: str, declared: Column) -> None:

@@ -17,6 +17,7 @@ from hushtab.tables.parse.spelling import fold
 TIME = "time"  # the unit of times of day and of durations, which are read as seconds
 
 _BELOW, _ABOVE = "<=?|=<|\u2264|less than|under|below", ">=?|=>|\u2265|more than|greater than|over|above"
+_ABOUT = "~|\u2248|approx[.]?|about|ca[.]"
 # Only these may stand before a number. Any other word there makes a code, as in "ward 12".
 _CURRENCIES = r"kr|nok|sek|dkk|aud|cad|nzd|jpy|cny|rmb|inr|rs|brl|mxn|zar|pln|czk|huf|(?:us|nz|hk|[acrs])\$"
 _UNIT = (
@@ -24,9 +25,10 @@ _UNIT = (
     r"|(?:[x\u00d7*] ?10[\^*e]?[0-9]+)?/[^\W\d_]\S{0,20}"
 )
 _written = re.compile(
-    rf"(?:(?P<below>{_BELOW})|(?P<above>{_ABOVE}))? ?(?:(?P<currency>{_CURRENCIES})\.? ?)?"
+    rf"(?:(?P<below>{_BELOW})|(?P<above>{_ABOVE})|(?P<about>{_ABOUT}))? ?"
+    rf"(?:(?P<currency>{_CURRENCIES})\.? ?)?"
     r"(?P<number>[-+]?[$\u20ac\u00a3]?[0-9.,' ]{0,30}[0-9](?:e[-+]?[0-9]+)?(?: ?[%$\u20ac\u00a3])?)"
-    rf"(?P<plus>\+| or (?:more|older|over))? ?(?P<unit>{_UNIT})?"
+    rf"(?P<plus>\+| or (?:more|older|over))? ?(?P<unit>{_UNIT})?(?P<note>\*{{1,3}})?"
 )
 _clock = re.compile(
     r"(?:(?P<days>-?[0-9]{1,6}) days?,? \+?)?(?P<minus>-)?(?P<hours>[0-9]{1,6})"
@@ -35,12 +37,14 @@ _clock = re.compile(
 )
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?) ?"
 _spelt_out = re.compile(  # also as ISO 8601 writes durations: P1DT2H
-    rf"(?:p(?=[0-9.]+d|t))?(?:{_AMOUNT}d(?:ays?)?,? ?)?t?(?:{_AMOUNT}h(?:ours?|rs?)?,? ?)?"
+    rf"(?:p(?=[0-9.]+[dw]|t))?(?:{_AMOUNT}y(?:ears?|rs?)?,? ?)?(?:{_AMOUNT}mo(?:nths?|s)?,? ?)?"
+    rf"(?:{_AMOUNT}w(?:eeks?|ks?)?,? ?)?(?:{_AMOUNT}d(?:ays?)?,? ?)?t?(?:{_AMOUNT}h(?:ours?|rs?)?,? ?)?"
     rf"(?:{_AMOUNT}m(?:inutes?|ins?)?,? ?)?(?:{_AMOUNT}s(?:econds?|ecs?)?)?"
 )
-_SECONDS = (86_400, 3600, 60, 1)
+_SECONDS = (31_557_600, 2_629_800, 604_800, 86_400, 3600, 60, 1)  # a year is 365.25 days, or twelve months
+_stopwatch = re.compile(r"([0-9]{1,4}):([0-5][0-9]\.[0-9]{1,6})")  # only seconds have a fraction
 # Spares words, notes and most IDs the per-cell rule. All that is not ASCII goes through it.
-_MAY_BE = rf"(?is)[^a-z]*(?:{_BELOW}|{_ABOVE}|{_CURRENCIES}|pt?)?[^a-z]*[0-9].{{0,60}}|.*[^ -~].*"
+_MAY_BE = rf"(?is)[^a-z]*(?:{_BELOW}|{_ABOVE}|{_ABOUT}|{_CURRENCIES}|pt?)?[^a-z]*[0-9].{{0,60}}|.*[^ -~].*"
 
 
 class Form(enum.IntEnum):
@@ -51,6 +55,7 @@ class Form(enum.IntEnum):
     ABOVE = 2
     UNIT = 3
     TIME = 4
+    ABOUT = 5  # ~12, or 12* with a footnote
 
 
 class Measurement(NamedTuple):
@@ -71,6 +76,8 @@ def split_measurement(text: str, notation: Notation) -> Measurement:
         return Measurement(Form.OTHER)
     if found["below"] or found["above"] or found["plus"]:
         return Measurement(Form.BELOW if found["below"] else Form.ABOVE, value, unit)
+    if found["about"] or found["note"]:
+        return Measurement(Form.ABOUT, value, unit)
     return Measurement(Form.UNIT, value, unit) if unit else Measurement(Form.OTHER)
 
 
@@ -95,6 +102,8 @@ def parse_time(text: str) -> float:
             return math.nan
         hours = hours % 12 + 12 * (clock["half"] == "p") if clock["half"] else hours
         return 86_400.0 * days + (-1 if clock["minus"] else 1) * (3600 * hours + 60 * minutes + seconds)
+    if lap := _stopwatch.fullmatch(text):
+        return 60 * int(lap[1]) + float(lap[2])
     if (parts := _spelt_out.fullmatch(text)) and any(parts.groups()):
         return sum(float(part or 0) * size for part, size in zip(parts.groups(), _SECONDS, strict=True))
     return math.nan
