@@ -77,7 +77,7 @@ def table_and_schema(
     people, exclude = [] if person is None else [person], exclude or []
     if schema is None and target is not None:
         table = open_table(data, options, expect=[target, *people, *exclude])
-        return table, excluding(table, template(table, target, class_labels(classes), people), exclude)
+        return table, template(table, target, class_labels(classes), [*people, *exclude])
     if schema is None or target is not None or classes is not None:
         raise InputError("Give either --schema, or --target (with --classes if you know them).")
     declared = Schema.load(schema)
