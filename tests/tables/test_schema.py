@@ -42,9 +42,9 @@ def test_numpy_and_date_values_are_accepted():
 
 
 def test_date_bounds_from_seconds_are_rounded_outwards():
-    column = Column.ranged("date", -0.5, 86_400.5)
+    column = Column(type="date").within(-0.5, 86_400.5)
     assert (column.min, column.low, column.high) == ("1969-12-31T23:59:59", -1, 86_401)
-    assert Column.ranged("date", -1e30, 1e30).max == "9999-12-31T23:59:59"
+    assert Column(type="date").within(-1e30, 1e30).max == "9999-12-31T23:59:59"
 
 
 def age(**entries):

@@ -26,15 +26,12 @@ def schema(
     read: reading.ReadingFlags,
 ) -> None:
     """Draft a schema from a table's header alone."""
-    from hushtab.tables.drafting import filled_from_public, template
-    from hushtab.tables.read.source import open_table
+    from hushtab.tables.drafting import filled_from_public
 
     options = read.options(private=not public)
     with reading.output_stream(output, overwrite=False) as stream:
-        table = open_table(data, options, expect=[target, *(exclude or ())])
-        draft, notices = template(table, target, reading.class_labels(classes), exclude or ()), table.remarks
-        if public:
-            draft, notices = filled_from_public(table, draft)
+        table, draft = reading.table_and_schema(data, options, None, target, classes, exclude=exclude)
+        draft, notices = filled_from_public(table, draft) if public else (draft, table.remarks)
         stream.write(draft.to_json().encode())
     for text in notices:
         notice(text)

@@ -163,17 +163,12 @@ class Column(_Checked):
             raise InputError(f"min ({self.min}) must be below max ({self.max})")
         return self
 
-    @classmethod
-    def ranged(cls, kind: Literal["number", "date"], low: float, high: float) -> Self:
-        """Make a column from numeric bounds. A date's are seconds since 1970, rounded outwards."""
-        if kind == "date":
-            return cls(type=kind, min=date_text(math.floor(low)), max=date_text(math.ceil(high)))
-        return cls(type=kind, min=low, max=high)
-
     def within(self, low: float, high: float) -> Self:
-        """Return this number or date column with these bounds."""
-        bounds = self.ranged("date" if self.type == "date" else "number", low, high)
-        return self.model_copy(update={"type": bounds.type, "min": bounds.min, "max": bounds.max})
+        """Return this number or date with these bounds. A date's are seconds since 1970, rounded outwards."""
+        ends = (
+            (date_text(math.floor(low)), date_text(math.ceil(high))) if self.type == "date" else (low, high)
+        )
+        return type(self)(**dict(self) | {"min": ends[0], "max": ends[1]})
 
     def describe(self) -> str:
         """Say in a few words how the column is read."""

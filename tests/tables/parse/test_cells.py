@@ -8,7 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hushtab.tables.parse.cells import Cells, key_of
+from hushtab.tables.parse.cells import Cells
+from hushtab.tables.parse.keys import key_of
 from hushtab.tables.parse.spelling import text_of
 from support.cell_rules import NOTATIONS, assert_cells_follow_their_rules
 from support.exports import cells_of

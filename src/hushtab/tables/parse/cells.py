@@ -14,13 +14,11 @@ from numpy.typing import NDArray
 
 from hushtab.tables.parse.dates import parse_dates
 from hushtab.tables.parse.kernels import matches, patched
-from hushtab.tables.parse.keys import cell_keys, identifiers, key_of
+from hushtab.tables.parse.keys import cell_keys, identifiers
 from hushtab.tables.parse.measurements import forms_of, units_of
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import finite, parse_numbers
 from hushtab.tables.parse.spelling import text_of
-
-__all__ = ["Cells", "Fault", "Origin", "key_of"]
 
 
 class Fault(enum.IntEnum):
