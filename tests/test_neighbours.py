@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushtab import PrivateClassifier, Schema
+from hushtab.methods.steered.rare_levels import LevelCounts
 from hushtab.privacy import curator
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
@@ -89,6 +90,8 @@ def asked():
 
     with patch.object(curator, "exact_totals", recording):
         fitted = PrivateClassifier(epsilon=40, schema=OPEN_SCHEMA).fit(table_of(ordinary_rows(5500, 0)))
+    # A fit counts levels again only if its noise leaves some in doubt.
+    queries.append(LevelCounts(fitted._release.model.binning, np.array([0, 1, 2]), np.array([255, 255, 0])))
     return queries, fitted.schema_
 
 

@@ -230,7 +230,7 @@ class PrivateClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Iterator[Floats]:
         check_is_fitted(self)
         manifest, how = self._release.manifest, ReadOptions.spelt(**{"multiline": None} | reading)
-        training, inputs = manifest.training_table, manifest.inputs or list(self.schema_.columns)
+        training, inputs = self._release.training_table, manifest.inputs or list(self.schema_.columns)
         table = table_to_predict(X, how, training, inputs)
         return (x for _, x in encoded_chunks(table, training, check=check, show_values=show_values))
 

@@ -38,7 +38,7 @@ def predict(
     if output != "-":
         refuse_to_replace(output, model, data, weights, suffix=".csv", mark="(.*,)?prediction,")
         _refuse_labelled_table(Path(output), release.schema.target)
-    training = release.manifest.training_table
+    training = release.training_table
     table = open_to_predict(data, options, training)
     with reading.output_stream(output, overwrite=True) as stream:
         write_predictions(table, training, release.output_columns, stream, keep or (), check)

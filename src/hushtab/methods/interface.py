@@ -58,6 +58,7 @@ class Method(ABC):
 
     outcomes: ClassVar[tuple[str, ...]] = ("class",)  # see `Schema.kind`
     takes_weights: ClassVar[bool] = False
+    keeps_directions: ClassVar[bool] = False
     uses_torch: ClassVar[bool] = True
     # One more row can move others to another worker of a cluster, where PyTorch's last bits may differ.
     fits_on_cluster: ClassVar[bool] = False

@@ -1,12 +1,12 @@
 """A binning, an intercept, a list of terms and a link."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Bools, Floats
 from hushtab.models.terms import ColumnBins, Product, Term
 from hushtab.outcomes.interface import Outcome
 from hushtab.preprocess.binning import Binning
@@ -23,6 +23,7 @@ class AdditiveModel:
     intercept: Floats  # [width]
     terms: tuple[Term, ...]  # first each column's main effect, in order
     outcome: Outcome
+    unseen_levels: Mapping[int, Bools]  # by column: the levels with too few rows to show through the noise
 
     @cached_property
     def parts(self) -> dict[Part, list[Term]]:

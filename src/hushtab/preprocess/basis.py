@@ -45,6 +45,17 @@ class Basis:
     variance: Floats  # [features]
     support: Floats  # [features]: the share of rows that a feature tells apart from the rest
     skew: Floats  # [features]: positive where high values are the unusual ones
+    directions: Integers  # [columns]: as declared
+
+    @property
+    def signs(self) -> Floats:
+        """[features]: the sign of the weight that its column's direction implies, or 0 if it implies none."""
+        signs = [np.zeros(1)]
+        for table, direction in zip(self.lookup.tables, self.directions, strict=True):
+            signs.append(direction * np.sign(table[-2].astype(float) - table[0]))
+        is_flag = np.array([len(table) == 3 for table in self.lookup.tables])[self.column]
+        follows_order = np.isin(self.kind, (Kind.LINEAR, Kind.TREND)) | (is_flag & (self.kind == Kind.LEVEL))
+        return np.asarray(np.concatenate(signs) * follows_order)
 
 
 def fit_binning(curator: Asker, layout: Layout, rows: float) -> Binning:
@@ -67,7 +78,9 @@ def fit_basis(curator: Asker, layout: Layout, rows: float) -> Basis:
         skew = marginal.shares @ table**3 / (variance + VARIANCE_FLOOR) ** 1.5
         facts += zip(kinds, [column] * len(kinds), variance, support, skew, strict=True)
         tables.append(pack(_between_knots(table) if binning.is_number(column) else table))
-    return Basis(rows, marginals, Lookup(binning, tuple(tables)), *map(np.array, zip(*facts, strict=True)))
+    kind, owner, variance, supports, skew = map(np.array, zip(*facts, strict=True))
+    lookup, directions = Lookup(binning, tuple(tables)), np.array([c.direction for c in layout.columns])
+    return Basis(rows, marginals, lookup, kind, owner, variance, supports, skew, directions)
 
 
 def _features_per_column(binning: Binning) -> int:

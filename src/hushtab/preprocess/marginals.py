@@ -72,6 +72,7 @@ class Histograms(SparseSum):
 class Marginal:
     given: Floats  # each level's or knot's share of the values that are present
     missing: float  # the share of rows without a value; 0 unless it stands clear of the noise
+    seen: Floats  # [shares, 2]: each of `shares` as it was measured, and the deviation of its noise
 
     @property
     def shares(self) -> Floats:
@@ -101,7 +102,16 @@ def measure_marginals(
         if columns := list(filter(is_of_kind, range(len(seen)))):
             present = [seen[j][:-1] / (1 - missing[j]) for j in columns]
             given.update(zip(columns, estimate(present, errors[columns]), strict=True))
-    return tuple(Marginal(given[j], float(gone)) for j, gone in enumerate(missing))
+    raw = [_as_measured(each, error, query.is_flag(j)) for j, each in enumerate(seen)]
+    return tuple(Marginal(given[j], float(gone), raw[j]) for j, gone in enumerate(missing))
+
+
+def _as_measured(seen: Floats, error: float, is_flag: bool) -> Floats:
+    """A flag's levels follow from their difference, and from a noisy count with a similar error."""
+    if is_flag:
+        difference, missing = seen
+        seen = np.array([(1 - missing - difference) / 2, (1 - missing + difference) / 2, missing])
+    return np.column_stack([seen, np.full(len(seen), error)])
 
 
 def _missing_shares(seen: Floats, error: float, rows: float) -> Floats:

@@ -48,6 +48,8 @@ def make_release(
     method = find_method(method_name, options | _encoded_queries(queries, declared))
     if declared.kind not in method.outcomes or (declared.weight and not method.takes_weights):
         declared.require_classes(f"The {method_name} method")
+    if not method.keeps_directions:
+        declared.refuse_directions(f"The {method_name} method")
     if scheduler_for(table, terms.scheduler) is not None:
         _refuse_inexact_on_cluster(method, method_name, terms)
     method.check_size(len(declared.columns), len(declared.classes or ()))

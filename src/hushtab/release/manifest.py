@@ -1,6 +1,6 @@
 """A release: a model, and all that is said about it. Every field is public or follows from noisy answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -64,6 +64,14 @@ class Release:
     @property
     def schema(self) -> Schema:
         return self.manifest.complete_schema
+
+    @property
+    def training_table(self) -> TrainingTable:
+        """The manifest's, with the levels that the model had too few rows of."""
+        names, additive = list(self.schema.columns), self.model.additive
+        found = additive.unseen_levels.items() if additive else ()
+        unseen = {names[column]: levels.nonzero()[0].tolist() for column, levels in found}
+        return replace(self.manifest.training_table, unseen_levels=unseen)
 
     def output_columns(self, x: Floats) -> dict[str, Any]:
         return self.model.outcome.output_columns(self.model.probabilities(x), self.schema)

@@ -206,11 +206,8 @@ class _Profile:
             low if declared.low is None else declared.low,
             high if declared.high is None else declared.high,
         )
-        return (
-            (self._as_number if kind == "number" else Column(type=kind)).within(low, high)
-            if low < high
-            else None
-        )
+        column = self._as_number if kind == "number" else Column(type=kind, direction=declared.direction)
+        return column.within(low, high) if low < high else None
 
     def _kind(self) -> ColumnType:
         enough = max(1, _READABLE_SHARE * self._filled)

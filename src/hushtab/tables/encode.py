@@ -81,9 +81,10 @@ def is_listed_missing(cells: Cells, name: str, column: Column) -> NDArray[np.boo
 
 
 def _shape_of(name: str, column: Column) -> Range | Levels:
+    direction = {None: 0, "up": 1, "down": -1}[column.direction]
     if column.values is not None:
-        return Levels(column.level_count)
+        return Levels(column.level_count, direction)
     low, high = column.low, column.high
     if low is None or high is None:
         raise InputError(f"The schema must give min and max, or values, for column {name!r}.")
-    return Range(low, high)
+    return Range(low, high, direction)

@@ -13,11 +13,13 @@ from typing import Literal
 class Range:
     low: float
     high: float
+    direction: int = 0  # 1 if the prediction may never fall along the column, and -1 if it may never rise
 
 
 @dataclass(frozen=True)
 class Levels:
     count: int
+    direction: int = 0  # along the codes
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.writing import CsvWriter
 
 _FEWEST_MISFITS = 5  # a handful of rows may all be extreme, or all of a new level
+_MOST_NAMED = 3  # columns in one warning
 
 
 def encoded_chunks(
@@ -39,12 +40,16 @@ def encoded_chunks(
     """
     schema = training.schema
     diagnostics, valueless = Diagnostics(schema.columns, table.notation, show_values), Anomalies()
+    unseen = {name: Anomalies() for name in training.unseen_levels}
+    places = {name: place for place, name in enumerate(schema.columns)}
     for cells in table.chunks([*schema.columns, *also]):
         diagnostics.add(cells)
         if misreadings := diagnostics.likely_misreadings():
             raise InputError(misreadings[0])
         x = encode_features(cells, schema)
         valueless.add(np.isnan(x).all(axis=1) & ~_is_damaged(cells), cells)
+        for name, found in unseen.items():
+            found.add(np.isin(x[:, places[name]], training.unseen_levels[name]), cells, name)
         yield cells, x
     if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
         told = diagnostics.faults[Fault.DAMAGED].told("row")
@@ -60,6 +65,19 @@ def encoded_chunks(
         warn(
             f"{valueless.told('row')} with no value that the model can use; predicted all the same. "
             "Delete any that hold only units or notes."
+        )
+    _warn_of_unseen_levels(unseen, show_values)
+
+
+def _warn_of_unseen_levels(unseen: dict[str, Anomalies], show_values: bool) -> None:
+    names = sorted((name for name in unseen if unseen[name]), key=lambda name: -unseen[name].count)
+    told = [f"{name!r} in {unseen[name].told('row', show_values)}" for name in names[:_MOST_NAMED]]
+    if len(names) > _MOST_NAMED:
+        told.append(f"and others among {len(names):,} columns in all")
+    if told:
+        warn(
+            "Some predictions rest on a level with no training rows, or too few to show through the noise: "
+            f"{', '.join(told)}. The model knows little of such a level, so treat those rows with care."
         )
 
 

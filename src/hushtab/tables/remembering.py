@@ -6,6 +6,7 @@ rows do change how others are read, which a prediction allows: it promises no pr
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,6 +29,7 @@ class TrainingTable:
     reading: ReadOptions = field(default_factory=ReadOptions)
     discovered: frozenset[str] = frozenset()  # the columns whose details were not declared
     signal: float = math.inf  # that discovery had: rows times mu, for each root column
+    unseen_levels: Mapping[str, list[int]] = field(default_factory=dict)  # by column: codes lost in the noise
 
 
 def open_to_predict(data: object, given: ReadOptions, training: TrainingTable) -> Table:

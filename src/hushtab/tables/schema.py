@@ -32,7 +32,7 @@ __all__ = ["Column", "DeclaredOutcome", "Label", "Schema", "Untargeted", "Weight
 
 ColumnType = Literal["number", "category", "date"]
 _OUTCOME_DETAILS = {"link": "number", "exposure": "count", "event": "survival", "event_values": "survival"}
-_VERSION_2_DETAILS = ("unit", "censored", "missing")
+_VERSION_2_DETAILS = ("unit", "censored", "missing", "direction")
 
 
 def _labels(given: object) -> list[Label] | None:
@@ -108,7 +108,8 @@ class Column(_Checked):
     The type follows from the other details where it can. Date bounds are ISO text.
     `buckets` hashes undeclared levels into that many extra codes; with none, they are missing.
     A number may be written with its `unit`, or as a limit such as <5 if it is `censored`. In a number or a
-    date, the cells listed under `missing` are missing too.
+    date, the cells listed under `missing` are missing too. With a `direction`, the prediction never falls
+    (up), or never rises (down), as the value rises or along the listed levels.
     """
 
     type: ColumnType | None = None
@@ -119,6 +120,7 @@ class Column(_Checked):
     unit: StrictStr | None = None
     censored: StrictBool = False
     missing: Labels = None
+    direction: Literal["up", "down"] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -141,6 +143,8 @@ class Column(_Checked):
         if self.unit not in (None, TIME) and not is_unit(self.unit or ""):
             raise InputError(f'unit must be as the cells write it, such as "kg", or "{TIME}"')
         if self.type == "category":
+            if self.direction and (self.values is None or self.buckets):
+                raise InputError("a direction needs the category's values, listed in order, and no buckets")
             if self.missing is not None:
                 raise InputError("a category needs no list of missing cells; leave them out of its values")
             if self.min is not None or self.max is not None:
@@ -282,7 +286,8 @@ class Schema(_Checked):
     columns : dict of str to dict
         The features. Each may give its ``type`` (number, category or date), ``min`` and ``max``, or
         ``values`` and ``buckets``. A number may also give its ``unit``, whether it is ``censored``, and the
-        cells that mean ``missing``. A column that is not listed is never read.
+        cells that mean ``missing``. With a ``direction`` (up or down), the prediction never falls, or never
+        rises, along the column. A column that is not listed is never read.
 
     Raises
     ------
@@ -382,6 +387,15 @@ class Schema(_Checked):
             raise InputError(
                 f"{who} takes no row weights. Leave them out, or release with the steered method."
             )
+
+    def refuse_directions(self, who: str) -> None:
+        """Refuse a declared direction, on behalf of a method that could not make it hold."""
+        for name, column in self.columns.items():
+            if column.direction:
+                raise InputError(
+                    f"{who} cannot keep to the direction of {name!r}. Take it out of the schema, or "
+                    "release with the steered method."
+                )
 
     def changed(self, **entries: Any) -> Self:
         """Return a checked copy with these entries replaced."""

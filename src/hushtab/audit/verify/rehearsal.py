@@ -30,7 +30,7 @@ _MU = 4  # so that a small table earns the steps that methods keep for large one
 _SCHEMA = Schema(
     target="outcome",
     columns={name: Column() for name in ("dose", "ward", "note", "flag", "serial")}
-    | {"count": Column(min=0, max=10**9)},
+    | {"count": Column(min=0, max=10**9), "grade": Column(values=[1, 2, 3])},
 )
 
 
@@ -111,5 +111,6 @@ def made_up_table(rows: int, seed: int) -> Table:
     notes = [f"note {seed} {row}" for row in range(rows)]
     labels = np.array(["low", "middle", "high"])[outcome]
     flag = np.append(5.0 ** np.arange(1, 9), random.integers(2, size=rows - 8))
+    grade = np.append(np.full(10, 3), random.integers(1, 3, rows - 10))  # the third is too rare to be sure of
     columns = {"dose": dose, "count": count, "ward": ward, "note": notes, "flag": flag}
-    return open_table(columns | {"serial": np.arange(rows), "outcome": labels})
+    return open_table(columns | {"grade": grade, "serial": np.arange(rows), "outcome": labels})

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hushtab.arrays import Array, Floats, Integers, is_numpy, like
+from hushtab.arrays import Array, Bools, Floats, Integers, is_numpy, like
 from hushtab.models.terms import as_factors, multiply
 from hushtab.preprocess.basis import VARIANCE_FLOOR, Basis, Kind
 from hushtab.preprocess.binning import Lookup, Packed
@@ -54,12 +54,17 @@ class FeatureSet:
     variance: Floats
     support: Floats
     skew: Floats
+    signs: Floats
+    may_pair: Bools  # a column with a direction joins no product
 
     @classmethod
     def of(cls, basis: Basis, template: Array) -> "FeatureSet":
         design = DesignMatrix(PackedFeatures(basis.lookup, np.zeros((2, 0), np.int64)), template)
         variance = basis.variance + VARIANCE_FLOOR
-        return cls(design, basis.kind, basis.column, variance, basis.support, basis.skew)
+        may_pair = np.append(False, basis.directions[basis.column[1:]] == 0)
+        return cls(
+            design, basis.kind, basis.column, variance, basis.support, basis.skew, basis.signs, may_pair
+        )
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -71,7 +76,8 @@ class FeatureSet:
     def with_products(self, importance: Floats, signal: float) -> "FeatureSet":
         """Adds the products of the most important features: the more signal, the more of them."""
         count = int(np.clip(2 * np.log2(signal / _SIGNAL_FOR_PRODUCTS), 0, _MOST_PAIRED))
-        candidates = itertools.combinations(strongest(importance, count), 2)
+        ranked = strongest(importance, len(self))
+        candidates = itertools.combinations(ranked[self.may_pair[ranked]][:count], 2)
         across = [(a, b) for a, b in candidates if self.column[a] != self.column[b]]
         if not across:
             return self
@@ -84,6 +90,8 @@ class FeatureSet:
             variance=np.append(self.variance, variance),
             support=np.append(self.support, self.support[pairs].prod(0)),
             skew=np.append(self.skew, np.zeros(len(across))),
+            signs=np.append(self.signs, np.zeros(len(across))),
+            may_pair=np.append(self.may_pair, np.zeros(len(across), bool)),
         )
 
     @cached_property

@@ -98,9 +98,12 @@ def _product_grid(basis: Basis, columns: tuple[int, ...], intervals: int) -> Gri
 
 
 def column_chances(strength: Floats, most: int, power: float) -> Floats:
-    """For drawing among the `most` strongest columns."""
-    chances, strongest = np.zeros(len(strength)), np.argsort(-strength)[:most]
-    chances[strongest] = (strength[strongest] + _WEAK_COLUMN_FLOOR * strength.max() + 1e-9) ** power
+    """For drawing among the `most` strongest columns. One whose strength is NaN is never drawn."""
+    chances, strongest = (
+        np.zeros(len(strength)),
+        np.argsort(-strength)[: min(most, np.isfinite(strength).sum())],
+    )
+    chances[strongest] = (strength[strongest] + _WEAK_COLUMN_FLOOR * np.nanmax(strength) + 1e-9) ** power
     return np.asarray(chances / chances.sum())
 
 

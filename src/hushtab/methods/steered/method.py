@@ -1,8 +1,11 @@
 """The steered method, as the registry sees it."""
 
 from hushtab.arrays import Tensors
+from hushtab.errors import InputError
 from hushtab.methods.interface import Method, Settings
+from hushtab.methods.steered.directions import MOST_MARGINS, with_directions
 from hushtab.methods.steered.model import SteeredModel
+from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
 from hushtab.methods.steered.state import State
@@ -14,18 +17,25 @@ from hushtab.tables.layout import Layout
 
 class Steered(Method):
     uses_torch, fits_on_cluster, scores_on_cluster = False, True, True
+    keeps_directions = True
+
+    def check(self, layout: Layout | None) -> None:
+        if layout and sum(column.direction != 0 for column in layout.columns) * layout.classes > MOST_MARGINS:
+            most = MOST_MARGINS // layout.classes
+            raise InputError(f"With {layout.classes} classes, give at most {most} columns a direction.")
 
     def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
         with progress("Fitting", 1.2) as advance:
             state = State(curator, layout, shipped_steerer())
             advance(0.2)
-            refining = Refining(curator, state)
-            reserved = run_rounds(curator, state, refining.wanted_share, advance)
+            refining, rare = Refining(curator, state), RareLevels(curator, state)
+            reserved = run_rounds(curator, state, refining.wanted_share, advance, rare)
             corrections = refining.run() if reserved else ()
             if corrections is None:  # refining gave up, and left some of its budget
                 repeat_last_rounds(curator, state)
-        lookup, pairs, weights = state.problem.basis.lookup, state.features.pairs, state.fitted_weights
-        return SteeredModel(state.rows, state.outcome, lookup, pairs, weights, corrections or ())
+        (lookup, unseen), pairs, weights = rare.shrink(), state.features.pairs, state.fitted_weights
+        model = SteeredModel(state.rows, state.outcome, lookup, pairs, weights, corrections or (), unseen)
+        return with_directions(model, state.problem.basis)
 
     def restore(
         self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None

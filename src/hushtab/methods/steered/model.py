@@ -3,14 +3,14 @@
 In a file, a residual histogram is called a `patch`, and the Fourier features are called `waves`.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, takewhile
 
 import numpy as np
 
-from hushtab.arrays import Array, Floats, Integers, Tensors, stored
+from hushtab.arrays import Array, Bools, Floats, Integers, Tensors, stored
 from hushtab.errors import InputError
 from hushtab.methods.interface import Settings
 from hushtab.models import terms
@@ -19,7 +19,7 @@ from hushtab.outcomes.interface import Outcome
 from hushtab.outcomes.registry import outcome_of
 from hushtab.preprocess.binning import Binning, Lookup
 from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, snap_weights
-from hushtab.tables.layout import Layout
+from hushtab.tables.layout import Layout, Levels
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class SteeredModel:
     pairs: Integers  # [2, pairs]: the features that are multiplied
     weights: Floats  # [features + pairs, width]
     corrections: tuple[terms.Correction, ...] = ()  # the residual histograms, then any Fourier features
+    unseen_levels: Mapping[int, Bools] = field(default_factory=dict)  # see `AdditiveModel`
 
     @property
     def format_version(self) -> int:
@@ -44,7 +45,7 @@ class SteeredModel:
     def additive(self) -> AdditiveModel:
         weights = snap_weights(self.weights)
         every = (*self._terms(weights), *self.corrections)
-        return AdditiveModel(self.binning, weights[0], every, self.outcome)
+        return AdditiveModel(self.binning, weights[0], every, self.outcome, self.unseen_levels)
 
     def probabilities(self, x: Floats) -> Floats:
         return self.outcome.inverse_link(self.additive.raw(x))
@@ -54,6 +55,7 @@ class SteeredModel:
 
     def state(self) -> tuple[Settings, Tensors]:
         tensors: Tensors = {"rows": np.array([self.rows]), "pairs": self.pairs, "weights": self.weights}
+        tensors |= {f"unseen/{j}": levels.astype(np.uint8) for j, levels in self.unseen_levels.items()}
         for number, term in enumerate(self.corrections):
             name = "waves" if isinstance(term, terms.FourierFeatures) else f"patch/{number}"
             tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
@@ -68,7 +70,12 @@ class SteeredModel:
         rows = float(stored(tensors, "rows", "f8", (1,))[0])
         weights = stored(tensors, "weights", "f8", (features, outcome.width))
         corrections = tuple(_stored_corrections(tensors, lookup.binning, outcome.width))
-        return cls(rows, outcome, lookup, pairs, weights, corrections)
+        unseen = {
+            j: stored(tensors, f"unseen/{j}", "u1", (column.count,)) > 0
+            for j, column in enumerate(layout.columns)
+            if isinstance(column, Levels) and f"unseen/{j}" in tensors
+        }
+        return cls(rows, outcome, lookup, pairs, weights, corrections, unseen)
 
     def _terms(self, weights: Floats) -> Iterator[terms.Term]:
         """A column's features and their weights fold into one table, with no rounding."""

@@ -26,6 +26,7 @@ _MOST_DIMENSIONS, _MOST_USEFUL_MU = 9, 4.0  # past the first it is slow; past th
 _MU_FOR_SMALL_CELLS = 0.5  # below this, a cell needs dozens of rows to show through the noise
 _SIGNAL_FOR_HISTOGRAMS, _SIGNAL_FOR_FOURIER = (500, 90), (190, 30)  # in all, and for each column
 _SIGNAL_FOR_COARSE_GRIDS, _SIGNAL_FOR_COLUMNS, _SIGNAL_FOR_PAIRS = 1500, 12_000, 20_000
+_LEAST_FREE = 0.3  # of the columns: with more of them directed, few interactions are left to find
 _LEAST_EVIDENCE, _PLENTY_TO_SPARE = 1.5, 4  # short of both, random grids are unlikely to find anything
 _NONLINEAR = (Kind.QUADRATIC, Kind.CUBIC, Kind.QUARTIC, Kind.PAIR)
 _CLEARLY_NONLINEAR, _NONLINEAR_AT_SIGNAL = 0.055, 2000  # what they explain; it rises with the signal
@@ -51,12 +52,15 @@ class Refining:
         self._affords_histograms = cells_show and self._spare >= 1
         self._rng = np.random.default_rng(0)  # grids and frequencies are public: only the noise is secret
         self._terms: list[Correction] = []
+        self._is_free = self._basis.directions == 0  # a column with a direction joins no interaction
 
     def wanted_share(self) -> float:
         """What the rounds should reserve. A fit that is nonlinear so far is a sign of more to find."""
         state = self._state
         # A row cannot leave out its person's other rows, so with persons nothing could be tried fairly.
         if state.outcome.dimensions > _MOST_DIMENSIONS or self._curator.unit == "person":
+            return 0.0
+        if self._is_free.sum() < _LEAST_FREE * len(self._is_free):
             return 0.0
         explained = _explained(state)[np.isin(state.features.kind, _NONLINEAR)].sum() * state.mean_curvature
         is_nonlinear = explained > _CLEARLY_NONLINEAR * max(self._signal / _NONLINEAR_AT_SIGNAL, 1) ** 0.25
@@ -68,12 +72,13 @@ class Refining:
 
     def run(self) -> tuple[Correction, ...] | None:
         """Spends what is left and returns the terms, or gives up early, leaves budget and returns None."""
-        state, mu, strength = self._state, self._curator.mu, _column_strengths(self._state)
+        state, mu, strengths = self._state, self._curator.mu, _column_strengths(self._state)
+        strength = np.where(self._is_free, strengths, np.nan)  # see `column_chances`
         self._raw = RawPredictions(state.outcome, state.features.design, state.fitted_weights)
         if not self._affords_histograms:
             self._add_fourier(strength, *_FEW_FREQUENCIES, part=1.0)
             return tuple(self._terms)
-        self._add_columns_and_pairs(np.argsort(-strength).tolist())
+        self._add_columns_and_pairs(np.argsort(-strengths).tolist())
         count, steps = _MANY_FREQUENCIES if state.rows < _SLOW_ROWS else _FEW_FREQUENCIES
         part = float(np.clip(_FOURIER_PART / mu**0.5, *_FOURIER_PARTS))
         found_grids, evidence = bool(self._terms), self._add_fourier(strength, count, steps, part)
@@ -92,7 +97,8 @@ class Refining:
             numbers = [(column,) for column in strongest if self._basis.lookup.binning.is_number(column)]
             self._add_best_grids(numbers[:_MOST_NUMBERS], histograms.FOR_COLUMNS)
         if self._signal > _SIGNAL_FOR_PAIRS:
-            first = [term.columns[0] for term in self._terms]
+            strongest = [column for column in strongest if self._is_free[column]]
+            first = [term.columns[0] for term in self._terms if term.columns[0] in strongest]
             most = int(np.clip(self._signal**0.5 / _ROOT_SIGNAL_A_COLUMN, *_PAIRED))
             if len(strongest) > most:
                 first = self._interacting_columns(strongest[:_MOST_SCREENED]) + first

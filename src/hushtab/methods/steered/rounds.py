@@ -12,6 +12,7 @@ from hushtab.arrays import Array, Floats, blend, constant, like, namespace, sigm
 from hushtab.methods.steered.hessian import GRAM_SHARE, bfgs, measure_gram, newton_step, plan_grams, probe
 from hushtab.methods.steered.observations import observe
 from hushtab.methods.steered.queries import ClipFactors, ClippedGradients, Gradient, guess_clip_factor
+from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.state import GradientEstimate, State
 from hushtab.methods.steered.steerer import Hyperparameters, steer
 from hushtab.privacy.queries import Asker
@@ -26,6 +27,7 @@ _GUESS_ERROR, _MOST_FALL = 0.4, 0.3  # relative to a guessed mean: how far noisy
 # gradients sooner. So does a mean squared innovation above the tolerated one.
 _OWN_DRIFT, _CROSS_DRIFT, _TOLERATED_INNOVATION = 0.1, 0.03, 2
 _PRIOR_MEAN_UNIT = 0.1  # of the steerer's output
+_DIRECTED_MEAN = 1.1  # in prior deviations: above a half-normal's mean, as such columns usually matter
 
 
 def run_rounds(
@@ -33,6 +35,7 @@ def run_rounds(
     state: State,
     wanted_share: Callable[[], float] = lambda: 0.0,
     advance: Callable[[float], None] = lambda _: None,
+    rare: RareLevels | None = None,
 ) -> float:
     """Fits `state`. Returns the share of the budget that it reserved, as `wanted_share` asked, and left."""
     rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu), 0.0
@@ -40,7 +43,10 @@ def run_rounds(
     for number in range(rounds):
         if number == _PRODUCTS_ROUND:
             state.add_products()
-        available = curator.remaining - GRAM_SHARE * sum(later >= number for later in grams)
+        if rare and number == rounds - 1:  # so that the last round takes whatever the count does not
+            rare.count()
+        kept = rare.share if rare and number < rounds - 1 else 0.0
+        available = curator.remaining - kept - GRAM_SHARE * sum(later >= number for later in grams)
         if number <= rounds - _ROUNDS_AFTER_RESERVING:
             reserved = min(wanted_share(), _MOST_RESERVED * available)
         share = shares[number] / constant(shares[number:].sum()) * (available - reserved)
@@ -60,6 +66,7 @@ def _run_round(curator: Asker, state: State, number: int, share: Array, gram_siz
 
     # 1. Measure the gradient. The estimate of it has grown less certain, since the weights have moved.
     measured, feature_scale = _measure_gradient(curator, state, share * (1 - _PROBE_PART))
+    state.gradient_total.add(measured, state.axes)
     drift = _process_noise(state, measured)
     gradient.variance = gradient.variance + drift
 
@@ -83,8 +90,7 @@ def _run_round(curator: Asker, state: State, number: int, share: Array, gram_siz
     gradient.variance = (1 - gain) ** 2 * gradient.variance + gain**2 * measured.variance
 
     # 5. Propose a Newton step, with a ridge towards the prior mean.
-    ridge = _ridge(state, chosen)
-    prior_mean = chosen.prior_mean[:, None] * like(_PRIOR_MEAN_UNIT * state.rarity, ridge)
+    ridge, prior_mean = _ridge(state, chosen), _prior_mean(state, chosen)
     penalised = gradient.mean - ridge * (at.weights - prior_mean)
     step = newton_step(like(hessian.gram, ridge), state.axis_curvatures, ridge + 1e-6, penalised)
     step = step * chosen.step_size[:, None]
@@ -165,6 +171,14 @@ def _process_noise(state: State, measured: GradientEstimate) -> Array:
     expected = constant(gradient.variance + drift + measured.variance)
     innovation = (constant(measured.mean - gradient.mean) ** 2 / expected).sum(1).mean() / classes
     return drift + (innovation - _TOLERATED_INNOVATION).clip(min=0.0) * expected
+
+
+def _prior_mean(state: State, chosen: Hyperparameters) -> Array:
+    """[features, axes]: the steerer's guess, or what a declared direction says of a weight's sign."""
+    signs, guess = state.features.signs, chosen.prior_mean
+    guessed = (guess * like(signs == 0, guess))[:, None] * like(_PRIOR_MEAN_UNIT * state.rarity, guess)
+    declared = like(_DIRECTED_MEAN * np.outer(signs, state.upward), guess)
+    return guessed + declared * chosen.prior_variance[:, None] ** 0.5
 
 
 def _ridge(state: State, chosen: Hyperparameters) -> Array:

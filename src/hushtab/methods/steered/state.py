@@ -53,6 +53,24 @@ class GradientEstimate:
 
 
 @dataclass
+class GradientTotal:
+    """The basis features' measured gradients, summed over the rounds with each weighted by its precision."""
+
+    value: Floats  # [basis features, width]
+    variance: Floats  # [basis features]: of the noise, summed over the width
+    squared_z: Floats  # [basis features]: the highest so far, since a gradient fades as its feature is fitted
+
+    def add(self, measured: GradientEstimate, axes: Axes) -> None:
+        mean, variance = (to_numpy(each)[: len(self.value)] for each in (measured.mean, measured.variance))
+        precision = 1 / (variance @ (axes.duals**2).sum(axis=0))
+        self.value += precision[:, None] * (mean @ axes.duals.T)
+        self.variance += precision
+        excess = (self.value**2).sum(axis=1) / self.variance - 1
+        # With this power, noise passes a high mark about as seldom on several axes as on one.
+        self.squared_z = np.maximum(self.squared_z, 1 + excess * mean.shape[1] ** 0.75)
+
+
+@dataclass
 class Hessian:
     """A Kronecker product: along an axis it is `gram` times `scale` times that axis's curvature."""
 
@@ -78,6 +96,8 @@ class State:
         weights = like(np.eye(len(self.features), 1) * (start.raw @ self.axes.duals), template)
         self.iterate = Iterate(weights, 0 * weights, weights, like(1.0, template))
         self.gradient = GradientEstimate(0 * weights, 0 * weights + 1)
+        size = len(self.features)
+        self.gradient_total = GradientTotal(np.zeros((size, self.outcome.width)), *np.zeros((2, size)))
         self.hessian = Hessian(np.diag(self.features.variance), like(start.curvature, template), 1.0)
         self.memory = like(np.zeros((len(self.features), WIDTH)), template)  # the steerer's
 
@@ -101,6 +121,13 @@ class State:
     def rarity(self) -> Floats:
         """[axes]: the direction of the unusual outcomes."""
         return np.asarray(self.problem.start.rarity @ self.axes.duals)
+
+    @property
+    def upward(self) -> Floats:
+        """[axes], of length 1: the way in which the prediction, or the last class's probability, rises."""
+        contrasts = self.outcome.contrasts
+        rising = contrasts[:, -1] @ contrasts
+        return np.asarray(rising / np.linalg.norm(rising) @ self.axes.duals)
 
     @property
     def importance(self) -> Floats:

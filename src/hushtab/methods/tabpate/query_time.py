@@ -118,6 +118,7 @@ class QueryTime:
             check=check,
         )
         schema.require_classes("Query-Time")
+        schema.refuse_directions("Query-Time")
         layout_of(schema)  # refuses an incomplete one
         options = TabPATEOptions(backbone=backbone, weights=weights, teachers=teachers)
         table = MeteredTable(
