@@ -196,7 +196,7 @@ def served(given: argparse.Namespace) -> None:
 
 
 def latency(given: argparse.Namespace) -> None:
-    """Predicts 1,000 rows from all the others, as a service would: the median CPU time of seven calls."""
+    """Predicts 1,000 rows from all the others, as a service would: the median CPU time of 15 calls."""
     dataset = dataset_of(given)
     order = np.random.default_rng(0).permutation(len(dataset))
     queries, context = dataset.x[order[:1000]], dataset.take(order[1000:])
@@ -207,7 +207,7 @@ def latency(given: argparse.Namespace) -> None:
             target.seen_by("probabilities").fit(context.x, context.y, context.layout, 0)
             for target in (plain, defended_target(plain, make_defence("leave-nearest-out", {})))
         ]
-        seconds = np.empty((7, 2))
+        seconds = np.empty((15, 2))
         for call, side in np.ndindex(seconds.shape):
             start = time.process_time()
             models[side](queries)

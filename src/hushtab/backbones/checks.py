@@ -14,12 +14,13 @@ def check_rows(x: NDArray[np.float64], layout: Layout) -> NDArray[np.float64]:
         raise InputError(
             f"Expected encoded rows of shape [rows, {len(layout.columns)}], not {list(x.shape)}."
         )
-    for column, spec in zip(x.T, layout.columns, strict=True):
-        if isinstance(spec, Range):
-            column.clip(spec.low, spec.high, out=column)
-        else:
-            column[(column < 0) | (column >= spec.count) | (column != np.floor(column))] = np.nan
-    return x
+    # All columns at once, since leave-nearest-out asks in many small batches.
+    is_number = np.array([isinstance(spec, Range) for spec in layout.columns], dtype=bool)
+    ends = [
+        (spec.low, spec.high) if isinstance(spec, Range) else (0, spec.count - 1) for spec in layout.columns
+    ]
+    clipped = x.clip(*np.array(ends, dtype=np.float64).reshape(-1, 2).T)
+    return np.where(is_number | (x == np.floor(clipped)), clipped, np.nan)
 
 
 def check_context(
