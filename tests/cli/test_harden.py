@@ -73,6 +73,12 @@ def test_a_winner_that_fails_on_the_fresh_split_is_not_recommended(harden, monke
     assert "Nothing can be recommended" in (tmp_path / "out/harden.html").read_text()
 
 
+def test_what_a_moderate_leak_would_gain_is_named(harden, monkeypatch):
+    monkeypatch.setattr(search, "is_acceptable", lambda line, accept: accept == "moderate")
+    done, _ = harden("--model", "leaky-control", "--defences", "neighbour-kanon", "--epsilons", 0.01)
+    assert "If a moderate leak will do, neighbour-kanon had" in done.out
+
+
 @pytest.mark.parametrize(
     ("level", "upper", "bound", "doubts", "expected"),
     [

@@ -134,6 +134,7 @@ def _audit(dataset: Dataset, candidate: _Candidate, accept: str) -> Json:
         **candidate.description,
         "verdict": figures["verdict"],
         "utility": figures["utility"],
+        "beats_base_rate": figures["utility"]["log_loss"] < figures["utility"]["base_rate_log_loss"],
         "attacks": {name: attack["auc_two_sided"] for name, attack in figures["attacks"].items()},
     }
     if target.is_private:
@@ -159,12 +160,14 @@ def _measure(utility: Json) -> str:
     return "auc" if is_blunt and utility["auc"] is not None else "accuracy"
 
 
-def _best(lines: Sequence[Json], measure: str) -> Json:
-    def score(line: Json) -> float:
-        return float(line["utility"][measure] or 0)
+def _score(line: Json, measure: str) -> float:
+    return float(line["utility"][measure] or 0)
 
-    top = max(lines, key=score)
-    releases = [line for line in lines if line["kind"] == "release" and score(line) >= score(top) - _TIE]
+
+def _best(lines: Sequence[Json], measure: str) -> Json:
+    top = max(lines, key=lambda line: _score(line, measure))
+    least = _score(top, measure) - _TIE
+    releases = [line for line in lines if line["kind"] == "release" and _score(line, measure) >= least]
     return min(releases, key=lambda line: line["parameters"]["epsilon"], default=top)
 
 
@@ -174,6 +177,7 @@ def _advice(report: Json) -> Iterator[str]:
     if winner is None:
         yield f"Nothing tried is shown to keep the leak {report['accept']}. Do not share the model."
         yield "Try smaller --epsilons, or audit with more rows or repeats."
+        yield from _if_moderate(report)
         yield from _doubts([baseline, *report["candidates"]])
         return
     fresh = winner["confirmation"]
@@ -191,11 +195,28 @@ def _advice(report: Json) -> Iterator[str]:
             yield query_warning(report["protocol"]["queries"])
     if fresh["verdict"]["level"] == "moderate":
         yield "It still gives away something about who is in the data, so limit who can use it."
-    if fresh["utility"]["log_loss"] >= fresh["utility"]["base_rate_log_loss"]:
+    if not fresh["beats_base_rate"]:
         yield "Its probabilities were no better than the classes' shares, so it may be of little use."
+    yield from _if_moderate(report)
     if baseline["verdict"]["level"] == "low":
         yield f"These attacks learned little from {report['model']} even with no defence."
     yield from _doubts([fresh])
+
+
+def _if_moderate(report: Json) -> Iterator[str]:
+    """Names a clearly more useful candidate that only a moderate leak ruled out."""
+    measure, winner = report["ranked_by"], report["recommended"]
+    others = [
+        line for line in report["candidates"] if not line["acceptable"] and is_acceptable(line, "moderate")
+    ]
+    if others and (
+        winner is None or _score(_best(others, measure), measure) > _score(winner, measure) + _TIE
+    ):
+        best = _best(others, measure)
+        yield (
+            f"If a moderate leak will do, {best['label']} had {best['utility']['accuracy']:.1%} accuracy. "
+            "Run this again with --accept moderate to confirm and deploy that."
+        )
 
 
 def _doubts(lines: Sequence[Json]) -> Iterator[str]:

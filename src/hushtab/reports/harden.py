@@ -48,7 +48,7 @@ def _trade_off(report: Json, lines: list[Json], measure: str) -> Markup:
         axes.yaxis.set_major_formatter("{x:.1%}" if measure == "accuracy" else "{x:.3f}")
         handles, labels = axes.get_legend_handles_labels()
         unique = dict(zip(labels, handles, strict=True))
-        figure.legend(unique.values(), unique.keys(), loc="outside right center")
+        figure.legend(unique.values(), unique.keys(), loc="outside right center", markerscale=0.6)
 
     return chart(draw, f"{_MEASURES[measure]} against the worst leak found", (8.6, 4.0))
 
