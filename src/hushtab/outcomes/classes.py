@@ -10,9 +10,9 @@ from scipy import special
 
 from hushtab.arrays import Array, Floats, Integers, Tensors, constant, namespace, stored
 from hushtab.outcomes.class_scores import ClassScore, row_scores, score_classes
-from hushtab.outcomes.interface import Start
+from hushtab.outcomes.interface import Start, Wanted
 from hushtab.preprocess.counts import FEWEST_ROWS, RowCount
-from hushtab.privacy.queries import Asker, Rows, SparseSum
+from hushtab.privacy.queries import Asker, Rows, SparseSum, View
 from hushtab.privacy.rowwise import AXIS_UNIT, snap, softmax
 from hushtab.tables.schema import Schema
 
@@ -30,6 +30,7 @@ class Classes:
 
     width: int
     shares: Floats | None = None  # noisy; None where they have not been measured
+    ratio_of = "odds"
 
     @property
     def dimensions(self) -> int:
@@ -48,6 +49,12 @@ class Classes:
         curvature = max(float(1 - shares @ shares) / self.dimensions, _LEAST_CURVATURE)
         rarity = -logits / np.sqrt((logits**2).mean() + 1e-12)
         return Start(Classes(self.width, shares), rows, sure_rows, logits, curvature, rarity)
+
+    def calibration_share(self, signal: float) -> float:
+        return 0.0
+
+    def calibrated(self, curator: Asker, raw: View[Floats], rows: float) -> "Classes":
+        return self
 
     def cautions(self, rows: float, mu: float) -> list[str]:
         clear = _CLEAR_DEVIATIONS / (mu * _share_for_classes(rows, mu) ** 0.5) + _HANDFUL
@@ -74,7 +81,8 @@ class Classes:
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         return np.asarray(softmax(raw).T)
 
-    def output_columns(self, predictions: Floats, schema: Schema) -> dict[str, pa.Array]:
+    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
+        wanted.refuse_all_but()
         labels = [str(label) for label in schema.classes or ()]
         shares = {f"proba_{label}": pa.array(p) for label, p in zip(labels, predictions.T, strict=True)}
         return {"prediction": pa.array(labels).take(predictions.argmax(axis=1)), **shares}

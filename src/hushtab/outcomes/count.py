@@ -1,22 +1,31 @@
 """A count, whose rate is predicted. A row of `y` is [count, exposure], and the exposure is above zero.
 
-The link is the logarithm and the loss is quasi-Poisson, so the counts may vary more than Poisson's do.
+The link is the logarithm and the loss is quasi-Poisson, so the counts may vary more than Poisson's do. The
+inverse link gives the rate: the expected count for one unit of exposure.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from hushtab.arrays import Floats
+from hushtab.outcomes.interface import Wanted
 from hushtab.outcomes.measuring import Moments, moments
 from hushtab.outcomes.number import SPREAD_PER_DEVIATION, Number
 from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Range
+from hushtab.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Count(Number):
-    def _measured(self, curator: Asker, seen: Moments, rows: float) -> Number:
+    @property
+    def ratio_of(self) -> str:
+        return "rate"
+
+    def _measured(self, curator: Asker, seen: Moments, rows: float) -> Self:
         mean, exposure = max(seen.mean, seen.error), 1.0
         if most := self.response.most_exposure:
             of_exposure = moments(curator, 1, Range(0, most), rows)
@@ -26,6 +35,15 @@ class Count(Number):
     def exposure(self, y: Floats) -> Floats:
         return y[:, 1]
 
-    def inverse_link(self, raw: Floats) -> Floats:
-        """The expected count for one unit of exposure."""
-        return np.asarray(np.exp(self.link.linear(raw.T).clip(max=700)))
+    def _bounded(self, values: Floats) -> Floats:
+        """A bound on the count is none on the rate."""
+        return np.maximum(values, 0) if self.response.most_exposure else super()._bounded(values)
+
+    def interval(self, expected: Floats, level: float) -> tuple[Floats, Floats]:
+        """Whole numbers, and at least one."""
+        low, high = super().interval(expected, level)
+        return np.minimum(np.ceil(low), np.floor(high)), np.floor(high)
+
+    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
+        rate = {"rate": pa.array(predictions[:, 0])} if self.response.most_exposure else {}
+        return super().output_columns(predictions, schema, wanted) | rate

@@ -7,13 +7,18 @@ The optimiser is tuned to the units of a softmax over `dimensions + 1` classes. 
 its loss to those units, and the bounds in `Derivatives` are what the refining queries rely on.
 """
 
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
 from hushtab.arrays import Array, Floats, Tensors
+from hushtab.errors import InputError
 from hushtab.outcomes.scores import Score
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Asker, View
 from hushtab.tables.schema import Schema
 
 MAX_RESIDUAL = 2**0.5
@@ -55,6 +60,27 @@ class Start(NamedTuple):
     rarity: Floats  # [width]: the direction of the unusual outcomes, with a mean square of 1
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """What a prediction is asked for, besides its usual columns."""
+
+    at: Mapping[str, float] = field(default_factory=dict)  # times, by how they were written
+    interval: float | None = None  # the share of outcomes that it should hold
+    exposure: Floats | float = 1.0  # each row's
+
+    def __post_init__(self) -> None:
+        if not all(0 <= time < math.inf for time in self.at.values()):
+            raise InputError("Times are numbers from 0 up, in the unit of the model's target.")
+        if self.interval is not None and not (isinstance(self.interval, Real) and 0 < self.interval < 1):
+            raise InputError(f"An interval's level is between 0 and 1, such as 0.8, not {self.interval!r}.")
+
+    def refuse_all_but(self, *offered: str) -> None:
+        if self.at and "at" not in offered:
+            raise InputError("Only a model of survival times gives risks by a time. Leave out --at.")
+        if self.interval is not None and "interval" not in offered:
+            raise InputError("Only a model of a number or a count gives intervals. Leave out --interval.")
+
+
 class Outcome(Protocol):
     """A frozen, picklable value. All that it holds is public, or follows from noisy answers."""
 
@@ -70,8 +96,18 @@ class Outcome(Protocol):
     def contrasts(self) -> Floats:
         """An orthonormal basis of those directions, [dimensions, width], in multiples of 2^-20."""
 
+    @property
+    def ratio_of(self) -> str | None:
+        """What `effects` are log ratios of: "odds", "mean", "rate" or "hazard". None for differences."""
+
     def start(self, curator: Asker) -> Start:
         """Counts the units and measures the outcome alone, with a small share of the budget."""
+
+    def calibration_share(self, signal: float) -> float:
+        """Of the budget, to keep from the fit for `calibrated`. The signal is rows times mu."""
+
+    def calibrated(self, curator: Asker, raw: View[Floats], rows: float) -> "Outcome":
+        """Spends that share to suit the inverse link to the fit's raw predictions, [width, rows]."""
 
     def cautions(self, rows: float, mu: float) -> list[str]:
         """What the owner should be told of that measurement."""
@@ -94,7 +130,7 @@ class Outcome(Protocol):
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         """The same for private rows: rounded a little, and free of the other rows to the last bit."""
 
-    def output_columns(self, predictions: Floats, schema: Schema) -> dict[str, pa.Array]:
+    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
         """As `predict` writes them."""
 
     def effects(self, raw: Floats, schema: Schema) -> tuple[list[str], Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 from hushtab.arrays import Array, Floats, Integers
 from hushtab.preprocess.counts import FEWEST_ROWS, RowCount
 from hushtab.preprocess.locating import locate
-from hushtab.privacy.queries import Answer, Asker, Rows, SparseSum, Sum, T, VectorSum, View
+from hushtab.privacy.queries import Answer, Asker, Rows, SparseSum, Sum, T, VectorSum, View, Withholding
 from hushtab.tables.layout import Range
 
 _COUNT_SHARE = 0.01
@@ -32,7 +32,7 @@ def count_units(curator: Asker) -> tuple[float, float]:
 
 def quantiles(curator: Asker, column: int, bounds: Range, rows: float) -> Floats:
     """The column is located as a feature is. Gives RANK_BINS - 1 values of about evenly spaced rank."""
-    return locate(_OutcomeAsker(curator), {column: bounds}, rows)[column]
+    return locate(_OutcomeAsker(curator, 0.0), {column: bounds}, rows)[column]
 
 
 class Moments(NamedTuple):
@@ -140,16 +140,6 @@ class _OutcomeRows:
         return view.compute(self)
 
 
-class _OutcomeAsker:
-    def __init__(self, curator: Asker) -> None:
-        self._curator, self.mu, self.unit = curator, curator.mu, curator.unit
-
-    @property
-    def remaining(self) -> float:
-        return self._curator.remaining
-
+class _OutcomeAsker(Withholding):
     def ask(self, query: Sum, share: Array) -> Answer:
-        return self._curator.ask(OfOutcome(cast(VectorSum, query)), share)
-
-    def ask_together(self, *requests: tuple[Sum, Array]) -> Sequence[Answer]:
-        return [self.ask(query, share) for query, share in requests]
+        return super().ask(OfOutcome(cast(VectorSum, query)), share)

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from hushtab.outcomes.class_scores import ClassScore
+from hushtab.outcomes.number_scores import NumberScore
+from hushtab.outcomes.survival_scores import SurvivalScore
 from hushtab.outcomes.classes import Classes
 from hushtab.outcomes.count import Count
 from hushtab.outcomes.interface import Outcome
@@ -9,7 +12,8 @@ from hushtab.outcomes.number import Number
 from hushtab.outcomes.survival import Survival
 from hushtab.tables.layout import Layout, Response
 
-_KINDS: dict[str, Callable[[Response], Outcome]] = {"number": Number, "count": Count, "survival": Survival}  # type: ignore[dict-item]
+AnyScore = ClassScore | NumberScore | SurvivalScore
+_KINDS: dict[str, Callable[[Response], Outcome]] = {"number": Number, "count": Count, "survival": Survival}
 
 
 def outcome_of(layout: Layout) -> Outcome:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushtab.arrays import Array, Floats, constant, namespace
+from hushtab.arrays import Array, Floats, Tensors, constant, namespace, stored
+from hushtab.errors import InputError
 from hushtab.outcomes.interface import MAX_RESIDUAL
 from hushtab.privacy import rowwise
+from hushtab.tables.schema import Schema
 
 MOST_CURVATURE = 0.5
 _CURVATURE_ON_LOG_SCALE = 0.3  # at the start: it leaves room for the rows whose rate is higher
@@ -34,6 +36,20 @@ class Link:
     def relative(self, raw: Array) -> Array:
         """With a log link, the prediction over that at the start. Free of other rows to the last bit."""
         return rowwise.exp(self.scale * raw)
+
+    def tilted(self, shift: float, stretch: float, centre: float) -> "Link":
+        """As if raw predictions were shifted, and stretched by this part about their centre."""
+        return Link(self.is_log, self.linear(shift - stretch * centre), self.scale * (1 + stretch))
+
+    def tensors(self) -> Tensors:
+        return {"outcome/link": np.array([self.is_log, self.offset, self.scale], np.float64)}
+
+    @classmethod
+    def restore(cls, tensors: Tensors) -> "Link":
+        is_log, offset, scale = stored(tensors, "outcome/link", "f8", (3,)).tolist()
+        if is_log not in (0, 1) or scale <= 0:
+            raise InputError("its link is out of range")
+        return cls(bool(is_log), offset, scale)
 
 
 def log_scale(information: float) -> float:
@@ -80,6 +96,7 @@ class ScalarLoss(NamedTuple):
 class Scalar:
     """The members of `Outcome` that follow from there being one raw prediction."""
 
+    link: Link
     width, dimensions = 1, 1
 
     @property
@@ -88,3 +105,10 @@ class Scalar:
 
     def mean_hessian(self, raw: Floats) -> Floats:
         return np.ones((1, 1))
+
+    def cautions(self, rows: float, mu: float) -> list[str]:
+        return []
+
+    def effects(self, raw: Floats, schema: Schema) -> tuple[list[str], Floats]:
+        """Changes in the linear predictor."""
+        return [schema.target], self.link.scale * raw

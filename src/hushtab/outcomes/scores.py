@@ -27,9 +27,9 @@ class Estimate(Stored):
     high: float
 
     @classmethod
-    def of(cls, draws: Floats, most: float) -> "Estimate":
+    def of(cls, draws: Floats, most: float, least: float = 0.0) -> "Estimate":
         tail = (1 - CONFIDENCE) / 2
-        low, value, high = np.clip(np.quantile(draws, [tail, 0.5, 1 - tail]), 0, most)
+        low, value, high = np.clip(np.quantile(draws, [tail, 0.5, 1 - tail]), least, most)
         return cls(value=value, low=low, high=high)
 
 

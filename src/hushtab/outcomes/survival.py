@@ -1,89 +1,204 @@
 """A right-censored time, under proportional hazards. A row of `y` is [time, event], with the event 0 or 1.
 
 The baseline hazard is constant between a few knots. Given it, the likelihood is Poisson's, with a row's
-cumulative hazard as its expected count. The linear predictor is the log hazard ratio.
+cumulative hazard as its expected count. The linear predictor is the log hazard ratio, called the risk score,
+and a row's chance of outliving time t is exp(-baseline(t) * exp(risk score)).
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
-from hushtab.arrays import Array, Floats, Integers, constant, like
-from hushtab.outcomes.interface import Start
+from hushtab.arrays import Array, Floats, Integers, Tensors, constant, like, stored
+from hushtab.errors import InputError
+from hushtab.outcomes.interface import Start, Wanted
+from hushtab.outcomes.life_tables import Baseline, LifeTable, followed, survivors
 from hushtab.outcomes.measuring import count_units, quantiles, share_for
 from hushtab.outcomes.scalar import Link, Scalar, ScalarLoss, log_scale
-from hushtab.privacy.queries import Asker, Rows, SparseSum
+from hushtab.outcomes.survival_scores import SurvivalScore, score_survival
+from hushtab.outcomes.tilting import Predictor, shrunk, slope_step
+from hushtab.privacy import rowwise
+from hushtab.privacy.queries import Asker, Rows, VectorSum, View
+from hushtab.progress import warn
 from hushtab.tables.layout import Response
+from hushtab.tables.schema import Schema
 
-_SIGNAL_A_PIECE, _PIECES = 20, (2, 10)  # the baseline has one more piece each time that the signal doubles
-_BASELINE_SHARE = (20, 0.005, 0.12)  # see `share_for`
-_LAST_RANK = 235  # of the located times: those beyond only span the bounds
-_PSEUDOCOUNT = 0.4  # in deviations of the noise
-
-
-@dataclass(frozen=True, eq=False)
-class Baseline:
-    """The cumulative hazard of a row whose linear predictor is 0: linear between knots, then level."""
-
-    times: Floats  # ascending, from 0
-    hazards: Floats  # never falling, from 0
-
-    def at(self, times: Floats) -> Floats:
-        """As `np.interp`, whose last bits may depend on how many times there are."""
-        times = np.clip(times, 0, self.times[-1])
-        piece = np.searchsorted(self.times[1:-1], times)
-        slopes = np.diff(self.hazards) / np.diff(self.times)
-        return np.asarray(self.hazards[piece] + slopes[piece] * (times - self.times[piece]))
+_SIGNAL_A_PIECE, _PIECES_PER_DOUBLING, _PIECES = 25, 1.2, (2, 20)
+_BASELINE_SHARE, _CALIBRATION_SHARE = (30, 0.008, 0.12), (50, 0.02, 0.08)  # see `share_for`
+_MIDDLE_RANK, _LAST_RANK = 136, 243  # of the located times, which spare some ranks for the whole range
+_PSEUDOCOUNT = 0.3  # in deviations of the noise
+_PREDICTOR_PART, _SIGNAL_FOR_TWO_STEPS, _EVENTS_A_BAND = 0.2, 1500, 12  # the last is in deviations of the noise
+_LEVEL_DEVIATION = 0.12  # how far off the logarithm of the baseline hazard tends to be
+_AT_RISK_SPREAD = 0.8  # of the risk scores' variance: those still at risk grow more alike
+_FEW_EVENTS, _WELL_BEYOND, _LARGEST_SCORE = 20, 1.1, 50
 
 
 @dataclass(frozen=True, eq=False)
 class Survival(Scalar):
-    """See `Outcome` for what each member must do."""
+    """See `Outcome` for what each member must do. All but the response follows from noisy answers."""
 
     response: Response
     link: Link = field(default_factory=Link)
-    baseline: Baseline = field(default_factory=lambda: Baseline(np.arange(2.0), np.zeros(2)))
-    event_share: float = 0.5  # noisy
+    baseline: Baseline = field(default_factory=Baseline)
+    event_shares: Floats = field(default_factory=lambda: np.full(1, 0.5))  # of the rows, in each piece
+    median_time: float = 1.0  # of follow-up
+    scores: Predictor = field(default_factory=Predictor)  # the distribution of the risk scores
+    ratio_of = "hazard"
 
     def start(self, curator: Asker) -> Start:
         rows, sure_rows = count_units(curator)
-        signal, bounds = rows * curator.mu, self.response.bounds
-        pieces = int(np.clip(np.log2(signal / _SIGNAL_A_PIECE), *_PIECES))
-        ranks = [*(np.arange(1, pieces) * 254 // pieces), _LAST_RANK]
-        knots = np.unique(np.r_[0, quantiles(curator, 0, bounds, rows)[ranks]])
-        counts, sigma = curator.ask(LifeTable(knots), share_for(signal, _BASELINE_SHARE))
-        censored, events = np.maximum(counts, _PSEUDOCOUNT * sigma + 0.5).T
-        leaving = censored + events
-        at_risk = np.cumsum(leaving[::-1])[::-1] - leaving / 2
-        baseline, share = Baseline(knots, np.r_[0, np.cumsum(events / at_risk)]), events.sum() / leaving.sum()
-        link = Link(True, 0.0, log_scale(share))
-        outcome = replace(self, link=link, baseline=baseline, event_share=float(share))
-        return Start(outcome, rows, sure_rows, np.zeros(1), link.scale**2 * share, np.ones(1))  # type: ignore[arg-type]
+        signal, located = rows * curator.mu, quantiles(curator, 0, self.response.bounds, rows)
+        pieces = int(np.clip(_PIECES_PER_DOUBLING * np.log2(signal / _SIGNAL_A_PIECE), *_PIECES))
+        knots = _knots(located[: _LAST_RANK + 1], pieces)
+        table, sigma = curator.ask(LifeTable(knots), share_for(signal, _BASELINE_SHARE))
+        least = _PSEUDOCOUNT * sigma + 0.5
+        events, outliving = np.maximum(table[:-1, 1], least), np.maximum(survivors(table), 3 * least)
+        shares = events / max(rows, events.sum() + least)
+        outcome = replace(
+            self,
+            link=Link(True, 0.0, log_scale(shares.sum())),
+            baseline=Baseline(knots, np.r_[0, np.cumsum(np.log1p(events / outliving))]),
+            event_shares=shares,
+            median_time=float(located[_MIDDLE_RANK]),
+        )
+        return Start(outcome, rows, sure_rows, np.zeros(1), outcome.link.scale**2 * shares.sum(), np.ones(1))
+
+    def cautions(self, rows: float, mu: float) -> list[str]:
+        noise = (len(self.event_shares) / share_for(rows * mu, _BASELINE_SHARE)) ** 0.5 / mu
+        if rows * self.event_shares.sum() >= 2 * noise + _FEW_EVENTS:
+            return []
+        return ["By their noisy count there may be few events or none, so the predicted risks are unreliable."]
 
     def derivatives(self, raw: Array, y: Floats) -> ScalarLoss:
-        """The expected curvature is the chance of seeing the event, as guessed from the hazard ratio."""
-        ratio, scale = self.link.relative(raw[0]), self.link.scale
-        slope = like(y[:, 1], raw) - like(self.baseline.at(y[:, 0]), raw) * ratio
-        odds = constant(ratio) * (self.event_share / (1 - self.event_share))
-        return ScalarLoss.tempered(scale * slope, scale**2 * odds / (1 + odds))
+        (times, events), ratio = followed(y, self.baseline.times[-1]), self.link.relative(raw[0])
+        slope = like(events, raw) - like(self.baseline.at(times), raw) * ratio
+        return ScalarLoss.tempered(self.link.scale * slope, self.link.scale**2 * self._chance(constant(ratio)))
+
+    def _chance(self, ratio: Array) -> Array:
+        """Of seeing the event, as guessed from the hazard ratio. It is the loss's expected curvature."""
+        share = self.event_shares.sum()
+        odds = ratio * (share / (1 - share))
+        return odds / (1 + odds)
+
+    def calibration_share(self, signal: float) -> float:
+        return share_for(signal, _CALIBRATION_SHARE)
+
+    def calibrated(self, curator: Asker, raw: View[Floats], rows: float) -> Self:
+        """The fit took all the rows' hazard for the baseline. Here that is put right, and measured again."""
+        predictor = Predictor.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining)
+        predictor = predictor.centred(self._chance(self.link.relative(predictor.sample)))
+        outcome = self._matching(np.exp(-self.baseline.hazards), self.link, predictor)
+        for left in range(1 + (rows * curator.mu > _SIGNAL_FOR_TWO_STEPS), 0, -1):
+            outcome = outcome._stepped(curator, raw, predictor, rows, curator.remaining / left)
+        return outcome
+
+    def _stepped(self, curator: Asker, raw: View[Floats], predictor: Predictor, rows: float, share: float) -> Self:
+        """A shrunken Newton step in the risk scores' slope, and in the baseline's level in bands of time."""
+        shares, link, total = self.event_shares, self.link, self.event_shares.sum()
+        count = max(int(rows * total * curator.mu * share**0.5 / _EVENTS_A_BAND), 1)
+        bands = np.unique((np.cumsum(shares) - shares / 2) / total * count // 1, return_inverse=True)[1]
+        starts = np.r_[np.searchsorted(bands, np.arange(bands.max() + 1)), len(bands)]
+        seen, sigma = curator.ask(MartingaleResiduals(self, raw, predictor, starts), share)
+        events = rows * np.bincount(bands, shares)
+        excess = np.array([shrunk(r / n, sigma / n, _LEVEL_DEVIATION) for r, n in zip(seen[:-1], events, strict=True)])
+        steps = np.diff(self.baseline.hazards) / (1 - np.clip(excess, -1, 0.5))[bands]
+        ratios = np.exp(link.linear(predictor.sample))
+        overall = np.exp(-np.r_[0, np.cumsum(steps)][:, None] * ratios).mean(axis=1)
+        chance = self._chance(ratios)
+        growth = _AT_RISK_SPREAD * link.scale * chance * total / chance.mean()
+        stretch = slope_step(predictor, growth, seen[-1] / rows, sigma / rows, total / rows)
+        return self._matching(overall, link.tilted(0.0, stretch, predictor.centre), predictor)
+
+    def _matching(self, overall: Floats, link: Link, predictor: Predictor) -> Self:
+        """With this link, and the baseline under which all the rows together survive so, at the knots."""
+        link = replace(link, offset=-link.scale * predictor.mean)  # so that a typical row's score is 0
+        grid = np.r_[0, np.geomspace(1e-9, 1e4, 600)]
+        survival = np.exp(-grid[:, None] * np.exp(link.linear(predictor.sample))).mean(axis=1)
+        hazards = np.interp(-overall, -survival, grid)
+        scores = Predictor(deviation=link.scale * predictor.deviation)
+        return replace(self, link=link, baseline=Baseline(self.baseline.times, hazards), scores=scores)
+
+    def tensors(self) -> Tensors:
+        return self.link.tensors() | {
+            "outcome/baseline": np.array([self.baseline.times, self.baseline.hazards]),
+            "outcome/event_shares": self.event_shares,
+            "outcome/typical": np.array([self.median_time, self.scores.deviation]),
+        }
+
+    def restore(self, tensors: Tensors) -> Self:
+        times, hazards = stored(tensors, "outcome/baseline", "f8", (2, None))
+        if len(times) < 2 or times[0] or hazards[0] or min(np.diff(times)) <= 0 or min(np.diff(hazards)) < 0:
+            raise InputError("its baseline hazard is out of range")
+        shares = stored(tensors, "outcome/event_shares", "f8", (len(times) - 1,))
+        median, deviation = stored(tensors, "outcome/typical", "f8", (2,)).tolist()
+        link, scores = Link.restore(tensors), Predictor(deviation=deviation)
+        return type(self)(self.response, link, Baseline(times, hazards), shares, median, scores)
 
     def inverse_link(self, raw: Floats) -> Floats:
-        """The risk score, which is the log hazard ratio."""
+        """The risk score."""
         return np.asarray(self.link.linear(raw.T))
+
+    def rowwise_inverse_link(self, raw: Floats) -> Floats:
+        return self.inverse_link(raw)
+
+    def survival(self, scores: Floats, times: Floats) -> Floats:
+        """The chance of outliving each time, [rows, times], for these risk scores, [rows]."""
+        return np.asarray(np.exp(-np.outer(np.exp(scores.clip(max=_LARGEST_SCORE)), self.baseline.at(times))))
+
+    def warn_of(self, times: Floats) -> None:
+        """Says if some of the times lie past nearly all the follow-up."""
+        if (times > _WELL_BEYOND * (end := self.baseline.times[-1])).any():
+            warn(f"Few rows were followed past {end:,.4g}. Later risks assume that the hazard stays the same.")
+
+    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
+        wanted.refuse_all_but("at")
+        risks = 1 - self.survival(predictions[:, 0], np.array([*wanted.at.values()], np.float64))
+        named = {f"risk_at_{name}": pa.array(risk) for name, risk in zip(wanted.at, risks.T, strict=True)}
+        return {"risk_score": pa.array(predictions[:, 0]), **named}
+
+    def row_scores(self, predictions: Floats, y: Floats) -> Floats:
+        return predictions
+
+    def score(self, curator: Asker) -> SurvivalScore:
+        horizon, sample = min(self.median_time, self.baseline.times[-1]), self.scores.sample
+        risks = 1 - self.survival(sample, np.array([horizon]))[:, 0]
+        return score_survival(curator, self.baseline.times, self.event_shares, horizon, sample, risks)
+
+
+def _knots(located: Floats, pieces: int) -> Floats:
+    """Even partly in rank and partly in root time, since events often come early and censoring all at once."""
+    times = np.r_[0, located]
+    places = (np.linspace(0, 1, len(times)) + np.sqrt(times / times[-1])) / 2
+    knots = np.interp(np.linspace(0, 1, pieces + 1), places, times)
+    return np.r_[0, knots[1:-1][np.diff(knots)[1:] > 0.02 * knots[1:-1]], knots[-1]]
 
 
 @dataclass(frozen=True)
-class LifeTable(SparseSum):
-    """The rows that leave in each piece, censored and by the event: [pieces, 2]. Bound: a row adds one 1."""
+class MartingaleResiduals(VectorSum):
+    """Events less expected events in each band of time, and then their sum times the row's place in risk.
 
-    knots: Floats
-    stage = "outcome"
-    bound = 1.0
+    Bound: the vector is clipped to that length.
+    """
+
+    outcome: Survival
+    raw: View[Floats]
+    predictor: Predictor
+    starts: Integers  # [bands + 1]: the knots between bands
+    stage = "calibration"
+    bound = 1.7
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self.knots) - 1, 2)
+        return (len(self.starts),)
 
-    def entries(self, rows: Rows) -> tuple[Integers, Floats]:
-        cells = 2 * np.searchsorted(self.knots[1:-1], rows.y[:, 0]) + (rows.y[:, 1] > 0)
-        return cells[:, None], np.ones((len(rows), 1))
+    def vectors(self, rows: Rows) -> Floats:
+        baseline, raw = self.outcome.baseline, rows.derived(self.raw)[0]
+        (times, events), ratio = followed(rows.y, baseline.times[-1]), rowwise.exp(self.outcome.link.linear(raw))
+        band, hazard = np.searchsorted(baseline.times[self.starts[1:-1]], times), baseline.at(times)
+        ends = baseline.hazards[self.starts]
+        entries = [events * (band == k) - ratio * (hazard.clip(*ends[k : k + 2]) - ends[k]) for k in range(len(ends) - 1)]
+        entries.append((events - ratio * hazard) * self.predictor.place(raw))
+        length = np.sqrt(sum(entry * entry for entry in entries))  # one by one, so the order is fixed
+        return np.asarray((np.array(entries) * (self.bound / np.maximum(length, self.bound))).T)

@@ -128,3 +128,20 @@ class Asker(Protocol):
 
     def ask_together(self, *requests: tuple[Sum, Array]) -> Sequence[Answer]:
         """Several queries, each with its own share, in one pass over the rows."""
+
+
+class Withholding:
+    """A curator that shows less of its budget than is left, so that a later step finds its share unspent."""
+
+    def __init__(self, curator: Asker, share: float) -> None:
+        self.mu, self.unit, self._curator, self._share = curator.mu, curator.unit, curator, share
+
+    @property
+    def remaining(self) -> float:
+        return self._curator.remaining - self._share
+
+    def ask(self, query: Sum, share: Array) -> Answer:
+        return self._curator.ask(query, share)
+
+    def ask_together(self, *requests: tuple[Sum, Array]) -> Sequence[Answer]:
+        return self._curator.ask_together(*requests)

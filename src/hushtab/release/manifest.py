@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
-from hushtab.outcomes.class_scores import ClassScore
+from hushtab.outcomes.interface import Wanted
+from hushtab.outcomes.registry import AnyScore
 from hushtab.privacy.guarantee import Guarantee, delta_for
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.remembering import TrainingTable
@@ -33,7 +34,7 @@ class Manifest(BaseModel):
     spending: dict[str, float]  # each stage's share of mu squared
     cautions: list[str]
     holdout: float | None = Field(gt=0, lt=1)
-    score: ClassScore | None
+    score: AnyScore | None
     settings: dict[str, Any]  # the method's own
     reading: ReadOptions = ReadOptions()  # the owner's reading flags, and their header's separator
     left_out: dict[str, str] = {}  # the columns that discovery dropped, and why

@@ -4,20 +4,21 @@ from hushtab.arrays import Tensors
 from hushtab.errors import InputError
 from hushtab.methods.interface import Method, Settings
 from hushtab.methods.steered.directions import MOST_MARGINS, with_directions
+from hushtab.methods.steered.calibrating import calibrated
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
 from hushtab.methods.steered.state import State
 from hushtab.methods.steered.steerer import shipped_steerer
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Asker, Withholding
 from hushtab.progress import progress
 from hushtab.tables.layout import Layout
 
 
 class Steered(Method):
     uses_torch, fits_on_cluster, scores_on_cluster = False, True, True
-    keeps_directions = True
+    outcomes, takes_weights, keeps_directions = ("class", "number", "count", "survival"), True, True
 
     def check(self, layout: Layout | None) -> None:
         if layout and sum(column.direction != 0 for column in layout.columns) * layout.classes > MOST_MARGINS:
@@ -27,6 +28,7 @@ class Steered(Method):
     def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
         with progress("Fitting", 1.2) as advance:
             state = State(curator, layout, shipped_steerer())
+            whole, curator = curator, Withholding(curator, state.outcome.calibration_share(state.problem.signal))
             advance(0.2)
             refining, rare = Refining(curator, state), RareLevels(curator, state)
             reserved = run_rounds(curator, state, refining.wanted_share, advance, rare)
@@ -35,7 +37,8 @@ class Steered(Method):
                 repeat_last_rounds(curator, state)
         (lookup, unseen), pairs, weights = rare.shrink(), state.features.pairs, state.fitted_weights
         model = SteeredModel(state.rows, state.outcome, lookup, pairs, weights, corrections or (), unseen)
-        return with_directions(model, state.problem.basis)
+        model = with_directions(model, state.problem.basis)
+        return calibrated(whole, model, refining.raw if corrections else None)
 
     def restore(
         self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None

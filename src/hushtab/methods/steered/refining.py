@@ -89,6 +89,11 @@ class Refining:
         self._add_random_grids(strength, _ROWS_IN_FINE_CELL, part=1.0)
         return tuple(sorted(self._terms, key=lambda term: isinstance(term, FourierFeatures)))
 
+    @property
+    def raw(self) -> RawPredictions:
+        """After `run`: each row's, with its own part left out of the terms."""
+        return self._raw
+
     def _signal_over(self, in_all: float, for_each_column: float) -> float:
         return self._signal / max(in_all, for_each_column * len(self._basis.marginals))
 

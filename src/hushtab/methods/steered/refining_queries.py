@@ -56,6 +56,11 @@ class RawPredictions(View[Floats]):
         return np.vstack([residual, loss.curvature / self.outcome.dimensions])
 
 
+def _weighted(own: Floats, rows: Rows) -> Floats:
+    """A row's part in a sum, as the curator took it."""
+    return own if rows.weights is None else own * rows.weights
+
+
 def _clip_for(grids: Grids) -> float:
     return _RANDOM_GRIDS_CLIP if len(grids) > 1 else MAX_RESIDUAL
 
@@ -66,7 +71,7 @@ class HistogramStep:
 
     def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
         own, bins = raw.own_parts(rows, self.terms[0].grids), rows.derived(raw.binning)
-        return np.asarray(np.sum([term.effect(bins, own) for term in self.terms], axis=0))
+        return np.asarray(np.sum([term.effect(bins, _weighted(own, rows)) for term in self.terms], axis=0))
 
     def weighted(self, weight: float) -> "HistogramStep":
         return HistogramStep(tuple(replace(term, weight=weight) for term in self.terms))
@@ -79,7 +84,8 @@ class FourierStep:
 
     def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
         effect = self.terms[0].effect(rows.derived(raw.binning))
-        return bounded_effect(effect - bounded_effect(self.leverage) @ raw.derivatives(rows, effect).residual)
+        own = bounded_effect(self.leverage) @ raw.derivatives(rows, effect).residual
+        return bounded_effect(effect - _weighted(own, rows))
 
     def weighted(self, weight: float) -> "FourierStep":
         (term,) = self.terms
