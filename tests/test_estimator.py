@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hushtab import InputError, PrivateClassifier, load
+from hushtab import InputError, PrivateClassifier, PrivateRegressor, load
 from support.patients import SCHEMA, patients
 
 TABLE = patients(2000)
@@ -17,7 +17,8 @@ EXPECTED_FAILURES = {"check_fit_idempotent": "Each fit draws fresh noise: repeat
 
 
 @parametrize_with_checks(
-    [PrivateClassifier(epsilon=1e4, check=False)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+    [PrivateClassifier(epsilon=1e4, check=False), PrivateRegressor(epsilon=1e4, check=False)],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)

@@ -19,7 +19,7 @@ LAYERS = [  # a module may import its own layer and those before it
     {"backbones"},
     {"methods"},
     {"release"},
-    {"estimator", "inputs", "shareable"},
+    {"base_estimator", "estimator", "regressors", "inputs", "shareable"},
     {"pretrain"},
     {"audit"},
     {"bench"},

@@ -25,6 +25,7 @@ from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.rowwise import ScaledVectors
 from hushtab.tables.encode import read_encoded
 from hushtab.tables.read.source import open_table
+from support.outcomes import QUERIES
 from support.queries import squared_norm
 
 NAMES = ["size", "narrow", "spiky", "day", "ward", "note", "flag", "dose", "label"]
@@ -117,7 +118,7 @@ def test_the_fit_asked_every_kind_of_query():
             members = inspect.getmembers(import_module(module.name), inspect.isclass)
             defined |= {kind for _, kind in members if issubclass(kind, Sum) and not inspect.isabstract(kind)}
     fitting = {kind for kind in defined if kind.stage != "score"}  # those are in release/test_holdout.py
-    assert {type(query) for query in asked()[0]} == fitting
+    assert {type(query) for query in asked()[0]} == fitting - QUERIES  # see outcomes/test_neighbouring.py
 
 
 @settings(max_examples=25)

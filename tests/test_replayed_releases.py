@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hushtab import InputError, Schema
@@ -12,6 +13,7 @@ from hushtab.methods.registry import METHODS
 from hushtab.release.build import make_release
 from hushtab.release.file import release_bytes
 from hushtab.tables.read.source import open_table
+from support.outcomes import KINDS, cohort, schema_of
 from support.patients import SCHEMA, patients
 
 BLOCK = 256  # rows, of a chunk as read and of a block as stored
@@ -76,4 +78,22 @@ def test_neighbours_that_hear_the_same_answers_write_the_same_bytes(method, hold
                 written.append(str(refusal))
             script = replay.exchanges
         assert isinstance(written[0], bytes) or (size <= 1 and schema is UNDECLARED)
+        assert written[0] == written[1], size
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("person", "declared"), [(None, True), ("who", False)])
+def test_so_do_the_other_outcomes_with_weights(kind, person, declared):
+    rng = np.random.default_rng([KINDS.index(kind), declared])
+    for size in (0, 1, BLOCK, 2 * BLOCK - 1):
+        rows = cohort(size, seed=size).astype(object)
+        more = pd.concat([rows, cohort(2 if person else 1).assign(who="added").astype(object)])
+        more.iloc[size:, rng.integers(more.shape[1] - 1)] = ODD_CELLS[rng.integers(len(ODD_CELLS))]
+        script, written = [], []
+        for table in (rows, more.sample(frac=1, random_state=0)):
+            replay = Replay(script)
+            terms = PrivacyTerms(epsilon=10, person=person, holdout=0.2, check=False, observer=replay)
+            schema = schema_of(kind, declared=declared, weighted=True)
+            written.append(release_bytes(make_release(open_table(table), schema, terms)))
+            script = replay.exchanges
         assert written[0] == written[1], size

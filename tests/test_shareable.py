@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from hushtab import InputError, PrivateClassifier, load
+from hushtab import InputError, PrivateClassifier, PrivateRegressor, PrivateSurvival, load
 from hushtab.methods.registry import METHODS
 
 LAB = np.random.default_rng(0).random(300)
@@ -70,6 +70,22 @@ def test_no_plain_parameter_brings_a_row_along(method):
     restored = pickle.loads(pickle.dumps(model))
     assert np.array_equal(restored.predict_proba(TABLE), expected)
     assert restored.fit(TABLE).classes_.tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PrivateRegressor(outcome=carrying("number"), link=carrying("identity"), bounds=LAB[-2:] * [0, 9]),
+        PrivateRegressor(exposure=carrying("years"), bounds=(0, np.float32(9))),
+        PrivateSurvival(event=carrying("outcome"), event_values=[carrying("yes")], max_time=np.int8(9)),
+    ],
+    ids=["number", "count", "survival"],
+)
+def test_nor_does_a_parameter_of_the_other_estimators(model):
+    table = TABLE.append_column("years", pa.array(LAB + 1))
+    model.set_params(person=carrying("who"), holdout=0.25, check=False).fit(table, LAB, sample_weight=LAB)
+    assert_holds_no_row(model)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(table), model.predict(table))
 
 
 def closure_teacher():

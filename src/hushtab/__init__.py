@@ -1,4 +1,4 @@
-"""Audit, harden and privately release classifiers of sensitive tables."""
+"""Audit, harden and privately release models of sensitive tables."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,12 +7,27 @@ from hushtab.errors import BudgetError, InputError
 
 if TYPE_CHECKING:
     from hushtab.estimator import PrivateClassifier, load
+    from hushtab.regressors import PrivateRegressor, PrivateSurvival
     from hushtab.tables.schema import Schema
 
 __version__ = "0.1.0"
-__all__ = ["BudgetError", "InputError", "PrivateClassifier", "Schema", "load"]
+__all__ = [
+    "BudgetError",
+    "InputError",
+    "PrivateClassifier",
+    "PrivateRegressor",
+    "PrivateSurvival",
+    "Schema",
+    "load",
+]
 
-_HOMES = {"PrivateClassifier": "estimator", "load": "estimator", "Schema": "tables.schema"}
+_HOMES = {
+    "PrivateClassifier": "estimator",
+    "PrivateRegressor": "regressors",
+    "PrivateSurvival": "regressors",
+    "load": "estimator",
+    "Schema": "tables.schema",
+}
 
 
 def __getattr__(name: str) -> Any:

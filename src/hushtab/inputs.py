@@ -14,7 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from hushtab.errors import InputError
 from hushtab.privacy.rows.dask_frames import DaskTable, is_dask
-from hushtab.tables.drafting import excluding, template
+from hushtab.tables.drafting import excluding, template, with_outcome
 from hushtab.tables.parse.keys import LevelMatcher
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.spelling import fold, text_of
@@ -38,7 +38,7 @@ class Labelled(NamedTuple):
     @property
     def shared_inputs(self) -> list[str]:
         """`inputs` for a release, without the names of the columns that it was told not to read."""
-        listed = set(map(fold, self.schema.columns))
+        listed = set(map(fold, [*self.schema.columns, *list(self.schema.roles)[1:]]))
         return [name if fold(name) in listed or is_positional(name) else "" for name in self.inputs]
 
 
@@ -50,8 +50,14 @@ def labelled_table(
     person: str | int | None,
     exclude: Any = None,
     options: ReadOptions | None = None,
+    weight: Mapping[str, Any] | None = None,
+    outcome: Mapping[str, Any] | None = None,
+    kind: str = "class",
 ) -> Labelled:
-    """Looks at names and types only, which count as public."""
+    """Looks at names and types only, which count as public.
+
+    The rest is as in `with_outcome`, but a column in `weight` or `outcome` may be a position, or its values.
+    """
     declared, exclude = (
         _as_schema(schema),
         [exclude] if isinstance(exclude, str | int) else exclude,
@@ -88,8 +94,28 @@ def labelled_table(
     elif declared and y is not None and table.resolve(y) != table.resolve(target):
         raise InputError(f"y names the column {y!r}, but the schema's target is {target!r}. Leave y out.")
     declared = declared or template(table, target, exclude=[] if person is None else [person])
-    declared, label_type = excluding(table, declared, exclude), _label_type(y)
+    details = {**(outcome or {}), "column": (weight or {}).get("column")}
+    for key, role in {"event": "event", "exposure": "exposure", "column": "weight"}.items():
+        table, details[key] = _as_column(table, inputs, details.get(key), role, declared)
+    weight = {**(weight or {}), "column": details.pop("column")}
+    declared = excluding(table, with_outcome(declared, details, weight, kind), exclude)
+    label_type = str if declared.outcome else _label_type(y)
     return Labelled(table, _with_classes(declared, classes, label_type), person, label_type, inputs)
+
+
+def _as_column(
+    table: Table, inputs: list[str], given: Any, role: str, schema: Schema
+) -> tuple[Table, str | None]:
+    """The name of a column that is given by name, by position or by its values, and a table that has it."""
+    if given is None or isinstance(given, str):
+        return table, given
+    if isinstance(given, int) and role == "exposure":
+        return table, _name_at(given, inputs, role)
+    if is_dask(given, "Series") and not isinstance(table, DaskTable):
+        raise InputError(f"The {role} is a Dask Series, but X is no Dask DataFrame. Compute it first.")
+    declared = [name for name, what in schema.roles.items() if what == f"the {role}"]
+    name = declared[0] if declared else _target_name(given if role == "event" else None, table.names, role)
+    return table.with_column(name, given), name
 
 
 def table_of(X: Any, expect: Sequence[str], options: ReadOptions | None = None) -> Table:
@@ -98,12 +124,14 @@ def table_of(X: Any, expect: Sequence[str], options: ReadOptions | None = None) 
     return DaskTable(X) if is_dask(X) else open_table(X, options, expect=expect)
 
 
-def table_to_predict(X: Any, options: ReadOptions, training: TrainingTable, inputs: list[str]) -> Table:
+def table_to_predict(
+    X: Any, options: ReadOptions, training: TrainingTable, inputs: list[str], who: str = "the model"
+) -> Table:
     """`inputs` are the fitted table's columns, which an array's are taken to be."""
     needed = list(training.schema.columns)
     table = table_of(X, needed, options) if is_dask(X) or not goes_by_name(X, inputs) else X
     if not goes_by_name(X, inputs):
-        table = named_by_position(table, inputs, needed)
+        table = named_by_position(table, inputs, needed, who)
     return open_to_predict(table, options, training)
 
 
@@ -145,7 +173,7 @@ def is_positional(name: str) -> bool:
     return re.fullmatch(r"x[0-9]+", name) is not None
 
 
-def named_by_position(table: Table, inputs: list[str], needed: list[str]) -> Table:
+def named_by_position(table: Table, inputs: list[str], needed: list[str], who: str = "the schema") -> Table:
     """Names an array's columns as those of the fitted table, or else as the schema's."""
     width, was_array = len(table.header), all(map(is_positional, inputs))
     if was_array and inputs != [f"x{place}" for place in range(len(inputs))]:  # loaded, with columns dropped
@@ -154,7 +182,7 @@ def named_by_position(table: Table, inputs: list[str], needed: list[str]) -> Tab
         if width == len(names):
             return table.renamed(names)
     raise InputError(
-        f"X has {width} features, but PrivateClassifier is expecting {len(inputs)} features as input. "
+        f"X has {width} features, but {who} is expecting {len(inputs)} features as input. "
         "Pass a table with column names, or the same columns in the same order."
     )
 
@@ -194,13 +222,13 @@ def _as_schema(schema: Any) -> Schema | None:
     raise InputError(f"schema must be a Schema or the path of one, not a {type(schema).__name__}.")
 
 
-def _target_name(y: Any, inputs: list[str]) -> str:
+def _target_name(y: Any, inputs: list[str], stem: str = "target") -> str:
     """y's own name, so that a copy of the target left in X is replaced, and never becomes a feature."""
     name = getattr(y, "name", None)
     if isinstance(name, str) and name.strip():
         return name
     taken = {name.casefold() for name in inputs}
-    return next(name for count in range(len(taken) + 1) if (name := "target" + "_" * count) not in taken)
+    return next(name for count in range(len(taken) + 1) if (name := stem + "_" * count) not in taken)
 
 
 def _one_column(y: Any) -> Any:
@@ -245,4 +273,4 @@ def _with_classes(schema: Schema, classes: Sequence[Label] | None, label_type: t
     if given and schema.classes and set(map(str, given)) != set(map(str, schema.classes)):
         raise InputError("classes and the schema's classes differ. Give them once.")
     labels: list[Label] | None = given or schema.classes or ([False, True] if label_type is bool else None)
-    return Schema(target=schema.target, classes=labels, columns=schema.columns)
+    return schema.changed(classes=labels)

@@ -31,6 +31,7 @@ class Withheld:
 def shareable(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The same parameters, each rebuilt from plain values or else withheld."""
     special = {"schema": _schema, "classes": _classes, "options": _options, "exclude": _names}
+    special |= {"bounds": _names, "event_values": _names}
     return {name: special.get(name, _plain)(value) for name, value in parameters.items()}
 
 

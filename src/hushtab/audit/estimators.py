@@ -25,6 +25,7 @@ from hushtab.audit.targets.boosters import (
 )
 from hushtab.audit.targets.defended import defended_target
 from hushtab.audit.targets.sklearn_api import estimator_target, fitted_estimator, is_cloneable
+from hushtab.base_estimator import PrivateEstimator
 from hushtab.errors import InputError
 from hushtab.estimator import PrivateClassifier, load
 from hushtab.tables.encode import layout_of
@@ -167,5 +168,5 @@ def _as_read_by(model: NamedModel, dataset: Dataset, table: Any, labels: list[An
 
 
 def _spends_budget(model: Any) -> bool:
-    """Whether it is a PrivateClassifier, or has one inside."""
-    return any(isinstance(part, PrivateClassifier) for part in (model, *model.get_params().values()))
+    """Whether it is a private estimator, or has one inside."""
+    return any(isinstance(part, PrivateEstimator) for part in (model, *model.get_params().values()))

@@ -18,6 +18,7 @@ def check(
     exclude: reading.Exclude = None,
     person: Annotated[str | None, typer.Option(help="The column that says whose row it is.")] = None,
     *,
+    predicted: reading.OutcomeFlags,
     read: reading.ReadingFlags,
 ) -> None:
     """Show how a release would read a table. Spends no privacy; the result is for the data owner only."""
@@ -25,7 +26,7 @@ def check(
 
     options = read.options()
     table, declared = reading.table_and_schema(data, options, schema, target, classes, person, exclude)
-    findings = check_table(table, declared, person)
+    findings = check_table(table, predicted.added_to(declared), person)
     if findings.columns:
         print(findings.column_text(), end="\n\n", flush=True)
     if findings.notices:

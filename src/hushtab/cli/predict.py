@@ -1,5 +1,7 @@
 """`hushtab predict`."""
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,10 @@ from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.files import refuse_to_replace
+
+_OWN_COLUMNS = "prediction|risk_score"  # one of them comes first in every output
+# How the header of an output ends, with a line for each name.
+_OWN_ENDING = r"\n(proba_.*|prediction(\nlow\nhigh)?(\nrate)?|risk_score(\nrisk_at_.*)*)\Z"
 
 
 @expand_flags
@@ -25,23 +31,40 @@ def predict(
         str | None, typer.Option(help="The weights that the release is pinned to: a path or hf:OWNER/NAME.")
     ] = None,
     check: Annotated[bool, typer.Option(help="Refuse a column that is mostly misread or clipped.")] = True,
+    at: Annotated[
+        str | None, typer.Option(help="Survival: the times to give risks by, with commas between: 365,1825.")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(help="Numbers and counts: add an interval of this level, such as 0.8.")
+    ] = None,
     *,
     read: reading.ReadingFlags,
 ) -> None:
-    """Write a prediction and class probabilities for each row, in input order."""
+    """Write a prediction for each row, in input order."""
+    from hushtab.outcomes.interface import Wanted
     from hushtab.release.file import read_release
     from hushtab.tables.predictions import write_predictions
     from hushtab.tables.remembering import open_to_predict
 
     options = read.options(private=False)
     release = read_release(model, weights)
+    wanted = Wanted(_times(at), interval)
+    release.model.outcome.advise(wanted)
     if output != "-":
-        refuse_to_replace(output, model, data, weights, suffix=".csv", mark="(.*,)?prediction,")
+        refuse_to_replace(output, model, data, weights, suffix=".csv", mark=f"(.*,)?({_OWN_COLUMNS})(,|$)")
         _refuse_labelled_table(Path(output), release.schema.target)
     training = release.training_table
     table = open_to_predict(data, options, training)
     with reading.output_stream(output, overwrite=True) as stream:
-        write_predictions(table, training, release.output_columns, stream, keep or (), check)
+        columns = partial(release.output_columns, at=wanted.at, interval=interval)
+        write_predictions(table, training, columns, stream, keep or (), check)
+
+
+def _times(at: str | None) -> dict[str, float]:
+    try:
+        return {} if at is None else {text.strip(): float(text) for text in at.split(",")}
+    except ValueError:
+        raise InputError("Give --at as numbers with commas between, such as 365,1825.") from None
 
 
 def _refuse_labelled_table(output: Path, target: str) -> None:
@@ -55,7 +78,7 @@ def _refuse_labelled_table(output: Path, target: str) -> None:
         table.resolve(target)
     except InputError:
         return
-    if not table.names[-1].startswith("proba_"):
+    if not re.search(_OWN_ENDING, "\n".join(["", *table.names])):
         raise InputError(
             f"{output} is a table with the column {target!r}, and would be lost. Choose another name."
         )

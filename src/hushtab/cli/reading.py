@@ -53,6 +53,39 @@ class ReadingFlags:
         return ReadOptions.spelt(**asdict(self) | ({"multiline": bool(self.multiline)} if private else {}))
 
 
+def _of_outcome(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="The outcome, and weights", show_default=False)
+
+
+@dataclass(frozen=True)
+class OutcomeFlags:
+    """The flags that say what is predicted, unless the schema does."""
+
+    outcome: Annotated[
+        Literal["class", "number", "count", "survival"] | None,
+        _of_outcome(help="What the target is. Default: class."),
+    ] = None
+    event: Annotated[
+        str | None, _of_outcome(help="Survival: the column that is 1 for the event, else 0.")
+    ] = None
+    event_value: Annotated[
+        list[str] | None,
+        _of_outcome(help="Survival: a code that means the event, if not 1. May be repeated."),
+    ] = None
+    exposure: Annotated[str | None, _of_outcome(help="Counts: the column of time or size at risk.")] = None
+    weight: Annotated[str | None, _of_outcome(help="The column of row weights.")] = None
+    max_weight: Annotated[float | None, _of_outcome(help="A public bound on them. Default: discovered.")] = (
+        None
+    )
+
+    def added_to(self, schema: "Schema") -> "Schema":
+        from hushtab.tables.drafting import with_outcome
+
+        outcome = {"type": self.outcome, "event": self.event, "exposure": self.exposure}
+        weight = {"column": self.weight, "max": self.max_weight}
+        return with_outcome(schema, outcome | {"event_values": self.event_value or None}, weight)
+
+
 def class_labels(classes: str | None) -> "list[Label] | None":
     """Split --classes. A label that holds a comma goes in double quotes."""
     if classes is None:

@@ -50,11 +50,12 @@ def release(
         str | None, typer.Option(help="A Dask scheduler's address, to sum on its workers. They see raw rows.")
     ] = None,
     *,
+    predicted: reading.OutcomeFlags,
     privacy: PrivacyFlags,
     tuning: MethodFlags,
     read: reading.ReadingFlags,
 ) -> None:
-    """Turn a sensitive table into a differentially private classifier, in one file."""
+    """Turn a sensitive table into a differentially private model, in one file."""
     from hushtab.access import PrivacyTerms
     from hushtab.release.build import make_release, refuse_as_public
     from hushtab.release.file import release_bytes
@@ -71,7 +72,7 @@ def release(
         table, declared = reading.table_and_schema(
             data, how, schema, target, classes, privacy.person, exclude
         )
-        made = make_release(table, declared, terms, method, options)
+        made = make_release(table, predicted.added_to(declared), terms, method, options)
         with after_spending(), unfinished.pop_all():
             draft.write_bytes(release_bytes(made))
     if made.manifest.training_table.discovered:

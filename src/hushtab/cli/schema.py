@@ -23,6 +23,7 @@ def schema(
         typer.Option("--public", help="The file is not secret: copy its ranges and levels, with no privacy."),
     ] = False,
     *,
+    predicted: reading.OutcomeFlags,
     read: reading.ReadingFlags,
 ) -> None:
     """Draft a schema from a table's header alone."""
@@ -31,6 +32,8 @@ def schema(
     options = read.options(private=not public)
     with reading.output_stream(output, overwrite=False) as stream:
         table, draft = reading.table_and_schema(data, options, None, target, classes, exclude=exclude)
+        draft = predicted.added_to(draft)
+        table.resolve_all(list(draft.roles))
         draft, notices = filled_from_public(table, draft) if public else (draft, table.remarks)
         stream.write(draft.to_json().encode())
     for text in notices:

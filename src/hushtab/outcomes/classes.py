@@ -81,8 +81,10 @@ class Classes:
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         return np.asarray(softmax(raw).T)
 
-    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
+    def advise(self, wanted: Wanted) -> None:
         wanted.refuse_all_but()
+
+    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
         labels = [str(label) for label in schema.classes or ()]
         shares = {f"proba_{label}": pa.array(p) for label, p in zip(labels, predictions.T, strict=True)}
         return {"prediction": pa.array(labels).take(predictions.argmax(axis=1)), **shares}

@@ -130,6 +130,9 @@ class Outcome(Protocol):
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         """The same for private rows: rounded a little, and free of the other rows to the last bit."""
 
+    def advise(self, wanted: Wanted) -> None:
+        """Refuses what this outcome cannot give, and warns of what it gives poorly."""
+
     def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
         """As `predict` writes them."""
 

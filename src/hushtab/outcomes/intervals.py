@@ -39,10 +39,14 @@ class Intervals:
         """The tails are equal, unless the zeros alone would fill the lower one: then it is empty."""
         tail = (1 - level) / 2
         starts = np.where(self.is_relative & (self.shares[:, 1] > tail), 0, tail)
-        ends = [np.interp([s, s + level], each, self.edges) for s, each in zip(starts, self.shares, strict=True)]
+        ends = [
+            np.interp([s, s + level], each, self.edges) for s, each in zip(starts, self.shares, strict=True)
+        ]
         low, high = np.array(ends)[np.searchsorted(self.cuts, predictions)].T
         if self.is_relative:  # as a factor, so that the lowest edge gives exactly 0
-            return (low - self.edges[0]) * self.scale(predictions), (high - self.edges[0]) * self.scale(predictions)
+            return (low - self.edges[0]) * self.scale(predictions), (high - self.edges[0]) * self.scale(
+                predictions
+            )
         return predictions + low * self.unit, predictions + high * self.unit
 
     def tensors(self) -> Tensors:
@@ -66,7 +70,8 @@ def measure_intervals(curator: Asker, expected: View[Floats], shape: Intervals, 
     bins = int(np.clip(_BINS_PER_DOUBLING * np.log2(clarity / groups), *_BINS))
     lowest = -1 / shape.unit if shape.is_relative else -_FARTHEST_ERROR
     ends = np.array([lowest, _FARTHEST_RATIO_ERROR if shape.is_relative else _FARTHEST_ERROR])
-    edges = _FINE_ERROR * np.sinh(np.linspace(*np.arcsinh(ends / _FINE_ERROR), bins + 1))
+    first, last = np.arcsinh(ends / _FINE_ERROR)
+    edges = _FINE_ERROR * np.sinh(np.linspace(first, last, bins + 1))
     edges = np.r_[[lowest] * (1 + shape.is_relative), edges[1:]]
     shape = replace(shape, cuts=np.quantile(shape.cuts, np.arange(1, groups) / groups), edges=edges)
     counts, sigma = curator.ask(ErrorHistograms(expected, shape), curator.remaining)
@@ -74,7 +79,9 @@ def measure_intervals(curator: Asker, expected: View[Floats], shape: Intervals, 
     pooled = np.maximum(counts.sum(axis=0), 0) + 1e-6
     counts = counts + (sigma * bins**0.5 + 1) * (groups > 1) * pooled / pooled.sum()
     totals = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
-    rising = (np.maximum.accumulate(totals, axis=1) + np.minimum.accumulate(totals[:, ::-1], axis=1)[:, ::-1]) / 2
+    rising = (
+        np.maximum.accumulate(totals, axis=1) + np.minimum.accumulate(totals[:, ::-1], axis=1)[:, ::-1]
+    ) / 2
     shares = np.clip(rising / np.maximum(totals[:, -1:], sigma), 0, 1)
     shares[:, 0], shares[:, -1] = 0, 1
     return replace(shape, shares=shares)
@@ -98,4 +105,6 @@ class ErrorHistograms(SparseSum):
         bins = np.searchsorted(known.edges[1:-1], (values - expected) / known.scale(expected))
         if known.is_relative:
             bins = np.where(values > 0, np.maximum(bins, 1), 0)
-        return (np.searchsorted(known.cuts, expected) * self.shape[1] + bins)[:, None], np.ones((len(rows), 1))
+        return (np.searchsorted(known.cuts, expected) * self.shape[1] + bins)[:, None], np.ones(
+            (len(rows), 1)
+        )

@@ -51,7 +51,7 @@ class LifeTable(SparseSum):
 
 
 def survivors(table: Floats) -> Floats:
-    """[..., knots, 2] to the rows that outlive each piece, [..., pieces]. One censored in it counts in part."""
+    """[..., knots, 2] to the rows that outlive each piece, [..., pieces]. One censored in it is a part."""
     leaving = table[..., 1:, 0].copy()
     leaving[..., :-1] += table[..., 1:-1, 1]
     return np.asarray(np.cumsum(leaving[..., ::-1], axis=-1)[..., ::-1])

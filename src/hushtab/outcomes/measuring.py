@@ -1,6 +1,5 @@
 """Noisy summaries of one column of `y`, whose public bounds may be far too wide."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn, cast
 
@@ -13,6 +12,7 @@ from hushtab.privacy.queries import Answer, Asker, Rows, SparseSum, Sum, T, Vect
 from hushtab.tables.layout import Range
 
 _COUNT_SHARE = 0.01
+_SPARE_RANKS, _BULK = 1e-3, [12, 127, 242]  # for the whole range; and the 5th, 50th and 95th percentiles
 # Each share is the first number over the signal, which is rows times mu, held between the other two.
 _TAIL_SHARE, _MEAN_SHARE = (10, 0.002, 0.06), (12, 0.002, 0.06)
 _OCTAVES, _CLEAR_DEVIATIONS = 24, 3.4  # an empty octave then passes for a full one in under 1% of fits
@@ -32,7 +32,7 @@ def count_units(curator: Asker) -> tuple[float, float]:
 
 def quantiles(curator: Asker, column: int, bounds: Range, rows: float) -> Floats:
     """The column is located as a feature is. Gives RANK_BINS - 1 values of about evenly spaced rank."""
-    return locate(_OutcomeAsker(curator, 0.0), {column: bounds}, rows)[column]
+    return locate(_OutcomeAsker(curator, 0.0), {column: bounds}, rows, _SPARE_RANKS)[column]
 
 
 class Moments(NamedTuple):
@@ -44,7 +44,7 @@ class Moments(NamedTuple):
 def moments(curator: Asker, column: int, bounds: Range, rows: float) -> Moments:
     """Of values clipped about their middle, as far out as a noisy histogram still shows any."""
     signal = rows * curator.mu
-    low, middle, high = quantiles(curator, column, bounds, rows)[[20, 127, 229]]
+    low, middle, high = quantiles(curator, column, bounds, rows)[_BULK]
     # Ranks say little of values that are mostly zero, so the tail is measured too.
     distances = (bounds.high - bounds.low) * 0.5 ** np.arange(_OCTAVES, -1, -1)
     counts, sigma = curator.ask(Distances(column, middle, distances), share_for(signal, _TAIL_SHARE))

@@ -29,7 +29,10 @@ _CALIBRATION_SHARE = (120, 0.03, 0.12)  # see `share_for`
 _PREDICTOR_PART, _RESIDUALS_PART = 0.12, 0.55  # of what is left of it; the intervals get the rest
 _CLIP, _CLIP_POWER, _CLIPS = 0.4, 0.4, (2.5, 40)  # in spreads: it grows with the signal, and so bias falls
 _LIGHT_TAILS = 0.6  # of that clip, with the identity link
-_LEVEL_DEVIATIONS = {False: 0.05, True: 0.15}  # in spreads, by `is_log`: how far off a fit's level tends to be
+_LEVEL_DEVIATIONS = {
+    False: 0.05,
+    True: 0.15,
+}  # in spreads, by `is_log`: how far off a fit's level tends to be
 _LARGEST_EXPONENT = 700
 
 
@@ -84,20 +87,31 @@ class Number(Scalar):
 
     def calibrated(self, curator: Asker, raw: View[Floats], rows: float) -> Self:
         """Clipped gradients aim near the median. One sum with a far wider clip moves the fit to the mean."""
-        link, predictor = self.link, Predictor.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining)
+        link, predictor = (
+            self.link,
+            Predictor.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining),
+        )
         # How fast a row's expected value, in spreads, grows with its raw prediction.
-        growth = link.scale / self.spread * (self.mean * link.relative(predictor.sample) if link.is_log else 1)
+        growth = (
+            link.scale / self.spread * (self.mean * link.relative(predictor.sample) if link.is_log else 1)
+        )
         centred = predictor.centred(growth)
         clip = float(np.clip(_CLIP * (rows * curator.mu) ** _CLIP_POWER, *_CLIPS))
-        query = TiltedResiduals(self, raw, centred, clip if link.is_log else max(_LIGHT_TAILS * clip, _CLIPS[0]))
+        query = TiltedResiduals(
+            self, raw, centred, clip if link.is_log else max(_LIGHT_TAILS * clip, _CLIPS[0])
+        )
         (level, tilt), sigma = curator.ask(query, _RESIDUALS_PART * curator.remaining)
         shift = shrunk(level / rows, sigma / rows, _LEVEL_DEVIATIONS[link.is_log]) / float(np.mean(growth))
         if link.is_log:
             shift = math.log(max(1 + link.scale * shift, 0.5)) / link.scale
         stretch = slope_step(centred, growth, tilt / rows, sigma / rows, 1 / rows)
         tilted = replace(self, link=link.tilted(shift, stretch, centred.centre))
-        typical = self.mean * link.relative(predictor.sample) if link.is_log else link.linear(predictor.sample)
-        shape = Intervals.shape_for(typical, self.spread / self.mean if link.is_log else self.spread, link.is_log)
+        typical = (
+            self.mean * link.relative(predictor.sample) if link.is_log else link.linear(predictor.sample)
+        )
+        shape = Intervals.shape_for(
+            typical, self.spread / self.mean if link.is_log else self.spread, link.is_log
+        )
         return replace(tilted, intervals=measure_intervals(curator, Expected(tilted, raw), shape, rows))
 
     def tensors(self) -> Tensors:
@@ -108,7 +122,9 @@ class Number(Scalar):
         (mean, spread), link = stored(tensors, "outcome/moments", "f8", (2,)).tolist(), Link.restore(tensors)
         if spread <= 0:
             raise InputError("its outcome's spread is out of range")
-        return replace(self, link=link, mean=mean, spread=spread, intervals=Intervals.restore(tensors, link.is_log))
+        return replace(
+            self, link=link, mean=mean, spread=spread, intervals=Intervals.restore(tensors, link.is_log)
+        )
 
     def inverse_link(self, raw: Floats) -> Floats:
         linear = self.link.linear(raw.T)
@@ -116,7 +132,9 @@ class Number(Scalar):
 
     def rowwise_inverse_link(self, raw: Floats) -> Floats:
         link = self.link
-        return self._bounded(link.relative(raw.T) * math.exp(link.offset) if link.is_log else link.linear(raw.T))
+        return self._bounded(
+            link.relative(raw.T) * math.exp(link.offset) if link.is_log else link.linear(raw.T)
+        )
 
     def _bounded(self, values: Floats) -> Floats:
         return np.clip(values, self.response.bounds.low, self.response.bounds.high)
@@ -127,8 +145,10 @@ class Number(Scalar):
         low, high = self.intervals.around(expected, level)
         return self._bounded(low), self._bounded(high)
 
-    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
+    def advise(self, wanted: Wanted) -> None:
         wanted.refuse_all_but("interval")
+
+    def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
         expected = predictions[:, 0] * wanted.exposure
         columns = {"prediction": expected}
         if wanted.interval is not None:
@@ -139,7 +159,9 @@ class Number(Scalar):
         """The error, the error of the mean alone, and whether the interval holds the outcome."""
         expected = predictions[:, 0] * self.exposure(y)
         low, high = self.interval(expected, SCORED_LEVEL)
-        return np.column_stack([y[:, 0] - expected, y[:, 0] - self.mean, (low <= y[:, 0]) & (y[:, 0] <= high)])
+        return np.column_stack(
+            [y[:, 0] - expected, y[:, 0] - self.mean, (low <= y[:, 0]) & (y[:, 0] <= high)]
+        )
 
     def score(self, curator: Asker) -> NumberScore:
         return score_numbers(curator, self.spread)

@@ -12,7 +12,11 @@ from hushtab.privacy.queries import Asker, Rows, VectorSum
 SCORED_LEVEL = 0.8
 _COUNT_SHARE = 0.08
 _PARTS = {"squares": 0.55, "products": 0.12, "absolute": 0.18, "covered": 0.15}  # of the rest
-_CAP, _CAP_POWER, _CAPS = 0.55, 0.28, (2.0, 20.0)  # in spreads: a higher one sees more of a tail, through more noise
+_CAP, _CAP_POWER, _CAPS = (
+    0.55,
+    0.28,
+    (2.0, 20.0),
+)  # in spreads: a higher one sees more of a tail, through more noise
 _LOWEST_R2 = -1.0
 
 
@@ -66,7 +70,8 @@ def score_numbers(curator: Asker, spread: float) -> NumberScore:
     answers = curator.ask_together(*((ErrorSums(what, cap), part * left) for what, part in _PARTS.items()))
     units = np.maximum(count + count_sigma * random.standard_normal(DRAWS), 1)
     (a, b), (aa, ab, bb), (absolute,), (missed,) = (
-        (seen[:, None] + sigma * random.standard_normal((len(seen), DRAWS))) / units for seen, sigma in answers
+        (seen[:, None] + sigma * random.standard_normal((len(seen), DRAWS))) / units
+        for seen, sigma in answers
     )
 
     def with_luck(mean: Floats, variance: Floats) -> Floats:

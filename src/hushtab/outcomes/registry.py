@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from hushtab.outcomes.class_scores import ClassScore
-from hushtab.outcomes.number_scores import NumberScore
-from hushtab.outcomes.survival_scores import SurvivalScore
 from hushtab.outcomes.classes import Classes
 from hushtab.outcomes.count import Count
 from hushtab.outcomes.interface import Outcome
 from hushtab.outcomes.number import Number
+from hushtab.outcomes.number_scores import NumberScore
 from hushtab.outcomes.survival import Survival
+from hushtab.outcomes.survival_scores import SurvivalScore
 from hushtab.tables.layout import Layout, Response
 
 AnyScore = ClassScore | NumberScore | SurvivalScore

@@ -27,9 +27,14 @@ from hushtab.tables.schema import Schema
 
 _SIGNAL_A_PIECE, _PIECES_PER_DOUBLING, _PIECES = 25, 1.2, (2, 20)
 _BASELINE_SHARE, _CALIBRATION_SHARE = (30, 0.008, 0.12), (50, 0.02, 0.08)  # see `share_for`
-_MIDDLE_RANK, _LAST_RANK = 136, 243  # of the located times, which spare some ranks for the whole range
+_MIDDLE_RANK, _LAST_RANK = 127, 246  # of the located times: the median, and the 97th percentile
+_SHORTEST_PIECE = 0.02  # of the time at its start
 _PSEUDOCOUNT = 0.3  # in deviations of the noise
-_PREDICTOR_PART, _SIGNAL_FOR_TWO_STEPS, _EVENTS_A_BAND = 0.2, 1500, 12  # the last is in deviations of the noise
+_PREDICTOR_PART, _SIGNAL_FOR_TWO_STEPS, _EVENTS_A_BAND = (
+    0.2,
+    1500,
+    12,
+)  # the last is in deviations of the noise
 _LEVEL_DEVIATION = 0.12  # how far off the logarithm of the baseline hazard tends to be
 _AT_RISK_SPREAD = 0.8  # of the risk scores' variance: those still at risk grow more alike
 _FEW_EVENTS, _WELL_BEYOND, _LARGEST_SCORE = 20, 1.1, 50
@@ -69,12 +74,16 @@ class Survival(Scalar):
         noise = (len(self.event_shares) / share_for(rows * mu, _BASELINE_SHARE)) ** 0.5 / mu
         if rows * self.event_shares.sum() >= 2 * noise + _FEW_EVENTS:
             return []
-        return ["By their noisy count there may be few events or none, so the predicted risks are unreliable."]
+        return [
+            "By their noisy count there may be few events or none, so the predicted risks are unreliable."
+        ]
 
     def derivatives(self, raw: Array, y: Floats) -> ScalarLoss:
         (times, events), ratio = followed(y, self.baseline.times[-1]), self.link.relative(raw[0])
         slope = like(events, raw) - like(self.baseline.at(times), raw) * ratio
-        return ScalarLoss.tempered(self.link.scale * slope, self.link.scale**2 * self._chance(constant(ratio)))
+        return ScalarLoss.tempered(
+            self.link.scale * slope, self.link.scale**2 * self._chance(constant(ratio))
+        )
 
     def _chance(self, ratio: Array) -> Array:
         """Of seeing the event, as guessed from the hazard ratio. It is the loss's expected curvature."""
@@ -94,7 +103,9 @@ class Survival(Scalar):
             outcome = outcome._stepped(curator, raw, predictor, rows, curator.remaining / left)
         return outcome
 
-    def _stepped(self, curator: Asker, raw: View[Floats], predictor: Predictor, rows: float, share: float) -> Self:
+    def _stepped(
+        self, curator: Asker, raw: View[Floats], predictor: Predictor, rows: float, share: float
+    ) -> Self:
         """A shrunken Newton step in the risk scores' slope, and in the baseline's level in bands of time."""
         shares, link, total = self.event_shares, self.link, self.event_shares.sum()
         count = max(int(rows * total * curator.mu * share**0.5 / _EVENTS_A_BAND), 1)
@@ -102,7 +113,9 @@ class Survival(Scalar):
         starts = np.r_[np.searchsorted(bands, np.arange(bands.max() + 1)), len(bands)]
         seen, sigma = curator.ask(MartingaleResiduals(self, raw, predictor, starts), share)
         events = rows * np.bincount(bands, shares)
-        excess = np.array([shrunk(r / n, sigma / n, _LEVEL_DEVIATION) for r, n in zip(seen[:-1], events, strict=True)])
+        excess = np.array(
+            [shrunk(r / n, sigma / n, _LEVEL_DEVIATION) for r, n in zip(seen[:-1], events, strict=True)]
+        )
         steps = np.diff(self.baseline.hazards) / (1 - np.clip(excess, -1, 0.5))[bands]
         ratios = np.exp(link.linear(predictor.sample))
         overall = np.exp(-np.r_[0, np.cumsum(steps)][:, None] * ratios).mean(axis=1)
@@ -147,16 +160,21 @@ class Survival(Scalar):
         """The chance of outliving each time, [rows, times], for these risk scores, [rows]."""
         return np.asarray(np.exp(-np.outer(np.exp(scores.clip(max=_LARGEST_SCORE)), self.baseline.at(times))))
 
-    def warn_of(self, times: Floats) -> None:
-        """Says if some of the times lie past nearly all the follow-up."""
-        if (times > _WELL_BEYOND * (end := self.baseline.times[-1])).any():
-            warn(f"Few rows were followed past {end:,.4g}. Later risks assume that the hazard stays the same.")
+    def advise(self, wanted: Wanted) -> None:
+        wanted.refuse_all_but("at")
+        if max(wanted.at.values(), default=0) > _WELL_BEYOND * (end := self.baseline.times[-1]):
+            warn(
+                f"Few rows were followed past {end:,.4g}. Later risks assume that the hazard stays the same."
+            )
 
     def output_columns(self, predictions: Floats, schema: Schema, wanted: Wanted) -> dict[str, pa.Array]:
-        wanted.refuse_all_but("at")
         risks = 1 - self.survival(predictions[:, 0], np.array([*wanted.at.values()], np.float64))
         named = {f"risk_at_{name}": pa.array(risk) for name, risk in zip(wanted.at, risks.T, strict=True)}
         return {"risk_score": pa.array(predictions[:, 0]), **named}
+
+    def effects(self, raw: Floats, schema: Schema) -> tuple[list[str], Floats]:
+        """Log hazard ratios, under the event's name."""
+        return [str(schema.outcome and schema.outcome.event)], self.link.scale * raw
 
     def row_scores(self, predictions: Floats, y: Floats) -> Floats:
         return predictions
@@ -168,11 +186,12 @@ class Survival(Scalar):
 
 
 def _knots(located: Floats, pieces: int) -> Floats:
-    """Even partly in rank and partly in root time, since events often come early and censoring all at once."""
+    """Even partly in rank and partly in root time, since events often come early and censoring at once."""
     times = np.r_[0, located]
     places = (np.linspace(0, 1, len(times)) + np.sqrt(times / times[-1])) / 2
     knots = np.interp(np.linspace(0, 1, pieces + 1), places, times)
-    return np.r_[0, knots[1:-1][np.diff(knots)[1:] > 0.02 * knots[1:-1]], knots[-1]]
+    inner = knots[1:-1]
+    return np.concatenate([[0], inner[np.diff(knots)[1:] > _SHORTEST_PIECE * inner], knots[-1:]])
 
 
 @dataclass(frozen=True)
@@ -195,10 +214,16 @@ class MartingaleResiduals(VectorSum):
 
     def vectors(self, rows: Rows) -> Floats:
         baseline, raw = self.outcome.baseline, rows.derived(self.raw)[0]
-        (times, events), ratio = followed(rows.y, baseline.times[-1]), rowwise.exp(self.outcome.link.linear(raw))
+        (times, events), ratio = (
+            followed(rows.y, baseline.times[-1]),
+            rowwise.exp(self.outcome.link.linear(raw)),
+        )
         band, hazard = np.searchsorted(baseline.times[self.starts[1:-1]], times), baseline.at(times)
         ends = baseline.hazards[self.starts]
-        entries = [events * (band == k) - ratio * (hazard.clip(*ends[k : k + 2]) - ends[k]) for k in range(len(ends) - 1)]
+        entries = [
+            events * (band == k) - ratio * (hazard.clip(*ends[k : k + 2]) - ends[k])
+            for k in range(len(ends) - 1)
+        ]
         entries.append((events - ratio * hazard) * self.predictor.place(raw))
         length = np.sqrt(sum(entry * entry for entry in entries))  # one by one, so the order is fixed
         return np.asarray((np.array(entries) * (self.bound / np.maximum(length, self.bound))).T)

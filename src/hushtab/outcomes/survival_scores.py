@@ -80,7 +80,9 @@ def score_survival(
         concordance=Estimate.of(_concordance(draws), 1),
         horizon=horizon,
         excess_risk=Estimate.of(np.average(observed - typical, axis=1, weights=sizes.sum(axis=1)), 1, -1),
-        calibration=[RiskPoint(typical=p, observed=Estimate.of(o, 1)) for p, o in zip(typical, observed.T, strict=True)],
+        calibration=[
+            RiskPoint(typical=p, observed=Estimate.of(o, 1)) for p, o in zip(typical, observed.T, strict=True)
+        ],
     )
 
 

@@ -43,7 +43,9 @@ class Predictor:
 
     def place(self, raw: Floats) -> Floats:
         """How high each raw prediction is among the rest: within 1.5 of 0."""
-        return np.clip((raw - self.centre) / (_PLACE_UNIT * self.deviation), -_FARTHEST_PLACE, _FARTHEST_PLACE)
+        return np.clip(
+            (raw - self.centre) / (_PLACE_UNIT * self.deviation), -_FARTHEST_PLACE, _FARTHEST_PLACE
+        )
 
 
 def shrunk(seen: float, error: float, deviation: float) -> float:
@@ -74,4 +76,4 @@ class PredictorSides(VectorSum):
 
     def vectors(self, rows: Rows) -> Floats:
         scaled = rows.derived(self.raw)[0] / _REACH
-        return np.clip(np.column_stack([scaled, -scaled]), 0, 1)
+        return np.column_stack([scaled.clip(0, 1), (-scaled).clip(0, 1)])

@@ -128,16 +128,18 @@ class _Locator:
         centre, reach = np.clip(start + centre * width, 0, 1), max(reach * width, 1e-13)
         self.window = np.linspace(max(centre - reach, 0), min(centre + reach, 1), CELLS + 1)
 
-    def bin_edges(self) -> Floats:
+    def bin_edges(self, spread: float) -> Floats:
         positions = np.union1d(self.window, [0, 1])
-        ranks = (1 - _SPREAD) * np.interp(positions, self.window, self.cdf) + _SPREAD * positions
+        ranks = (1 - spread) * np.interp(positions, self.window, self.cdf) + spread * positions
         return self.values(np.interp(np.arange(1, RANK_BINS) / RANK_BINS, ranks, positions))
 
 
 _Locators = dict[int, _Locator]
 
 
-def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, Floats]:
+def locate(
+    curator: Asker, ranges: dict[int, Range], rows: float, spread: float = _SPREAD
+) -> dict[int, Floats]:
     """For each numeric column, by index, the RANK_BINS - 1 values that cut it into about equal parts."""
     if not ranges:
         return {}
@@ -151,7 +153,7 @@ def locate(curator: Asker, ranges: dict[int, Range], rows: float) -> dict[int, F
     if narrow:
         _zoom(curator, narrow, rows)
         _sharpen(curator, narrow, rows, _share_for(_MISFIT, _ROUNDS * len(narrow), signal, _SECOND_SHARE))
-    return {column: each.bin_edges() for column, each in columns.items()}
+    return {column: each.bin_edges(spread) for column, each in columns.items()}
 
 
 def _share_for(error: float, squared_bound: float, signal: float, most: float) -> float:

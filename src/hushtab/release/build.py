@@ -90,6 +90,10 @@ def make_release(
         )
     if manifest.left_out:
         notice("Left out: " + ", ".join(f"{name!r} ({why})" for name, why in manifest.left_out.items()) + ".")
+    if declared.weight and schema.weight and declared.weight.max is None:
+        notice(
+            f"Weights above {schema.weight.max:g} were clipped to it. To choose the bound, pass --max-weight."
+        )
     for caution in manifest.cautions:
         notice(f"Warning: {caution}")
     return Release(manifest, model)
@@ -97,7 +101,7 @@ def make_release(
 
 def fit_encoded(
     x: Floats,
-    y: Integers,
+    y: Integers | Floats,
     layout: Layout,
     guarantee: Guarantee,
     method: str,

@@ -74,5 +74,7 @@ class Release:
         unseen = {names[column]: levels.nonzero()[0].tolist() for column, levels in found}
         return replace(self.manifest.training_table, unseen_levels=unseen)
 
-    def output_columns(self, x: Floats) -> dict[str, Any]:
-        return self.model.outcome.output_columns(self.model.probabilities(x), self.schema)
+    def output_columns(self, x: Floats, exposure: Floats | float = 1.0, **asked: Any) -> dict[str, Any]:
+        """As `predict` writes them. The keywords are those of `Wanted`."""
+        wanted = Wanted(exposure=exposure, **asked)
+        return self.model.outcome.output_columns(self.model.probabilities(x), self.schema, wanted)

@@ -8,6 +8,7 @@ from hushtab.outcomes.scores import Figure
 from hushtab.release.manifest import Manifest
 from hushtab.tables.check.findings import aligned
 from hushtab.tables.read.options import ReadOptions
+from hushtab.tables.schema import Schema
 
 _COLUMNS_SHOWN = 12
 
@@ -19,6 +20,7 @@ def as_json(manifest: Manifest) -> dict[str, Any]:
         **{name: getattr(manifest, name) for name in plain},
         "target": schema.target,
         "classes": schema.classes,
+        "outcome": schema.kind,
         "guarantee": asdict(manifest.guarantee),
         "noisy_rows": manifest.rows,
         "spending": manifest.spending,
@@ -37,6 +39,34 @@ def guarantee_line(manifest: Manifest) -> str:
     change = "replacing" if claim.adjacency == "replace-one" else "adding or removing"
     epsilon, delta, mu = map(rounded_up, (claim.epsilon, claim.delta, claim.mu))
     return f"epsilon {epsilon} at delta {delta} (mu {mu}), for {change} one {claim.unit}"
+
+
+def outcome_line(schema: Schema) -> str:
+    """The classes, or the kind of outcome and its bounds."""
+    if (outcome := schema.outcome) is None:
+        return ", ".join(map(str, schema.classes or ()))
+    noun = "survival time" if outcome.event else outcome.type
+    details = [f"a {noun}, from {outcome.min or 0:,.10g} to {outcome.max:,.10g}"]
+    details += [f"the event is in {outcome.event}"] if outcome.event else []
+    details += [f"its exposure is in {outcome.exposure}"] if outcome.exposure else []
+    return "; ".join(details)
+
+
+def size_line(manifest: Manifest, units: str) -> str:
+    """With weights, the curator counts each unit by its weight over the bound."""
+    count, weight = max(manifest.rows, 0), manifest.complete_schema.weight
+    if weight and weight.max:
+        return f"{units} whose weights add up to about {count * weight.max:,.0f} (a noisy sum)"
+    return f"about {count:,.0f} {units} (a noisy count)"
+
+
+def _discovered_of_outcome(declared: Schema) -> list[str]:
+    found = {
+        "the class labels": declared.lacks_classes,
+        "the outcome's bounds": declared.outcome and not declared.outcome.is_complete,
+        "the weights' bound": declared.weight and declared.weight.max is None,
+    }
+    return [name for name, was_discovered in found.items() if was_discovered]
 
 
 def score_line(manifest: Manifest) -> str | None:
@@ -64,13 +94,14 @@ def as_text(manifest: Manifest) -> str:
     discovered = [name for name, column in declared.columns.items() if not column.is_complete]
     lines = {
         "Method": manifest.method,
-        "Predicts": f"{schema.target}: {', '.join(map(str, schema.classes or ()))}",
+        "Predicts": f"{schema.target}: {outcome_line(schema)}",
+        "Weights": schema.weight and f"{schema.weight.column}, clipped to {schema.weight.max:,g}",
         "Columns": _some(list(schema.columns)),
         "Guarantee": guarantee_line(manifest),
         "Holds": _conditions(manifest),
         "Person": manifest.person,
-        "Discovered": _some(["the class labels"] * (declared.classes is None) + discovered),
-        "Fitted on": f"about {max(manifest.rows, 0):,.0f} {manifest.guarantee.unit}s (a noisy count)",
+        "Discovered": _some(_discovered_of_outcome(declared) + discovered),
+        "Fitted on": size_line(manifest, f"{manifest.guarantee.unit}s"),
         "Budget": ", ".join(f"{stage} {share:.1%}" for stage, share in manifest.spending.items()),
         "Read with": manifest.reading.flags_beyond(ReadOptions(separator=manifest.reading.separator)),
         "Ledger": "charged" if manifest.recorded else "none: the spend was not recorded",
@@ -107,4 +138,9 @@ def _interval(figure: Figure) -> str:
     if not figure.is_informative:
         return "unknown (too few to score)"
     estimate = figure.estimate
-    return f"{estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})"
+    return f"{figure_text(estimate.value)} ({figure_text(estimate.low)} to {figure_text(estimate.high)})"
+
+
+def figure_text(number: float) -> str:
+    """Three decimals, or fewer where an error is in large units."""
+    return f"{number:,.{3 if abs(number) < 10 else 1 if abs(number) < 1000 else 0}f}"

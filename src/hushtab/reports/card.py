@@ -10,8 +10,10 @@ from scipy.special import ndtr
 
 from hushtab.audit.bound import most_tpr
 from hushtab.errors import InputError
+from hushtab.outcomes.class_scores import ClassScore
+from hushtab.outcomes.survival_scores import SurvivalScore
 from hushtab.release.manifest import Manifest, Release
-from hushtab.release.summary import rounded_up
+from hushtab.release.summary import figure_text, outcome_line, rounded_up, size_line
 from hushtab.reports import card_charts
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
 from hushtab.reports.page import PALETTE, render_page
@@ -22,13 +24,14 @@ _FALSE_ALARM_RATES = (0.001, 0.01, 0.1)
 _MOST_COLUMNS, _MOST_PAIRS, _MOST_CALIBRATED = 60, 4, 9
 _STAGES = {
     "discovery": "Finding the types, ranges and values that the schema left out",
-    "counts": "Counting the records, and each class",
+    "counts": "Counting the records, and any classes",
+    "outcome": "Measuring the outcome alone",
     "locating": "Finding where the numbers lie within their ranges",
     "histograms": "Measuring how common each value is",
     "scaling": "Measuring each column's mean and spread",
     "covariance": "Measuring how columns vary together",
     "correlations": "Measuring how columns vary together",
-    "calibration": "Calibrating the probabilities",
+    "calibration": "Calibrating the predictions",
     "votes": "Labelling invented records by noisy votes",
     "model": "Fitting the model",
     "refining": "Adding fine detail, pairs and local patterns",
@@ -48,6 +51,10 @@ def render_card(release: Release, file: Path | None = None) -> str:
         unit="person" if claim.unit == "person" else "row",
         units="people" if claim.unit == "person" else "rows",
         rounded_up=rounded_up,
+        figure_text=figure_text,
+        size=size_line(manifest, "people" if claim.unit == "person" else "rows"),
+        outcome=outcome_line(release.schema),
+        ratio_of=release.model.outcome.ratio_of,
         file=file and {"name": file.name, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()},
         strength=_strength(manifest),
         concerns=_concerns(manifest),
@@ -96,7 +103,10 @@ def _holds_public_rows(manifest: Manifest) -> bool:
 
 
 def _calibration(manifest: Manifest) -> list[tuple[str, str]]:
-    points = manifest.score.calibration if manifest.score else []
+    if isinstance(score := manifest.score, SurvivalScore):
+        name = f"the event by time {score.horizon:,.4g}, in thirds of risk"
+        return [(name, card_charts.calibration_chart(name, score.calibration))]
+    points = score.calibration if isinstance(score, ClassScore) else []
     curves = [
         (str(name), curve)
         for label, name in enumerate(manifest.complete_schema.classes or ())

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from scipy.special import ndtr, ndtri
 
 from hushtab.outcomes.class_scores import CalibrationPoint
+from hushtab.outcomes.survival_scores import RiskPoint
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.reports.card_effects import Axis, Effect
 from hushtab.reports.page import GREY, PALETTE, chart
@@ -53,7 +54,7 @@ def detection_chart(claim: Guarantee) -> Markup:
     return chart(draw, "The most that an attacker can detect, against its false alarms", size=(3.4, 3.2))
 
 
-def calibration_chart(name: str, points: Sequence[CalibrationPoint]) -> Markup:
+def calibration_chart(name: str, points: Sequence[CalibrationPoint | RiskPoint]) -> Markup:
     def draw(figure: "Figure") -> None:
         plot = figure.subplots()
         rows = [(p.typical, p.observed.value, p.observed.low, p.observed.high) for p in points]
@@ -67,9 +68,9 @@ def calibration_chart(name: str, points: Sequence[CalibrationPoint]) -> Markup:
 
 
 def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> Markup:
-    """Draws the chosen curves, on a scale of log odds that reaches at least `least_reach` each way."""
+    """Draws the chosen curves, on a scale that reaches at least `least_reach` each way."""
     (axis,), logits = effect.axes, effect.logits[:, curves]
-    reach = 1.08 * max(float(np.abs(logits).max()), least_reach, 0.15)
+    reach = 1.08 * max(float(np.abs(logits).max()), least_reach, 0.15 if effect.is_ratio else 1e-12)
 
     def draw(figure: "Figure") -> None:
         plot = figure.subplots()
@@ -79,7 +80,7 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
             plot.xaxis.set_major_formatter(lambda value, _: axis.label(value))
             plot.axhline(0, color=GREY, linewidth=0.8)
             plot.set_ylim(-reach, reach)
-            _mark_odds(plot.yaxis, reach)
+            _mark(plot.yaxis, reach, effect)
             return
         places, height = np.arange(len(logits)), 0.7 / len(curves)
         for index, curve in enumerate(logits.T):
@@ -87,14 +88,14 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
         plot.set_yticks(places, _labels(axis))
         plot.axvline(0, color=GREY, linewidth=0.8)
         plot.set(xlim=(-reach, reach), ylim=(len(places) - 0.5, -0.5))
-        _mark_odds(plot.xaxis, reach)
+        _mark(plot.xaxis, reach, effect)
 
     return chart(draw, f"The effect of {axis.name}", size=(2.9, 1.9))
 
 
 def pair_chart(effect: Effect, curve: int) -> Markup:
     (first, second), logits = effect.axes, effect.logits[..., curve]
-    reach = max(float(np.abs(logits).max()), 0.05)
+    reach = max(float(np.abs(logits).max()), 0.05 if effect.is_ratio else 1e-12)
 
     def draw(figure: "Figure") -> None:
         plot = figure.subplots()
@@ -104,13 +105,18 @@ def pair_chart(effect: Effect, curve: int) -> Markup:
         plot.set_xlabel(_short(first.name, 36), labelpad=8)
         plot.set_ylabel(_short(second.name, 26), labelpad=14)
         plot.grid(False)
-        _mark_odds(figure.colorbar(mesh).ax.yaxis, reach)
+        _mark(figure.colorbar(mesh).ax.yaxis, reach, effect)
 
     return chart(draw, f"The joint effect of {first.name} and {second.name}", size=(4.3, 3.0))
 
 
-def _mark_odds(ruler: "Ruler", reach: float) -> None:
-    """Marks a scale of log odds with a round factor each way."""
+def _mark(ruler: "Ruler", reach: float, effect: Effect) -> None:
+    """Marks a scale of log ratios with a round factor each way, and one of differences with a round step."""
+    if not effect.is_ratio:
+        unit = 10.0 ** math.floor(math.log10(0.85 * reach))
+        size = math.floor(0.85 * reach / unit) * unit
+        ruler.set_ticks([-size, 0, size], [f"\u2212{size:,g}", "same", f"+{size:,g}"])
+        return
     most = math.exp(min(0.85 * reach, 20))
     step = 10.0 ** math.floor(math.log10(most - 1 if most < 2 else most))
     factor = math.floor(most / step) * step

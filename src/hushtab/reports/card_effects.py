@@ -45,6 +45,7 @@ class Effect:
     axes: tuple[Axis, ...]
     names: list[str]  # of the curves
     logits: Floats  # [each axis's values..., curves]
+    is_ratio: bool = True  # whether they are logarithms of ratios, or else differences
 
     @property
     def swing(self) -> float:
@@ -81,7 +82,8 @@ def undrawn_columns(release: Release) -> list[str]:
 
 def _effect(release: Release, axes: list[Axis], raw: Floats) -> Effect:
     names, curves = release.model.outcome.effects(raw, release.schema)
-    return Effect(tuple(axes), names, curves.reshape(*(len(axis.values) for axis in axes), -1))
+    shape = [len(axis.values) for axis in axes]
+    return Effect(tuple(axes), names, curves.reshape(*shape, -1), release.model.outcome.ratio_of is not None)
 
 
 def _strongest_first(effects: list[Effect]) -> list[Effect]:
@@ -124,4 +126,4 @@ def _trimmed(effect: Effect) -> Effect:
     if axis.column.values is None:
         return effect
     kept = np.sort(np.argsort(-np.abs(logits).max(axis=1), kind="stable")[:_MOST_LEVELS])
-    return Effect((replace(axis, values=axis.values[kept]),), effect.names, logits[kept])
+    return replace(effect, axes=(replace(axis, values=axis.values[kept]),), logits=logits[kept])

@@ -46,14 +46,16 @@ def template(
     )
 
 
-def with_outcome(schema: Schema, outcome: Mapping[str, Any], weight: Mapping[str, Any]) -> Schema:
+def with_outcome(
+    schema: Schema, outcome: Mapping[str, Any], weight: Mapping[str, Any], usual: str = "class"
+) -> Schema:
     """Add what flags or parameters say of the outcome and the weights. Their columns are then no features.
 
-    Details of None are not given. The type follows from an event or an exposure.
+    Details of None are not given. The type follows from an event or an exposure, or else is `usual`.
     """
     outcome = _merged("outcome", schema.outcome, outcome)
     weight = _merged("weight", schema.weight, weight)
-    implied = "survival" if "event" in outcome else "count" if "exposure" in outcome else "class"
+    implied = "survival" if "event" in outcome else "count" if "exposure" in outcome else usual
     if (kind := outcome.setdefault("type", implied)) == "class" and len(outcome) > 1:
         raise InputError(
             f"Classes have no {min(outcome.keys() - {'type'})}. Change --outcome, or leave it out."
@@ -61,7 +63,9 @@ def with_outcome(schema: Schema, outcome: Mapping[str, Any], weight: Mapping[str
     if kind != "class" and schema.classes is not None:
         raise InputError(f"Classes are declared, so the outcome's type cannot be {kind}. Leave one out.")
     if kind == "survival" and "event" not in outcome:
-        raise InputError("Name the column that says whether each time ended in the event, with --event.")
+        raise InputError(
+            "Name the column that says whether each time ended in the event, with --event (event= in Python)."
+        )
     if weight and "column" not in weight:
         raise InputError("A bound on the weights needs the weights. Name their column with --weight.")
     taken = {fold(name) for name in (*map(outcome.get, ("event", "exposure")), weight.get("column")) if name}

@@ -15,8 +15,10 @@ from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.misfits import misfits
 from hushtab.tables.encode import encode_features
 from hushtab.tables.parse.cells import Cells, Fault
+from hushtab.tables.parse.spelling import fold
 from hushtab.tables.read.table import Table
 from hushtab.tables.remembering import TrainingTable
+from hushtab.tables.schema import Schema
 from hushtab.tables.writing import CsvWriter
 
 _FEWEST_MISFITS = 5  # a handful of rows may all be extreme, or all of a new level
@@ -84,14 +86,15 @@ def _warn_of_unseen_levels(unseen: dict[str, Anomalies], show_values: bool) -> N
 def write_predictions(
     table: Table,
     training: TrainingTable,
-    predict: Callable[[Floats], dict[str, pa.Array]],
+    predict: Callable[[Floats, Floats], dict[str, pa.Array]],
     stream: IO[bytes],
     keep: Sequence[str] = (),
     check: bool = True,
 ) -> None:
-    """Write one row of CSV for each row of the table. `predict` gives encoded rows' output columns."""
+    """Write one row of CSV for each row of the table. `predict` takes encoded rows and their exposures."""
     schema = training.schema
-    results = list(predict(np.full((1, len(schema.columns)), np.nan)))
+    results = list(predict(np.full((1, len(schema.columns)), np.nan), np.ones(1)))
+    exposure = exposure_column(table, schema)
     kept = list(dict.fromkeys(map(table.resolve, keep)))
     for name in kept:
         if name in results:
@@ -101,14 +104,32 @@ def write_predictions(
     sources = [as_feature.get(name, name) for name in kept]
     writer, fate = CsvWriter(stream, [*kept, *results]), "left without a prediction"
     chunks = encoded_chunks(
-        table, training, check=check, also=sources, show_values=True, fate_of_damaged=fate
+        table, training, check=check, also=[*sources, *exposure], show_values=True, fate_of_damaged=fate
     )
     with progress("Predicting") as advance:
         for cells, x in chunks:
             rows = pa.array(np.arange(len(x)), mask=_is_damaged(cells))
-            columns = [column.take(rows) for column in predict(x).values()]
+            columns = [column.take(rows) for column in predict(x, exposures(cells, exposure)).values()]
             writer.write([*map(cells.texts, sources), *columns])
             advance()
+
+
+def exposure_column(table: Table, schema: Schema) -> list[str]:
+    """Return the name of the table's exposures, if the model takes any and the table has them."""
+    if not (name := schema.outcome and schema.outcome.exposure):
+        return []
+    if fold(str(name)) in map(fold, table.names):
+        return [table.resolve(str(name))]
+    warn(f"The table has no column {name!r}, so each prediction is for an exposure of 1.")
+    return []
+
+
+def exposures(cells: Cells, column: list[str]) -> Floats:
+    """Return each row's exposure; NaN if it is missing or negative."""
+    values = cells.numbers(column[0]) if column else np.ones(len(cells))
+    if not (values >= 0).all():
+        warn(f"Some rows have no usable exposure in {column[0]!r}, and so no expected count.")
+    return np.where(values >= 0, values, np.nan)
 
 
 def _is_damaged(cells: Cells) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from hushtab.access import PrivacyTerms
+from hushtab.arrays import Integers
 from hushtab.methods.interface import Options
 from hushtab.privacy.curator import Exchange
 from hushtab.privacy.ledger import Ledger
@@ -32,6 +33,16 @@ _SCHEMA = Schema(
     columns={name: Column() for name in ("dose", "ward", "note", "flag", "serial")}
     | {"count": Column(min=0, max=10**9), "grade": Column(values=[1, 2, 3])},
 )
+_SCHEMAS = {"class": _SCHEMA} | {
+    outcome["type"]: Schema(
+        target=target, outcome=outcome, weight={"column": "weight"}, columns={"dose": {}, "ward": {}}
+    )
+    for target, outcome in {
+        "pressure": {"type": "number"},
+        "visits": {"type": "count", "exposure": "years"},
+        "days": {"type": "survival", "event": "died"},
+    }.items()
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class Setting:
     method: str
     options: Options = field(default_factory=dict)
     rows: int = 600
+    outcome: str = "class"  # any other is weighted too
 
 
 @dataclass(frozen=True)
@@ -83,7 +95,7 @@ def rehearse(setting: Setting, script: Sequence[Exchange] = ()) -> Rehearsal:
             return replay(exchange)
 
         terms = PrivacyTerms(mu=_MU, ledger=ledger, check=False, holdout=0.3, observer=observe)
-        release = make_release(table, _SCHEMA, terms, setting.method, setting.options)
+        release = make_release(table, _SCHEMAS[setting.outcome], terms, setting.method, setting.options)
     return Rehearsal(setting, replay.exchanges, charged[0], release)
 
 
@@ -113,4 +125,21 @@ def made_up_table(rows: int, seed: int) -> Table:
     flag = np.append(5.0 ** np.arange(1, 9), random.integers(2, size=rows - 8))
     grade = np.append(np.full(10, 3), random.integers(1, 3, rows - 10))  # the third is too rare to be sure of
     columns = {"dose": dose, "count": count, "ward": ward, "note": notes, "flag": flag}
-    return open_table(columns | {"grade": grade, "serial": np.arange(rows), "outcome": labels})
+    columns |= {"grade": grade}
+    return open_table(columns | {"serial": np.arange(rows), "outcome": labels} | _outcomes(outcome, random))
+
+
+def _outcomes(severity: Integers, random: np.random.Generator) -> dict[str, Any]:
+    """The columns of the other outcomes. Wild rows have the full weight, so that they reach each bound."""
+    rows, years = len(severity), random.uniform(0.5, 2, len(severity))
+    columns = {
+        "pressure": random.normal(120 + 10 * severity, 10),
+        "visits": random.poisson(years * (1 + severity)).astype(float),
+        "days": random.exponential(900 / (1 + severity)),
+        "years": years,
+    }
+    for values in columns.values():
+        values[:WILD_ROWS] *= random.choice([1e-9, 0.3, 1, 4, 1e9], WILD_ROWS)
+    weight = random.choice([1.0, 2.0], rows)
+    weight[:WILD_ROWS] = 2.0 ** np.arange(1, WILD_ROWS + 1)  # each alone in its bin, so that all are clipped
+    return columns | {"died": random.integers(2, size=rows), "weight": weight}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from hushtab.audit.verify.checks import Check, CheckResult
@@ -13,6 +14,7 @@ from hushtab.audit.verify.rehearsal import Rehearsal, Setting, rehearse
 from hushtab.audit.verify.release_checks import release_checks
 from hushtab.audit.verify.sum_checks import check_sum
 from hushtab.audit.verify.vote_checks import vote_checks
+from hushtab.methods.steered.queries import Gradient
 from hushtab.privacy.curator import Exchange
 from hushtab.privacy.distinct_counts import DistinctCounts
 from hushtab.privacy.key_counts import KeyCounts
@@ -21,7 +23,13 @@ from hushtab.privacy.votes import ConfidentGNMax, GNMax
 
 # These keep a method small, or lead it to ask more kinds of question. Any other method runs on its defaults.
 _SETTINGS = {
-    "steered": {"steered": Setting("steered", rows=8000)},  # enough for every step of refining
+    "steered": {
+        "steered": Setting("steered", rows=8000),  # enough for every step of refining
+        **{
+            f"steered {kind}": Setting("steered", rows=2500, outcome=kind)
+            for kind in ("number", "count", "survival")
+        },
+    },
     "privtab": {
         "privtab": Setting("privtab"),
         "privtab paper": Setting("privtab", {"preprocessing": "paper"}),
@@ -46,12 +54,15 @@ def all_checks(rehearsals: dict[str, Rehearsal]) -> list[Check]:
 
 def _stage_checks(rehearsals: Iterable[Rehearsal]) -> Iterator[Check]:
     """A kind of query that several methods share is attacked once."""
-    by_kind: dict[type, list[Exchange]] = {}
+    by_kind: dict[tuple[type, str], list[Exchange]] = {}
     for rehearsal in rehearsals:
         for exchange in rehearsal.exchanges:
-            by_kind.setdefault(type(exchange.query), []).append(exchange)
-    for kind, exchanges in by_kind.items():
-        yield from _checks_of(kind, exchanges)
+            # A gradient is another function of the row for each outcome, so each has its own canary.
+            outcome = rehearsal.setting.outcome if isinstance(exchange.query, Gradient) else "class"
+            by_kind.setdefault((type(exchange.query), outcome), []).append(exchange)
+    for (kind, outcome), exchanges in by_kind.items():
+        for check in _checks_of(kind, exchanges):
+            yield check if outcome == "class" else replace(check, name=f"{check.name}, {outcome}")
 
 
 def _checks_of(kind: type, exchanges: Sequence[Exchange]) -> list[Check]:

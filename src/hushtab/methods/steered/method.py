@@ -28,7 +28,10 @@ class Steered(Method):
     def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
         with progress("Fitting", 1.2) as advance:
             state = State(curator, layout, shipped_steerer())
-            whole, curator = curator, Withholding(curator, state.outcome.calibration_share(state.problem.signal))
+            whole, curator = (
+                curator,
+                Withholding(curator, state.outcome.calibration_share(state.problem.signal)),
+            )
             advance(0.2)
             refining, rare = Refining(curator, state), RareLevels(curator, state)
             reserved = run_rounds(curator, state, refining.wanted_share, advance, rare)

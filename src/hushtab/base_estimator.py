@@ -1,0 +1,159 @@
+"""What every private estimator shares: fitting a release, predicting, and keeping rows out of its copies."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hushtab.access import PrivacyTerms
+from hushtab.arrays import Floats
+from hushtab.errors import InputError
+from hushtab.files import Location, whole_file
+from hushtab.inputs import Labelled, has_names, labelled_table, table_to_predict
+from hushtab.release.build import make_release, refuse_as_public
+from hushtab.release.file import release_bytes
+from hushtab.release.manifest import Release
+from hushtab.shareable import refuse_withheld, shareable
+from hushtab.tables.predictions import encoded_chunks, exposure_column, exposures
+from hushtab.tables.read.options import ReadOptions
+
+ESTIMATORS = {
+    "class": "PrivateClassifier",
+    "number": "PrivateRegressor",
+    "count": "PrivateRegressor",
+    "survival": "PrivateSurvival",
+}
+
+
+class Explanation(NamedTuple):
+    """`base + effects.sum(axis=1)` is each row's linear predictor.
+
+    For classes that is the logits, whose softmax is `predict_proba`. Other outcomes have no axis of classes.
+    """
+
+    parts: list[tuple[str, ...]]  # the columns that each part looks at: first every column alone
+    base: Floats  # [classes]
+    effects: Floats  # [rows, parts, classes]
+
+
+class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
+    """A subclass declares its parameters, of which this class reads those of `PrivateClassifier`."""
+
+    _kind: ClassVar[str]  # of outcome, unless the parameters or the schema name another
+    max_weight: float | None = None  # for pickles from before there were weights
+
+    def _labelled(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        reading: Mapping[str, Any],
+        outcome: Mapping[str, Any] | None = None,
+        classes: Any = None,
+    ) -> Labelled:
+        refuse_withheld(vars(self))
+        how, weight = ReadOptions.spelt(**reading), {"column": sample_weight, "max": self.max_weight}
+        given = labelled_table(
+            X, y, self.schema, classes, self.person, self.exclude, how, weight, outcome, self._kind
+        )
+        if (suited := ESTIMATORS[given.schema.kind]) != ESTIMATORS[self._kind]:
+            raise InputError(f"The outcome's type is {given.schema.kind}. Use {suited}.")
+        return given
+
+    def _fit(self, X: Any, given: Labelled) -> Self:
+        terms = PrivacyTerms(
+            epsilon=1.0 if self.epsilon is None and self.mu is None else self.epsilon,
+            delta=self.delta,
+            mu=self.mu,
+            adjacency=self.adjacency,
+            person=given.person,
+            ledger=self.ledger,
+            check=self.check,
+            holdout=self.holdout,
+            scheduler=self.scheduler,
+        )
+        refuse_as_public(X, self.options)
+        release = make_release(
+            given.table, given.schema, terms, self.method, self.options, given.label_type, given.shared_inputs
+        )
+        return self._hold(release, given.inputs, has_names(X))
+
+    def _explained(self, X: Any, **keywords: Any) -> Explanation:
+        """In raw predictions."""
+        (x, _), model, names = (
+            self._all_encoded(X, **keywords),
+            self._release.model.additive,
+            [*self.schema_.columns],
+        )
+        if model is None:
+            raise InputError("Only the steered method can explain its predictions.")
+        named = [tuple(names[column] for column in part) for part in model.parts]
+        return Explanation(named, model.intercept, model.explain(x))
+
+    def save(self, path: Location) -> None:
+        """Writes the release. An existing file is never overwritten."""
+        check_is_fitted(self)
+        with whole_file(path, overwrite=False) as draft:
+            draft.write_bytes(release_bytes(self._release))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted estimator may be shared, so its pickles and copies hold the release and plain values."""
+        state = dict(super().__getstate__())
+        if "_release" in state:
+            # A user's subclass may have other parameters than ours, and stores ours all the same.
+            ours = next(kind for kind in type(self).__mro__ if "_kind" in vars(kind))
+            names = ours._get_param_names()  # type: ignore[attr-defined]
+            state |= shareable({name: state[name] for name in names if name in state})
+        return state
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return str(BaseEstimator.__repr__(copy.copy(self), N_CHAR_MAX))
+
+    def _repr_html_inner(self) -> Any:
+        return BaseEstimator._repr_html_inner(copy.copy(self))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        return BaseEstimator._repr_mimebundle_(copy.copy(self), **kwargs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _hold(self, release: Release, inputs: list[str], are_named: bool) -> Self:
+        self._release = release
+        self.schema_, self.guarantee_ = release.schema, release.manifest.guarantee
+        self.holdout_score_, self.n_features_in_ = release.manifest.score, len(inputs)
+        self.feature_names_in_ = np.array(inputs, dtype=object)
+        if not are_named:
+            del self.feature_names_in_
+        return self
+
+    def _predicted(self, X: Any, **keywords: Any) -> tuple[Floats, Floats]:
+        """The inverse link's outputs, [rows, outputs], and the rows' exposures."""
+        parts = [(self._release.model.probabilities(x), each) for x, each in self._encoded(X, **keywords)]
+        return _joined(parts, self._release.model.outcome.width)
+
+    def _all_encoded(self, X: Any, **keywords: Any) -> tuple[Floats, Floats]:
+        return _joined(list(self._encoded(X, **keywords)), len(self.schema_.columns))
+
+    def _encoded(
+        self, X: Any, *, show_values: bool = False, check: bool = True, **reading: Any
+    ) -> Iterator[tuple[Floats, Floats]]:
+        check_is_fitted(self)
+        manifest, how = self._release.manifest, ReadOptions.spelt(**{"multiline": None} | reading)
+        training, inputs = self._release.training_table, manifest.inputs or list(self.schema_.columns)
+        table = table_to_predict(X, how, training, inputs, type(self).__name__)
+        exposure = exposure_column(table, self.schema_)
+        chunks = encoded_chunks(table, training, check=check, also=exposure, show_values=show_values)
+        return ((x, exposures(cells, exposure)) for cells, x in chunks)
+
+
+def _joined(parts: Sequence[tuple[Floats, Floats]], width: int) -> tuple[Floats, Floats]:
+    first, second = map(np.concatenate, zip((np.empty((0, width)), np.empty(0)), *parts, strict=True))
+    return first, second
