@@ -4,6 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy.special import softmax
+from sklearn.base import is_regressor
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -13,12 +14,21 @@ from support.patients import SCHEMA, patients
 TABLE = patients(2000)
 X, Y = TABLE[["age", "ward"]], TABLE.outcome
 
-EXPECTED_FAILURES = {"check_fit_idempotent": "Each fit draws fresh noise: repeated noise would cancel out."}
+FRESH_NOISE = "It compares two fits, and each draws fresh noise: repeated noise would cancel out."
+NO_ROW_RAISES = "Without the owner's check, no row and no lack of rows may raise: the error would tell of it."
+EXPECTED_FAILURES = {
+    "check_fit_idempotent": FRESH_NOISE,
+    "check_sample_weight_equivalence_on_dense_data": "A weighted row is one unit; repeated rows are many.",
+    "check_all_zero_sample_weights_error": NO_ROW_RAISES,
+}
+OF_REGRESSORS = dict.fromkeys(
+    ["check_regressor_data_not_an_array", "check_supervised_y_2d", "check_regressors_int"], FRESH_NOISE
+) | dict.fromkeys(["check_estimators_empty_data_messages", "check_supervised_y_no_nan"], NO_ROW_RAISES)
 
 
 @parametrize_with_checks(
     [PrivateClassifier(epsilon=1e4, check=False), PrivateRegressor(epsilon=1e4, check=False)],
-    expected_failed_checks=lambda _: EXPECTED_FAILURES,
+    expected_failed_checks=lambda model: EXPECTED_FAILURES | (OF_REGRESSORS if is_regressor(model) else {}),
 )
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)

@@ -3,8 +3,8 @@
 from hushtab.arrays import Tensors
 from hushtab.errors import InputError
 from hushtab.methods.interface import Method, Settings
-from hushtab.methods.steered.directions import MOST_MARGINS, with_directions
 from hushtab.methods.steered.calibrating import calibrated
+from hushtab.methods.steered.directions import MOST_MARGINS, with_directions
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.refining import Refining
