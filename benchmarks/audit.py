@@ -1,4 +1,4 @@
-"""Reproduce the figures of docs/audit.md and docs/defences.md, as Markdown rows.
+"""Reproduce the figures of docs/measurements/audits.md and defences.md, as Markdown rows.
 
 python benchmarks/audit.py MEASUREMENT TABLE.csv.gz [--models A,B] ...     (--help lists them)
 

@@ -19,6 +19,8 @@ LAYERS = [  # a module may import its own layer and those before it
     {"backbones"},
     {"methods"},
     {"release"},
+    {"analysis"},
+    {"export"},
     {"base_estimator", "estimator", "regressors", "inputs", "shareable"},
     {"pretrain"},
     {"audit"},

@@ -112,7 +112,7 @@ def test_the_integer_sum_is_within_its_bound_of_the_real_one(case):
     scores, values = query.factors(PlainRows(x, y))
     (integers,) = exact_totals(LocalRows.of_arrays(x, y), [query])
     error = np.linalg.norm(integers * query.bound / OUTER_BOUND - scores.T.astype(float) @ values)
-    # Derived in docs/privtab.md.
+    # Derived in docs/methods/privtab.md.
     assert 0 < error <= len(x) * query.bound * (sizes.width**0.5 / 2 + 2 * sizes.latents**0.5 + 4) / 2**15
 
 
