@@ -38,9 +38,15 @@ def read_release(path: Location, weights: Location | None = None) -> Release:
     method, layout = find_method(manifest.method), layout_of(manifest.complete_schema)
     try:
         named = None if weights is None else os.fspath(weights)
-        return Release(manifest, method.restore(layout, manifest.settings, tensors, named))
+        model = method.restore(layout, manifest.settings, tensors, named)
     except InputError as error:
         raise InputError(f"Cannot use the release {path}: {str(error).rstrip('.')}.") from error
+    return Release(manifest, model, hashlib.sha256(Path(path).read_bytes()).hexdigest())
+
+
+def release_sha256(release: Release) -> str:
+    """Of the file that it came from, which an earlier version may have written; or else of its bytes."""
+    return release.file_sha256 or hashlib.sha256(release_bytes(release)).hexdigest()
 
 
 def read_manifest(path: Location) -> Manifest:

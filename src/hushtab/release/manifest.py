@@ -61,6 +61,7 @@ class Manifest(BaseModel):
 class Release:
     manifest: Manifest
     model: Model
+    file_sha256: str | None = None  # if it was read from a file; see `release_sha256`
 
     @property
     def schema(self) -> Schema:

@@ -98,7 +98,7 @@ def as_text(manifest: Manifest) -> str:
         "Weights": schema.weight and f"{schema.weight.column}, clipped to {schema.weight.max:,g}",
         "Columns": _some(list(schema.columns)),
         "Guarantee": guarantee_line(manifest),
-        "Holds": _conditions(manifest),
+        "Holds": conditions_line(manifest),
         "Person": manifest.person,
         "Discovered": _some(_discovered_of_outcome(declared) + discovered),
         "Fitted on": size_line(manifest, f"{manifest.guarantee.unit}s"),
@@ -120,7 +120,7 @@ def rounded_up(number: float) -> str:
     return f"{float(Context(4, ROUND_CEILING).create_decimal(repr(number))):.4g}"
 
 
-def _conditions(manifest: Manifest) -> str:
+def conditions_line(manifest: Manifest) -> str:
     conditions = ["pass the owner's check"] * manifest.checked + ["have sound quoting"] * manifest.multiline
     return (
         f"between tables that both {' and '.join(conditions)}"

@@ -93,19 +93,19 @@ class LevelMatcher:
         sharing: dict[str, list[int]] = {}
         for code, level in enumerate(levels):
             sharing.setdefault(key_of(level), []).append(code)
-        self._by_key = {key: codes[0] for key, codes in sharing.items() if len(codes) == 1}
-        true, false = TRUE & self._by_key.keys(), FALSE & self._by_key.keys()
+        self.by_key = {key: codes[0] for key, codes in sharing.items() if len(codes) == 1}
+        true, false = TRUE & self.by_key.keys(), FALSE & self.by_key.keys()
         are_codes = len(levels) > 2 and all(len(key) == 1 for key in true | false)
         if len(true) == len(false) == 1 and not are_codes:
-            self._by_key |= dict.fromkeys(TRUE, self._by_key[min(true)])
-            self._by_key |= dict.fromkeys(FALSE, self._by_key[min(false)])
+            self.by_key |= dict.fromkeys(TRUE, self.by_key[min(true)])
+            self.by_key |= dict.fromkeys(FALSE, self.by_key[min(false)])
 
     def code(self, text: str, notation: Notation) -> int | None:
         """Return the position of the level that a cell means, if there is one."""
         if (code := self._exact.get(tidy(text))) is not None:
             return code
         key = spelling_key(text, notation)
-        return self._by_key.get(key if key in self._by_key else _as_typed(key))
+        return self.by_key.get(key if key in self.by_key else _as_typed(key))
 
 
 def _as_typed(key: str) -> str:
