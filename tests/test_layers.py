@@ -70,6 +70,7 @@ def test_only_the_access_path_checks_charges_and_builds_a_curator():
     assert callers(r"\bCurator\(") == {"access.py", "privacy/curator.py"}  # the latter, for a holdout
     assert callers(r"(?i)ledger\.charge\(") == {"access.py"}
     raw_readers = {"cli/check.py", "audit/loading.py", "bench/tables.py"}  # their output is not private
+    raw_readers |= {"analysis/planning/public.py"}  # its table is public
     assert callers(r"(?<!def )check_table\(") - raw_readers == {"access.py"}
     assert callers(r"unittest|\bmock\b") == set()
 

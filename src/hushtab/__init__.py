@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hushtab.errors import BudgetError, InputError
 
 if TYPE_CHECKING:
+    from hushtab.analysis.planning.api import plan
     from hushtab.estimator import PrivateClassifier, load
     from hushtab.regressors import PrivateRegressor, PrivateSurvival
     from hushtab.tables.schema import Schema
@@ -19,6 +20,7 @@ __all__ = [
     "PrivateSurvival",
     "Schema",
     "load",
+    "plan",
 ]
 
 _HOMES = {
@@ -26,6 +28,7 @@ _HOMES = {
     "PrivateRegressor": "regressors",
     "PrivateSurvival": "regressors",
     "load": "estimator",
+    "plan": "analysis.planning.api",
     "Schema": "tables.schema",
 }
 

@@ -23,7 +23,7 @@ from hushtab.tables.read.records import name_of
 from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.read.table import Table
 from hushtab.tables.remembering import TrainingTable, open_to_predict
-from hushtab.tables.schema import Label, Schema
+from hushtab.tables.schema import Label, Schema, as_schema
 
 _LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
 
@@ -59,7 +59,7 @@ def labelled_table(
     The rest is as in `with_outcome`, but a column in `weight` or `outcome` may be a position, or its values.
     """
     declared, exclude = (
-        _as_schema(schema),
+        as_schema(schema),
         [exclude] if isinstance(exclude, str | int) else exclude,
     )
     exclude = [] if exclude is None else list(exclude)
@@ -210,16 +210,6 @@ def _name_at(place: int, inputs: list[str], parameter: str) -> str:
     if not -len(inputs) <= place < len(inputs):
         raise InputError(f"{parameter}={place} is no column of X, which has {len(inputs)}.")
     return inputs[place]
-
-
-def _as_schema(schema: Any) -> Schema | None:
-    if schema is None or isinstance(schema, Schema):
-        return schema
-    if isinstance(schema, Mapping):
-        return Schema(**schema)
-    if isinstance(schema, str | os.PathLike):
-        return Schema.load(schema)
-    raise InputError(f"schema must be a Schema or the path of one, not a {type(schema).__name__}.")
 
 
 def _target_name(y: Any, inputs: list[str], stem: str = "target") -> str:

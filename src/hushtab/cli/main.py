@@ -15,6 +15,7 @@ from hushtab.cli.check import check
 from hushtab.cli.demo import demo
 from hushtab.cli.harden import harden
 from hushtab.cli.inspect import inspect
+from hushtab.cli.plan import plan
 from hushtab.cli.predict import predict
 from hushtab.cli.pretrain import pretrain
 from hushtab.cli.release import release
@@ -32,6 +33,7 @@ for command in (
     demo,
     schema,
     check,
+    plan,
     release,
     predict,
     inspect,

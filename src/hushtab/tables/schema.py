@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -490,6 +491,16 @@ class Untargeted(Schema):
 
     def _roles(self) -> list[tuple[str, str]]:
         return super()._roles()[1:]
+
+
+def as_schema(schema: Any) -> Schema | None:
+    if schema is None or isinstance(schema, Schema):
+        return schema
+    if isinstance(schema, Mapping):
+        return Schema(**schema)
+    if isinstance(schema, str | os.PathLike):
+        return Schema.load(schema)
+    raise InputError(f"schema must be a Schema or the path of one, not a {type(schema).__name__}.")
 
 
 def _as_number(bound: float | str | None) -> float | None:

@@ -1,0 +1,1 @@
+"""A study around the model: planning it, describing it, and judging what it released."""
