@@ -13,8 +13,7 @@ from hushtab.errors import InputError
 from hushtab.methods.steered.rounds import run_rounds
 from hushtab.methods.steered.state import State
 from hushtab.methods.steered.steerer import LAYERS, SCALE_BY_KIND, Steerer
-from hushtab.outcomes.classes import Classes
-from hushtab.outcomes.scalar import Link
+from hushtab.outcomes.scalar import Link, Scalar
 from hushtab.pretrain.loop import Recipe, warm_cosine
 from hushtab.pretrain.soap import Soap
 from hushtab.pretrain.steered_tasks import Task, draw_task
@@ -47,9 +46,9 @@ def task_loss(steerer: Steerer, task: Task, rng: np.random.Generator) -> torch.T
     run_rounds(curator, state)
     test = PlainRows(task.x[:tested], task.y[:tested])
     raw = test.derived(state.features.design).times(state.fitted_weights)
-    if isinstance(state.outcome, Classes):
-        return (_relative_log_loss(raw, task) + _LOSS_FLOOR).log()
-    return (_relative_deviance(raw[0], task.truth, state.outcome.link) + _LOSS_FLOOR).log()  # type: ignore[attr-defined]
+    if isinstance(state.outcome, Scalar):
+        return (_relative_deviance(raw[0], task.truth, state.outcome.link) + _LOSS_FLOOR).log()
+    return (_relative_log_loss(raw, task) + _LOSS_FLOOR).log()
 
 
 def _relative_log_loss(logits: torch.Tensor, task: Task) -> torch.Tensor:
