@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from hushtab.bench import run
+from hushtab.bench import metrics
 from hushtab.privacy.ledger import Ledger
 from hushtab.reports import bench as page
-from support.bench_tables import write_table
+from support.bench_tables import write_cohort, write_table
 from support.browser import open_page
 from support.cli import hushtab
 
@@ -68,7 +68,7 @@ def test_a_stopped_run_resumes_and_one_method_can_be_redone(tables, monkeypatch)
     arguments, scores, score = (
         (f"{GUESS},logistic", "--epsilons", 1, "--splits", 2, "--draws", 2),
         [],
-        run.score,
+        metrics.score,
     )
 
     def stop_at_the_fourth(*given):
@@ -77,7 +77,7 @@ def test_a_stopped_run_resumes_and_one_method_can_be_redone(tables, monkeypatch)
             raise KeyboardInterrupt
         return scores[-1]
 
-    monkeypatch.setattr(run, "score", stop_at_the_fourth)
+    monkeypatch.setattr(metrics, "score", stop_at_the_fourth)
     assert bench(tables, *arguments).code != 0
     early = stored(tables, GUESS)
     assert len(early) == 3
@@ -129,6 +129,31 @@ def test_parallel_fits_give_the_same_scores(tables):
 def test_bad_usage_gets_a_clear_error(tables, arguments, message):
     outcome = bench(tables, *arguments)
     assert (outcome.code, message in outcome.err) == (2, True), outcome.err
+
+
+@pytest.mark.parametrize(
+    ("kinds", "peer", "measure", "guessed", "least"),
+    [(["number", "count"], "ridge", "r2", 0, 0.35), (["survival"], "cox", "concordance", 0.5, 0.65)],
+)
+def test_other_outcomes_have_their_own_scores_and_peers(kinds, peer, measure, guessed, least, tables):
+    pytest.importorskip("sksurv")
+    for kind in kinds:
+        write_cohort(tables, kind)
+    assert "scored differently" in bench(tables, "steered").err
+    chosen = ["--only", ",".join(kinds), "--epsilons", 10, "--splits", 1]
+    assert "which dp-lr cannot take" in " ".join(bench(tables, "steered,dp-lr", *chosen).err.split())
+    assert hushtab("bench", tables, *chosen, "-o", tables.parent / "out").code == 0
+    assert {line["method"] for line in report(tables)["results"] if line[measure] > least} == {
+        "steered",
+        peer,
+    }
+    assert "AUC" not in (tables.parent / "out" / "report.html").read_text("utf-8")
+    assert "the training rows'" in bench(tables, "support.bench_tables:refusing", *chosen).out
+    assert report(tables)["results"][0]["tables"][kinds[0]][measure] == pytest.approx(guessed, abs=0.02)
+
+
+def test_weights_are_refused_and_not_ignored(tmp_path):
+    assert "row weights" in bench(write_cohort(tmp_path / "tables", "number", weighted=True), "steered").err
 
 
 def test_bad_folders_get_a_clear_error(tables):

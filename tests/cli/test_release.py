@@ -144,6 +144,21 @@ def test_an_interrupted_release_leaves_no_file(signal, files):
     assert set(model.parent.iterdir()) == {table, schema}
 
 
+@pytest.mark.parametrize(
+    ("kind", "said", "column"),
+    [
+        ("number", "R² ", "high"),
+        ("count", "safest third", "rate"),
+        ("survival", "concordance 0.", "risk_at_1825"),
+    ],
+)
+def test_each_other_outcome_has_a_demo(kind, said, column, tmp_path):
+    outcome = hushtab("demo", "--outcome", kind, "-o", tmp_path)
+    assert (outcome.code, said in outcome.out) == (0, True)
+    assert inspected(tmp_path / "model.hush")["outcome"] == kind
+    assert (tmp_path / "predictions.csv").read_text("utf-8").splitlines()[0].endswith(column)
+
+
 def test_the_demo_makes_and_scores_a_model(tmp_path):
     outcome = hushtab("demo", "-o", tmp_path)
     assert outcome.code == 0

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hushtab import InputError, Schema
+from support.outcomes import cohort, schema_of
 
 COLUMNS = {"age": {"min": 0, "max": 200}, "dose": {"min": 0, "max": 50}, "ward": {"values": list("abc")}}
 
@@ -25,6 +26,19 @@ def write_table(folder, name, *, classes=2, rows=600, seed=0):
     frame.to_csv(folder / f"{name}.csv.gz", index=False, compression={"method": "gzip", "mtime": 0})
     Schema(target="grade", classes=labels, columns=COLUMNS).save(folder / f"{name}.schema.json")
     return folder
+
+
+def write_cohort(folder, kind, rows=1500, weighted=False):
+    """A table named for its kind of outcome."""
+    folder.mkdir(exist_ok=True)
+    schema = schema_of(kind, weighted=weighted)
+    cohort(rows)[[*schema.columns, *schema.roles]].to_csv(folder / f"{kind}.csv", index=False)
+    schema.save(folder / f"{kind}.schema.json")
+    return folder
+
+
+def refusing(x, y, layout, guarantee):
+    raise InputError("It takes nothing.")
 
 
 def random_guess(x, y, layout, guarantee):

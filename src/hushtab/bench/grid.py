@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from hushtab.bench.contenders import find_contender
 from hushtab.bench.interface import Contender, Privacy
+from hushtab.bench.scoring import scoring_of
 from hushtab.bench.store import Cell
 from hushtab.bench.tables import BenchTable
 from hushtab.errors import InputError
@@ -52,9 +51,15 @@ class BenchPlan:
         return Cell(method, table.digest, split, spelt if self.is_private(method) else "")
 
     def check(self, table: BenchTable) -> None:
-        for split in range(self.splits):
-            if len(np.unique(table.split(split)[1].y)) < 2:
+        for name, contender in self.contenders.items():
+            if table.schema.kind not in contender.outcomes:
                 raise InputError(
-                    f"Table {table.name!r}: the test rows of split {split} hold fewer than two classes, "
-                    "so there is no AUC. Leave the table out with --only."
+                    f"The outcome of {table.name!r} has the type {table.schema.kind}, which {name} "
+                    "cannot take. hushtab bench --help lists the methods for each."
+                )
+        for split in range(self.splits):
+            if fault := scoring_of(table).fault(table.split(split)[1]):
+                raise InputError(
+                    f"Table {table.name!r}: the test rows of split {split} {fault}. "
+                    "Leave the table out with --only."
                 )

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Array, Floats
 from hushtab.bench.tables import Sample
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.tables.layout import Layout
 
-Predict = Callable[[Floats], Floats]  # encoded rows [rows, columns] to probabilities [rows, classes]
-FitArrays = Callable[[Floats, Integers, Layout, Guarantee], Predict]
+# Encoded rows, [rows, columns], to probabilities, [rows, classes], or to means or rates, [rows]. A survival
+# model is also given a time, and gives the risks of the event by then, [rows].
+Predict = Callable[..., Floats]
+FitArrays = Callable[[Floats, Array, Layout, Guarantee], Predict]
 FitSample = Callable[[Sample, Guarantee], Callable[[Sample], Floats]]
 
 
@@ -27,11 +29,12 @@ class Contender:
     privacy: Privacy
     fit: FitSample
     needs: tuple[str, ...] = ()  # modules that the `bench` extra brings
+    outcomes: tuple[str, ...] = ("class",)  # see `Schema.kind`
 
 
 def on_arrays(fit: FitArrays) -> FitSample:
     def fit_sample(train: Sample, guarantee: Guarantee) -> Callable[[Sample], Floats]:
         predict = fit(train.x, train.y, train.layout, guarantee)
-        return lambda test: predict(test.x)
+        return lambda test: predict(test.x, *test.times)
 
     return fit_sample

@@ -1,9 +1,9 @@
-"""How good predicted probabilities are."""
+"""How good predictions are."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import CensoredData, ecdf, rankdata
 
 from hushtab.arrays import Floats, Integers
 
@@ -25,6 +25,22 @@ def score(y: Integers, probabilities: Floats) -> Metrics:
         log_loss=float(-np.log(floored[np.arange(len(y)), y] / floored.sum(axis=1)).mean()),
         balanced_accuracy=float(np.mean([np.mean(likeliest[y == label] == label) for label in classes])),
     )
+
+
+def exposures(y: Floats) -> Floats:
+    """Of counts. A number's is 1."""
+    return y[:, 1] if y.shape[1] > 1 else np.ones(len(y))
+
+
+def observed_risk(y: Floats, time: float) -> float:
+    """Of the event by this time, by Kaplan and Meier's estimate."""
+    return float(ecdf(CensoredData.right_censored(y[:, 0], y[:, 1] == 0)).cdf.evaluate(time))
+
+
+def excess_risks(y: Floats, risks: Floats, time: float) -> Floats:
+    """Observed less predicted risk by this time, in each third of the rows by predicted risk."""
+    thirds = np.array_split(np.argsort(risks, kind="stable"), 3)
+    return np.array([observed_risk(y[rows], time) - risks[rows].mean() for rows in thirds])
 
 
 def _auc(is_positive: np.typing.NDArray[np.bool_], scores: Floats) -> float:

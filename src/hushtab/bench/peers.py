@@ -1,6 +1,7 @@
-"""DP-EBM, and the ordinary models that show what privacy costs."""
+"""The peers for classes: DP-EBM, and the ordinary models that show what privacy costs."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from hushtab.tables.layout import Layout, Levels
 _EBM_HISTOGRAM_BINS = 64  # twice its default max_bins
 
 
-def fit_ebm(x: Floats, y: Integers, layout: Layout, guarantee: Guarantee, *, free: bool) -> Predict:
-    """With its defaults. It takes two classes, so more are fitted one against the rest, sharing mu squared.
+def ebm_inputs(
+    x: Floats, layout: Layout, guarantee: Guarantee, models: int, free: bool
+) -> tuple[dict[str, Any], Callable[[Floats], Floats]]:
+    """The settings of each of several DP-EBMs that share mu squared, and what fills their rows' gaps.
 
     It refuses missing values, so they get a level, or the lowest bin of the histogram, to themselves.
     """
-    from interpret.privacy import DPExplainableBoostingClassifier
-
     bounds, stand_ins = {}, np.full(len(layout.columns), -1.0)
     for index, column in enumerate(layout.columns):
         if not isinstance(column, Levels):
@@ -29,18 +30,22 @@ def fit_ebm(x: Floats, y: Integers, layout: Layout, guarantee: Guarantee, *, fre
             low, high = (known.min(), known.max()) if is_tight else (column.low, column.high)
             stand_ins[index] = low - (high - low) / (_EBM_HISTOGRAM_BINS - 1.5)
             bounds[index] = (stand_ins[index], high)
-
-    def filled(rows: Floats) -> Floats:
-        return np.where(np.isnan(rows), stand_ins, rows)
-
-    labels = [1] if layout.classes == 2 else range(layout.classes)
     settings = {
         "feature_types": ["continuous" if index in bounds else "nominal" for index in range(x.shape[1])],
         "privacy_bounds": bounds,
-        "epsilon": epsilon_for(guarantee.mu / guarantee.steps / math.sqrt(len(labels)), guarantee.delta),
+        "epsilon": epsilon_for(guarantee.mu / guarantee.steps / math.sqrt(models), guarantee.delta),
         "delta": guarantee.delta,
         "n_jobs": 1,
     }
+    return settings, lambda rows: np.where(np.isnan(rows), stand_ins, rows)
+
+
+def fit_ebm(x: Floats, y: Integers, layout: Layout, guarantee: Guarantee, *, free: bool) -> Predict:
+    """With its defaults. It takes two classes, so more are fitted one against the rest."""
+    from interpret.privacy import DPExplainableBoostingClassifier
+
+    labels = [1] if layout.classes == 2 else range(layout.classes)
+    settings, filled = ebm_inputs(x, layout, guarantee, len(labels), free)
     fitted = [
         _predictor(DPExplainableBoostingClassifier(**settings), filled(x), (y == label).astype(np.int64), 2)
         for label in labels

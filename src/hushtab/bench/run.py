@@ -10,7 +10,7 @@ import numpy as np
 
 from hushtab.bench.contenders import find_contender
 from hushtab.bench.grid import BenchPlan
-from hushtab.bench.metrics import score
+from hushtab.bench.scoring import scoring_of
 from hushtab.bench.store import Cell, Result, Store
 from hushtab.bench.tables import BenchTable
 from hushtab.errors import InputError
@@ -68,10 +68,11 @@ def _fit_and_score(fit: _PendingFit) -> Result | str:
     except InputError as refusal:
         return str(refusal)
     seconds = time.process_time() - start
-    probabilities, shape = np.asarray(predict(test), np.float64), (len(test.rows), test.layout.classes)
-    if probabilities.shape != shape or not np.isfinite(probabilities).all():
+    scoring, predictions = scoring_of(fit.table), np.asarray(predict(test), np.float64)
+    shape = scoring.guess(train, test).shape
+    if predictions.shape != shape or not np.isfinite(predictions).all():
         raise InputError(
-            f"On {fit.table.name!r}, {fit.cell.method} did not give finite probabilities of shape {shape}. "
-            "Mend the method, or leave it out."
+            f"On {fit.table.name!r}, {fit.cell.method} did not give finite {scoring.predicts} of shape "
+            f"{shape}. Mend the method, or leave it out."
         )
-    return Result(*score(test.y, probabilities), seconds)
+    return (*scoring.score(test, predictions), seconds)

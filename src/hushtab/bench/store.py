@@ -6,14 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from hushtab.bench.scoring import Scoring
 from hushtab.errors import InputError
 
-_CREATE = """
-CREATE TABLE IF NOT EXISTS fits (
-    method TEXT, digest TEXT, split INTEGER, budget TEXT, draw INTEGER,
-    auc REAL, log_loss REAL, balanced_accuracy REAL, seconds REAL,
-    PRIMARY KEY (method, digest, split, budget, draw)
-)"""
+Result = tuple[float, ...]  # the measures of a `Scoring`, and then the CPU seconds
 
 
 class Cell(NamedTuple):
@@ -25,36 +21,39 @@ class Cell(NamedTuple):
     budget: str  # empty for a method that is not private
 
 
-class Result(NamedTuple):
-    auc: float
-    log_loss: float
-    balanced_accuracy: float
-    seconds: float
-
-
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    """Each kind of outcome has a table of its own."""
+
+    def __init__(self, connection: sqlite3.Connection, scoring: Scoring) -> None:
+        self._connection, self._table = connection, scoring.stored_in
+        measures = ", ".join(f"{name} REAL" for name in (*scoring.measures, "seconds"))
+        connection.execute(
+            f"CREATE TABLE IF NOT EXISTS {self._table} (method TEXT, digest TEXT, split INTEGER, "
+            f"budget TEXT, draw INTEGER, {measures}, PRIMARY KEY (method, digest, split, budget, draw))"
+        )
 
     def draws(self, cell: Cell) -> dict[int, Result]:
-        query = "SELECT * FROM fits WHERE (method, digest, split, budget) = (?, ?, ?, ?) ORDER BY draw"
-        return {row[4]: Result(*row[5:]) for row in self._connection.execute(query, cell)}
+        query = (
+            f"SELECT * FROM {self._table} WHERE (method, digest, split, budget) = (?, ?, ?, ?) ORDER BY draw"
+        )
+        return {row[4]: row[5:] for row in self._connection.execute(query, cell)}
 
     def add(self, cell: Cell, draw: int, result: Result) -> None:
-        query = "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self._connection.execute(query, (*cell, draw, *result))
+        row = (*cell, draw, *result)
+        self._connection.execute(
+            f"INSERT OR REPLACE INTO {self._table} VALUES ({', '.join('?' * len(row))})", row
+        )
 
     def forget(self, method: str) -> None:
-        self._connection.execute("DELETE FROM fits WHERE method = ?", (method,))
+        self._connection.execute(f"DELETE FROM {self._table} WHERE method = ?", (method,))
 
 
 @contextmanager
-def open_store(path: Path) -> Iterator[Store]:
+def open_store(path: Path, scoring: Scoring) -> Iterator[Store]:
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection:
             connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute(_CREATE)
-            yield Store(connection)
+            yield Store(connection, scoring)
     except sqlite3.Error as error:
         raise InputError(
             f"Cannot keep results in {path}: {error}. Remove it, or choose another folder."

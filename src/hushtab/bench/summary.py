@@ -10,7 +10,7 @@ from hushtab.audit.metrics import Json
 from hushtab.bench import elo
 from hushtab.bench.contenders import ELO_ANCHOR
 from hushtab.bench.grid import BenchPlan
-from hushtab.bench.metrics import score
+from hushtab.bench.scoring import scoring_of
 from hushtab.bench.store import Cell, Result, Store
 from hushtab.bench.tables import BenchTable
 
@@ -20,8 +20,10 @@ NOTICE = "These scores come from the raw test rows, without noise. They are not 
 
 
 def summarise(plan: BenchPlan, tables: list[BenchTable], store: Store, refusals: dict[Cell, str]) -> Json:
-    """Uses every stored draw, even beyond the plan's number. A refused fit scores as a uniform guess."""
+    """Uses every stored draw, even beyond the plan's number. A refused fit scores as a guess."""
     methods, budgets, splits = list(plan.contenders), list(plan.guarantees), range(plan.splits)
+    scoring = scoring_of(*tables)
+    measures = [*scoring.measures, "seconds"]
     draws: _Draws = {
         key: list(store.draws(plan.cell(*key)).values()) or [_guess(key[1], key[2])]
         for key in itertools.product(methods, tables, splits, budgets)
@@ -38,10 +40,12 @@ def summarise(plan: BenchPlan, tables: list[BenchTable], store: Store, refusals:
             {
                 "method": method,
                 plan.measure: budget,
-                **_named(means.mean(axis=0)),
+                **_named(measures, means.mean(axis=0)),
                 "elo": ratings[budget][method],
                 "draws": min(len(draws[method, t, s, budget]) for t in tables for s in splits),
-                "tables": {table.name: _named(row) for table, row in zip(tables, means, strict=True)},
+                "tables": {
+                    table.name: _named(measures, row) for table, row in zip(tables, means, strict=True)
+                },
             }
         )
     pooled = ratings[budgets[0]] if len(budgets) == 1 else _ratings(plan, tables, draws, budgets, anchor)
@@ -49,6 +53,13 @@ def summarise(plan: BenchPlan, tables: list[BenchTable], store: Store, refusals:
     return {
         "hushtab": __version__,
         "notice": NOTICE,
+        "scoring": {
+            "outcome": scoring.name,
+            "measures": scoring.measures,
+            "better": scoring.better,
+            "compared_on": scoring.compared_on,
+            "if_refused": scoring.guessing,
+        },
         "protocol": {
             "measure": plan.measure,
             "budgets": budgets,
@@ -59,7 +70,12 @@ def summarise(plan: BenchPlan, tables: list[BenchTable], store: Store, refusals:
             "bootstraps": elo.BOOTSTRAPS,
         },
         "tables": {
-            table.name: {"rows": len(table.y), "columns": table.x.shape[1], "classes": _classes(table)}
+            table.name: {
+                "rows": len(table.y),
+                "columns": table.x.shape[1],
+                "classes": len(table.schema.classes or ()),
+                "outcome": table.schema.kind,
+            }
             for table in tables
         },
         "methods": {
@@ -79,10 +95,10 @@ def _ratings(
     plan: BenchPlan, tables: list[BenchTable], draws: _Draws, budgets: list[float], anchor: str
 ) -> dict[str, Json]:
     """`first` is the share of bootstraps in which a private method leads the private ones."""
-    methods = list(plan.contenders)
+    methods, error = list(plan.contenders), scoring_of(*tables).error
     tasks = itertools.product(tables, range(plan.splits), budgets)
     wins = [
-        elo.wins([[_error(fit, task[0]) for fit in draws[name, *task]] for name in methods]) for task in tasks
+        elo.wins([[error(fit, task[0]) for fit in draws[name, *task]] for name in methods]) for task in tasks
     ]
     ratings = elo.rate(np.array(wins), methods.index(anchor))
     low, high = np.quantile(ratings.resampled, [0.025, 0.975], axis=0)
@@ -100,18 +116,10 @@ def _ratings(
     }
 
 
-def _error(result: Result, table: BenchTable) -> float:
-    return 1 - result.auc if _classes(table) == 2 else result.log_loss
-
-
 def _guess(table: BenchTable, split: int) -> Result:
-    y = table.split(split)[1].y
-    return Result(*score(y, np.full((len(y), _classes(table)), 1 / _classes(table))), seconds=0.0)
+    scoring, (train, test) = scoring_of(table), table.split(split)
+    return (*scoring.score(test, scoring.guess(train, test)), 0.0)
 
 
-def _classes(table: BenchTable) -> int:
-    return len(table.schema.classes or ())
-
-
-def _named(measures: Any) -> dict[str, float]:
-    return dict(zip(Result._fields, map(float, measures), strict=True))
+def _named(measures: list[str], values: Any) -> dict[str, float]:
+    return dict(zip(measures, map(float, values), strict=True))

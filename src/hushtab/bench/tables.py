@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hushtab.arrays import Floats, Integers
+from hushtab.arrays import Array, Floats, Integers
 from hushtab.errors import InputError
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.encode import encode_features, layout_of
@@ -30,7 +30,12 @@ class BenchTable:
     schema: Schema
     cells: Cells
     x: Floats
-    y: Integers
+    y: Array  # see layout.py
+
+    @property
+    def median_time(self) -> float:
+        """Of follow-up, if the outcome is a survival time."""
+        return float(np.median(self.y[:, 0]))
 
     def split(self, number: int) -> tuple["Sample", "Sample"]:
         """The training rows, and the fifth that is tested on."""
@@ -48,8 +53,13 @@ class Sample:
         return self.table.x[self.rows]
 
     @property
-    def y(self) -> Integers:
+    def y(self) -> Array:
         return self.table.y[self.rows]
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        """What a model is given besides the rows: for survival, the time that risks are scored at."""
+        return (self.table.median_time,) if self.table.schema.kind == "survival" else ()
 
     @property
     def cells(self) -> Cells:
@@ -83,6 +93,8 @@ def _read(folder: Path, name: str) -> BenchTable:
             f"The schema of {name!r} is partial, and the baselines need every class, bound and level. "
             "Complete it; for a public table, hushtab schema --public does that."
         )
+    if schema.weight:
+        raise InputError(f"The schema of {name!r} has row weights, which the peers cannot take. Remove them.")
     names = [*schema.columns, *schema.roles]
     try:
         table = open_table(path, expect=names)

@@ -1,5 +1,6 @@
 """`hushtab bench`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,10 +10,12 @@ from hushtab.cli.auditing import flag, listed
 from hushtab.errors import InputError
 
 _METHODS = (
-    "With commas between: steered, steered-no-schema, privtab, tabpate; dp-lr, dp-mlp, dp-ebm, opacus-lr, "
-    "opacus-mlp, opacus-short, each also with -free; logistic, forest, lightgbm; or your module:function."
+    "With commas between. For any outcome: steered, steered-no-schema, dp-ebm, or your module:function. "
+    "Classes: privtab, tabpate, dp-lr, dp-mlp, opacus-lr, opacus-mlp, opacus-short, logistic, forest, "
+    "lightgbm. Numbers and counts: adassp, ridge, poisson, forest. Survival: cox, survival-forest. "
+    "Each private peer also comes with -free. By default ridge or cox stands in for logistic."
 )
-_EPSILONS = "0.3,1,3,10"
+_USUAL_METHODS, _EPSILONS = "steered,logistic", "0.3,1,3,10"
 
 
 def bench(
@@ -20,7 +23,7 @@ def bench(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for results. A run resumes from it.")
     ],
-    methods: Annotated[str, typer.Option(help=_METHODS)] = "steered,logistic",
+    methods: Annotated[str, typer.Option(help=_METHODS)] = _USUAL_METHODS,
     only: Annotated[str | None, typer.Option(help="Use these tables alone, with commas between.")] = None,
     tabarena: Annotated[
         bool, typer.Option("--tabarena", help="First fetch the PrivTab paper's 33 tables into TABLES.")
@@ -42,6 +45,7 @@ def bench(
     """Score private methods and their peers on a folder of tables."""
     from hushtab.bench.grid import BenchPlan
     from hushtab.bench.run import run_bench
+    from hushtab.bench.scoring import scoring_of
     from hushtab.bench.store import open_store
     from hushtab.bench.summary import summarise
     from hushtab.bench.tabarena import fetch_tabarena
@@ -66,18 +70,21 @@ def bench(
         splits=splits,
         draws=draws,
     )
-    stale = [] if redo is None else listed(redo, str, "--redo")
-    if strangers := [name for name in stale if name not in plan.methods]:
-        raise InputError(f"--redo names {strangers[0]!r}, which is not among --methods. Add it there.")
     chosen = None if only is None else listed(only, str, "--only")
     if tabarena:
         fetch_tabarena(tables, chosen)
     found = read_tables(tables, chosen)
+    scoring = scoring_of(*found)
+    if methods == _USUAL_METHODS:
+        plan = replace(plan, methods=["steered", scoring.linear_peer])
+    stale = [] if redo is None else listed(redo, str, "--redo")
+    if strangers := [name for name in stale if name not in plan.methods]:
+        raise InputError(f"--redo names {strangers[0]!r}, which is not among --methods. Add it there.")
     for table in found:
         plan.check(table)
     with joblib_on(scheduler):
         output.mkdir(parents=True, exist_ok=True)
-        with open_store(output / "fits.sqlite") as store:
+        with open_store(output / "fits.sqlite", scoring) as store:
             for name in stale:
                 store.forget(name)
             report = summarise(plan, found, store, run_bench(plan, found, store, jobs))
@@ -90,14 +97,15 @@ def _print_results(report: dict[str, Any]) -> None:
     from hushtab.reports.bench import ranking
 
     width = max(20, *map(len, report["methods"]))
+    titles = {key: f"  {title:>7}" for key, title in report["scoring"]["measures"].items()}
     for budget in report["protocol"]["budgets"]:
         title = f"{report['protocol']['measure'].capitalize()} {budget:g}"
-        print(f"{title:<{width + 2}}     AUC  log loss  balanced  seconds  Elo (95% interval)")
+        print(f"{title:<{width + 2}}{''.join(titles.values())}  seconds  Elo (95% interval)")
         for line in ranking(report, budget):
-            scores = "{auc:8.4f}{log_loss:10.4f}{balanced_accuracy:10.4f}{seconds:9.2f}".format(**line)
+            scores = "".join(f"{line[key]:{len(heading)}.4f}" for key, heading in titles.items())
             elo = "{rating:.0f} ({low:.0f} to {high:.0f})".format(**line["elo"])
             privacy = report["methods"][line["method"]]["privacy"]
-            print(f"  {line['method']:<{width}}{scores}  {elo:<22}{privacy}")
+            print(f"  {line['method']:<{width}}{scores}{line['seconds']:9.2f}  {elo:<22}{privacy}")
     for name, method in report["methods"].items():
         for table, reason in method["refused"].items():
-            print(f"{name} refused {table}, and scores there as a uniform guess. {reason}")
+            print(f"{name} refused {table}, and scores there as {report['scoring']['if_refused']}. {reason}")

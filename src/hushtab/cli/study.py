@@ -116,6 +116,9 @@ def _paper(
             f"{folder} holds none of the paper's tables: {', '.join(TABLES)}. Give a folder in which each is "
             f"NAME.csv, with NAME{SCHEMA_ENDING} beside it."
         )
+    found = read_tables(folder, names)
+    for table in found:
+        table.schema.require_classes("An audit")
     tables = {
         table.name: Dataset(
             table.x,
@@ -124,7 +127,7 @@ def _paper(
             tuple(map(str, table.schema.classes or ())),
             np.arange(len(table.y)),
         )
-        for table in read_tables(folder, names)
+        for table in found
     }
     with protocol.running(output, references=1) as plan:
         report = rerun(tables, models, weights, plan)

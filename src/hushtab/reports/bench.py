@@ -12,8 +12,8 @@ from hushtab.reports.page import GREY, PALETTE, chart, render_page, write_page_a
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MEASURES = {"auc": "AUC", "log_loss": "log loss"}
 _REFERENCE_LINES = (":", "-.", (0, (8, 3)))
+_LOWEST_SHOWN = -0.1  # R² has no floor, and one wild peer would flatten every other line
 
 
 def write_bench(report: Json, folder: Path) -> None:
@@ -36,9 +36,10 @@ def ranking(report: Json, budget: float) -> list[Json]:
 
 def _curves(report: Json) -> Markup:
     measure, budgets = report["protocol"]["measure"], report["protocol"]["budgets"]
+    charted = dict([*report["scoring"]["measures"].items()][:2])
 
     def draw(figure: "Figure") -> None:
-        for axes, (key, title) in zip(figure.subplots(1, 2), _MEASURES.items(), strict=True):
+        for axes, (key, title) in zip(figure.subplots(1, 2), charted.items(), strict=True):
             for name, style in _styles(report).items():
                 values = [line[key] for line in report["results"] if line["method"] == name]
                 if "marker" in style:
@@ -48,9 +49,11 @@ def _curves(report: Json) -> Markup:
             axes.set(xscale="log", xlabel=measure.capitalize(), title=f"Mean {title}")
             axes.set_xticks(budgets, [f"{budget:g}" for budget in budgets])
             axes.minorticks_off()
+            if axes.get_ylim()[0] < _LOWEST_SHOWN < (best := max(line[key] for line in report["results"])):
+                axes.set_ylim(_LOWEST_SHOWN, best - _LOWEST_SHOWN / 2)
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
 
-    return chart(draw, "Mean AUC and log loss of each method at each budget", (9.0, 3.8))
+    return chart(draw, f"Mean {' and '.join(charted.values())} of each method at each budget", (9.0, 3.8))
 
 
 def _ratings(report: Json, rankings: dict[float, list[Json]]) -> Markup:
