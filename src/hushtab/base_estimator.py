@@ -14,6 +14,7 @@ from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.files import Location, whole_file
 from hushtab.inputs import Labelled, has_names, labelled_table, table_to_predict
+from hushtab.release.about import read_about
 from hushtab.release.build import make_release, refuse_as_public
 from hushtab.release.file import release_bytes
 from hushtab.release.manifest import Release
@@ -94,11 +95,19 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
         named = [tuple(names[column] for column in part) for part in model.parts]
         return Explanation(named, model.intercept, model.explain(x))
 
-    def save(self, path: Location) -> None:
-        """Writes the release. An existing file is never overwritten."""
+    def save(self, path: Location, *, about: Mapping[str, Any] | Location | None = None) -> None:
+        """Writes the release. An existing file is never overwritten.
+
+        Parameters
+        ----------
+        path : path
+        about : dict, or the path of a JSON file
+            For the card: any of dataset, controller, purpose, recipient and date. They are published.
+        """
         check_is_fitted(self)
+        release = self._release.with_about(read_about(about or {}))
         with whole_file(path, overwrite=False) as draft:
-            draft.write_bytes(release_bytes(self._release))
+            draft.write_bytes(release_bytes(release))
 
     def __getstate__(self) -> dict[str, Any]:
         """A fitted estimator may be shared, so its pickles and copies hold the release and plain values."""

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -64,6 +65,7 @@ def test_release_predict_inspect_and_export():
         > 0.7
     )
     assert json.loads(hushtab("inspect", "a.hush", "--json").out)["spending"]["votes"] > 0.7
+    assert re.search(r"(?s)teachers +30\n.*threshold.*noise on each", hushtab("inspect", "a.hush").out)
     assert hushtab("inspect", "a.hush", "--html", "card.html").code == 0
     model = load("a.hush")
     chances = model.predict_proba("public.csv")
@@ -85,6 +87,7 @@ def test_promptpate_labels_the_public_rows():
     public, _ = read_encoded(open_table("public.csv"), Schema.load("schema.json"))
     context = read_release("b.hush").model.x
     assert len(context) > 10
+    assert read_release("b.hush").model.holds_public_rows
     assert np.isin(context[:, 0], public[:, 0]).all()
 
 

@@ -14,14 +14,16 @@ from hushtab.models.terms import Grids, ResidualHistogram
 from hushtab.outcomes.classes import Classes
 from hushtab.outcomes.scores import Estimate
 from hushtab.privacy.guarantee import Guarantee
+from hushtab.release.about import LONGEST_NAME, LONGEST_PURPOSE, About
 from hushtab.release.build import make_release
 from hushtab.release.file import read_release, release_bytes
-from hushtab.release.manifest import Release
+from hushtab.release.manifest import LedgerTotal, Release
 from hushtab.release.summary import as_json, as_text
 from hushtab.reports.card import render_card
-from hushtab.reports.card_effects import learned_effects, undrawn_columns
+from hushtab.reports.card_charts import pair_chart
+from hushtab.reports.card_effects import Axis, learned_effects, undrawn_columns
 from hushtab.tables.read.source import open_table
-from hushtab.tables.schema import Schema
+from hushtab.tables.schema import Column, Schema
 from support.browser import open_page
 
 SCRIPT, IMAGE = "<script>alert(1)</script>", "<img src=x onerror=alert(2)> $x^$"
@@ -55,6 +57,7 @@ class Opaque:
     """A model that offers nothing but predictions."""
 
     probabilities: object
+    holds_public_rows: bool = False
     outcome, binning, additive = Classes(2), None, None
 
 
@@ -62,8 +65,8 @@ def unrunnable(x):
     raise InputError("Give its checkpoint with --weights.")
 
 
-def text_with(release, **changes):
-    page = render_card(Release(release.manifest.model_copy(update=changes), Opaque(unrunnable)))
+def text_with(release, public_rows=False, **changes):
+    page = render_card(Release(release.manifest.model_copy(update=changes), Opaque(unrunnable, public_rows)))
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
 
 
@@ -113,8 +116,8 @@ def test_the_card_follows_the_manifest(release):
 
 
 def test_the_card_warns_of_public_queries_that_are_copied_into_the_release(release):
-    assert "second table" not in text_with(release, settings={"recipe": {"queries": "joint"}})
-    assert text_with(release, settings={"recipe": {"queries": "public"}}).count("second table") == 3
+    assert "second table" not in text_with(release)
+    assert text_with(release, public_rows=True).count("second table") == 3
 
 
 def test_a_figure_whose_interval_says_nothing_is_not_shown(release):
@@ -169,3 +172,46 @@ def test_any_other_model_is_probed_through_its_predictions(release):
     columns, pairs = learned_effects(replace(release, model=Opaque(probabilities)))
     assert [effect.swing for effect in columns] == pytest.approx([2, 0, 0, 0])
     assert (columns[0].axes[0].name, pairs) == ("gain", [])
+
+
+def test_ticks_are_round_and_whole_between_whole_bounds():
+    def labels(values, **column):
+        axis = Axis("x", Column(**column), np.array(values, np.float64))
+        return [axis.label(value) for value in axis.round_values(5)]
+
+    assert labels([0.00274, 0.41, 3.9], min=0, max=60) == ["0", "1", "2", "3"]
+    assert labels([0.013, 0.094], min=0, max=1) == ["0.02", "0.04", "0.06", "0.08"]
+    assert labels([1984.7, 2003.1], min=1900, max=2100) == ["1985", "1990", "1995", "2000"]
+    dates = np.array(["2019-03-17", "2022-08-02"], "datetime64[s]").astype(float)
+    assert labels(dates, min="2000-01-01", max="2030-01-01") == ["2020-01-01", "2021-01-01", "2022-01-01"]
+    assert labels([7.5, 7.5], min=0, max=60) == ["7.5"]
+
+
+def test_a_slight_pair_is_pale(release):
+    def darkest(scale):
+        pair = learned_effects(release)[1][0]
+        pair = replace(pair, logits=pair.logits / np.abs(pair.logits).max() * scale)
+        cells = re.findall(r"fill: #(\w{6})", pair_chart(pair, 0, 2.0))[: pair.logits.size]
+        return min(min(bytes.fromhex(colour)) for colour in cells)
+
+    assert darkest(0.05) > 220
+    assert darkest(2.0) < 50
+
+
+def test_the_decision_and_signatures_fit_the_first_printed_page_at_their_longest(release, tmp_path):
+    about = About(**dict.fromkeys(About.model_fields, ("Words of " * 50)[:LONGEST_NAME]))
+    about = about.updated(About(purpose=("Words of " * 50)[: LONGEST_PURPOSE - len(SCRIPT)] + SCRIPT))
+    amount = {"epsilon": 30, "delta": 2e-5, "mu": 4, "extra_delta": 1e-5}
+    ledger = LedgerTotal(charges=12, spent=amount, cap=amount, partitioned=True)
+    cautions = ["By its noisy count the table is too small for this budget, so the model is unreliable."] * 3
+    manifest = release.manifest.model_copy(update={"about": about, "ledger": ledger, "cautions": cautions})
+    (file := tmp_path / "risk.hush").write_bytes(b"")
+    card = tmp_path / "card.html"
+    card.write_text(render_card(Release(manifest, Opaque(unrunnable, True)), file), encoding="utf-8")
+    width, height = ((millimetres - 24) / 25.4 * 96 for millimetres in (210, 279))  # A4's, and Letter's
+    with open_page(card, width=int(width)) as page:
+        page.emulate_media(media="print")
+        box, text = page.locator("#decision").bounding_box(), page.inner_text("#decision")
+    assert box["y"] + box["height"] < height
+    for phrase in (SCRIPT, "epsilon 30 spent by 12 charges", "Refused", "Decided by", "SHA-256"):
+        assert phrase in text

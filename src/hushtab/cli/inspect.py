@@ -16,6 +16,10 @@ def inspect(
     model: Annotated[Path, typer.Argument(help="A release file.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write the privacy card, one offline page.")] = None,
+    about: Annotated[
+        Path | None,
+        typer.Option(help="For the card: a JSON file whose entries replace those given at release."),
+    ] = None,
     weights: Annotated[
         str | None,
         typer.Option(help="For the card: the third party's weights that the release is pinned to."),
@@ -23,18 +27,21 @@ def inspect(
 ) -> None:
     """Show what a release predicts, and what it guarantees."""
     from hushtab.release import summary
+    from hushtab.release.about import read_about
     from hushtab.release.file import read_manifest, read_release
 
     if html is None:
+        if about is not None:
+            raise InputError("--about is for the card. Add --html FILE, or leave it out.")
         manifest = read_manifest(model)
         print(json.dumps(summary.as_json(manifest), indent=2) if as_json else summary.as_text(manifest))
         return
     if as_json:
         raise InputError("Give --json or --html, not both.")
-    refuse_to_replace(html, model, weights, suffix=".html", mark="<!doctype html>")
+    refuse_to_replace(html, model, weights, about, suffix=".html", mark="<!doctype html>")
     from hushtab.reports.card import render_card
 
-    page = render_card(read_release(model, weights), model)
+    page = render_card(read_release(model, weights).with_about(read_about(about or {})), model)
     with reading.output_stream(str(html), overwrite=True) as stream:
         stream.write(page.encode())
     notice(f"Wrote {html}.")

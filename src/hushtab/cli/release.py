@@ -46,6 +46,10 @@ def release(
     exclude: reading.Exclude = None,
     method: Annotated[Literal["steered", "privtab", "tabpate"], typer.Option(help="The method.")] = "steered",
     holdout: Annotated[float | None, typer.Option(help="The share set aside for a private score.")] = None,
+    about: Annotated[
+        Path | None,
+        typer.Option(help="For the card: a JSON file of dataset, controller, purpose, recipient and date."),
+    ] = None,
     scheduler: Annotated[
         str | None, typer.Option(help="A Dask scheduler's address, to sum on its workers. They see raw rows.")
     ] = None,
@@ -57,13 +61,15 @@ def release(
 ) -> None:
     """Turn a sensitive table into a differentially private model, in one file."""
     from hushtab.access import PrivacyTerms
+    from hushtab.release.about import read_about
     from hushtab.release.build import make_release, refuse_as_public
     from hushtab.release.file import release_bytes
-    from hushtab.release.summary import column_lines, guarantee_line
+    from hushtab.release.summary import column_lines, guarantee_line, score_line
 
     if str(output) == "-":
         raise InputError("A release is written to a file. Give a name after -o, such as model.hush.")
     terms = PrivacyTerms(**vars(privacy), holdout=holdout, scheduler=scheduler)
+    details = read_about(about or {})
     options = {name: value for name, value in vars(tuning).items() if value is not None}
     refuse_as_public(data, options)
     how = read.options()
@@ -74,7 +80,9 @@ def release(
         )
         made = make_release(table, predicted.added_to(declared), terms, method, options)
         with after_spending(), unfinished.pop_all():
-            draft.write_bytes(release_bytes(made))
+            draft.write_bytes(release_bytes(made.with_about(details)))
     if made.manifest.training_table.discovered:
         notice("\n".join(["How each column is read:", *column_lines(made.manifest)]))
+    if score := score_line(made.manifest):
+        notice(f"Private score on the holdout, with 95% intervals: {score}.")
     notice(f"Wrote {output}: {guarantee_line(made.manifest)}.")

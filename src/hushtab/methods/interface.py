@@ -39,6 +39,10 @@ class Model(Protocol):
     def additive(self) -> AdditiveModel | None:
         """The same model as a list of terms, if it has that form."""
 
+    @property
+    def holds_public_rows(self) -> bool:
+        """Whether rows of a second table, which the owner gave as public, are in it as they were."""
+
     def probabilities(self, x: Floats) -> Floats:
         """Encoded rows [rows, columns] to probabilities [rows, classes]."""
 

@@ -9,12 +9,30 @@ from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
 from hushtab.outcomes.interface import Wanted
 from hushtab.outcomes.registry import AnyScore
+from hushtab.outcomes.scores import Stored
 from hushtab.privacy.guarantee import Guarantee, delta_for
+from hushtab.release.about import About
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Schema
 
 FORMAT_VERSION = 4  # the latest; a release takes the earliest that holds its model and its schemas
+
+
+class Amount(Stored):
+    epsilon: float = Field(ge=0)
+    delta: float = Field(ge=0)
+    mu: float = Field(ge=0)
+    extra_delta: float = Field(ge=0)
+
+
+class LedgerTotal(Stored):
+    """The ledger as it stood once the release was charged. It holds budgets, and nothing from any row."""
+
+    charges: int = Field(ge=1)  # this one included
+    spent: Amount
+    cap: Amount
+    partitioned: bool = False  # the total then rests on the owner's word that partitions share no unit
 
 
 class Manifest(BaseModel):
@@ -30,6 +48,8 @@ class Manifest(BaseModel):
     checked: bool  # the guarantee then holds between tables that both pass the owner's check
     multiline: bool  # the guarantee then holds between files whose quoting is sound
     recorded: bool  # in a ledger
+    ledger: LedgerTotal | None = None
+    about: About = About()
     rows: float  # noisy; of units, held-out ones aside
     spending: dict[str, float]  # each stage's share of mu squared
     cautions: list[str]
@@ -74,6 +94,11 @@ class Release:
         found = additive.unseen_levels.items() if additive else ()
         unseen = {names[column]: levels.nonzero()[0].tolist() for column, levels in found}
         return replace(self.manifest.training_table, unseen_levels=unseen)
+
+    def with_about(self, about: About) -> "Release":
+        """With the entries that `about` gives in place of any earlier ones."""
+        updated = self.manifest.model_copy(update={"about": self.manifest.about.updated(about)})
+        return replace(self, manifest=updated)
 
     def output_columns(self, x: Floats, exposure: Floats | float = 1.0, **asked: Any) -> dict[str, Any]:
         """As `predict` writes them. The keywords are those of `Wanted`."""

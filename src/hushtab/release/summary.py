@@ -5,12 +5,13 @@ from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from hushtab.outcomes.scores import Figure
-from hushtab.release.manifest import Manifest
+from hushtab.release.manifest import LedgerTotal, Manifest
+from hushtab.release.settings import setting_lines
 from hushtab.tables.check.findings import aligned
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.schema import Schema
 
-_COLUMNS_SHOWN = 12
+_COLUMNS_IN_A_LINE = 12
 
 
 def as_json(manifest: Manifest) -> dict[str, Any]:
@@ -31,6 +32,9 @@ def as_json(manifest: Manifest) -> dict[str, Any]:
         "declared_schema": manifest.declared_schema.model_dump(exclude_defaults=True),
         "left_out": manifest.left_out,
         "reading": asdict(manifest.reading),
+        "settings": manifest.settings,
+        "about": manifest.about.model_dump(),
+        "ledger": manifest.ledger and manifest.ledger.model_dump(),
     }
 
 
@@ -39,6 +43,13 @@ def guarantee_line(manifest: Manifest) -> str:
     change = "replacing" if claim.adjacency == "replace-one" else "adding or removing"
     epsilon, delta, mu = map(rounded_up, (claim.epsilon, claim.delta, claim.mu))
     return f"epsilon {epsilon} at delta {delta} (mu {mu}), for {change} one {claim.unit}"
+
+
+def ledger_line(total: LedgerTotal) -> str:
+    spent, cap = (f"epsilon {rounded_up(each.epsilon)}" for each in (total.spent, total.cap))
+    charges = "this charge alone" if total.charges == 1 else f"{total.charges:,} charges, this one included"
+    proviso = ", if its partitions share no one" * total.partitioned
+    return f"{spent} spent by {charges}{proviso}; its cap is {cap} at delta {rounded_up(total.cap.delta)}"
 
 
 def outcome_line(schema: Schema) -> str:
@@ -92,24 +103,30 @@ def column_lines(manifest: Manifest) -> list[str]:
 def as_text(manifest: Manifest) -> str:
     schema, declared = manifest.complete_schema, manifest.declared_schema
     discovered = [name for name, column in declared.columns.items() if not column.is_complete]
-    lines = {
+    ledger = "charged" if manifest.recorded else "none: the spend was not recorded"
+    lines = manifest.about.labelled() | {
         "Method": manifest.method,
         "Predicts": f"{schema.target}: {outcome_line(schema)}",
         "Weights": schema.weight and f"{schema.weight.column}, clipped to {schema.weight.max:,g}",
-        "Columns": _some(list(schema.columns)),
+        "Columns": _names(list(schema.columns), "all listed below"),
         "Guarantee": guarantee_line(manifest),
         "Holds": conditions_line(manifest),
         "Person": manifest.person,
-        "Discovered": _some(_discovered_of_outcome(declared) + discovered),
+        "Discovered": ", ".join(
+            filter(None, [*_discovered_of_outcome(declared), _names(discovered, "marked below")])
+        ),
         "Fitted on": size_line(manifest, f"{manifest.guarantee.unit}s"),
         "Budget": ", ".join(f"{stage} {share:.1%}" for stage, share in manifest.spending.items()),
         "Read with": manifest.reading.flags_beyond(ReadOptions(separator=manifest.reading.separator)),
-        "Ledger": "charged" if manifest.recorded else "none: the spend was not recorded",
+        "Ledger": f"{ledger}: {ledger_line(manifest.ledger)}" if manifest.ledger else ledger,
         "Score": score_line(manifest),
         "Format": f"version {manifest.format_version}, made with hushtab {manifest.made_with}",
     }
     shown = [f"{label:<11}{text}" for label, text in lines.items() if text]
     shown += [f"{'Warning':<11}{caution}" for caution in manifest.cautions]
+    if settings := list(setting_lines(manifest.settings)):
+        width = max(len(label) for label, _ in settings)
+        shown += ["", "The method's settings:", *(f"  {label:<{width}}  {text}" for label, text in settings)]
     shown += ["", "How each column is read:", *column_lines(manifest)]
     # The file is untrusted, and a terminal would obey control characters.
     return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in shown)
@@ -129,9 +146,8 @@ def conditions_line(manifest: Manifest) -> str:
     )
 
 
-def _some(names: list[str]) -> str:
-    more = len(names) - _COLUMNS_SHOWN
-    return ", ".join(names[:_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def _names(names: list[str], where: str) -> str:
+    return ", ".join(names) if len(names) <= _COLUMNS_IN_A_LINE else f"{len(names):,} columns, {where}"
 
 
 def _interval(figure: Figure) -> str:

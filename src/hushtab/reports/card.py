@@ -13,7 +13,8 @@ from hushtab.errors import InputError
 from hushtab.outcomes.class_scores import ClassScore
 from hushtab.outcomes.survival_scores import SurvivalScore
 from hushtab.release.manifest import Manifest, Release
-from hushtab.release.summary import figure_text, outcome_line, rounded_up, size_line
+from hushtab.release.settings import setting_lines
+from hushtab.release.summary import figure_text, ledger_line, outcome_line, rounded_up, score_line, size_line
 from hushtab.reports import card_charts
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
 from hushtab.reports.page import PALETTE, render_page
@@ -42,11 +43,17 @@ def render_card(release: Release, file: Path | None = None) -> str:
     """The page's HTML. Given the `file` that the release was read from, the page names it and its SHA-256."""
     manifest = release.manifest
     claim = manifest.guarantee
-    best_guess = _up(float(ndtr(claim.mu / 2)) + claim.extra_delta, 3)
+    best_guess, cap = _best_guess(claim.mu, claim.extra_delta), manifest.ledger and manifest.ledger.cap
     return render_page(
         "card.html",
         manifest=manifest,
+        about=manifest.about,
         claim=claim,
+        replacing=claim.adjacency == "replace-one",
+        ledger_line=ledger_line,
+        score_line=score_line,
+        best_guess_at_cap=cap and _best_guess(cap.mu, cap.extra_delta),
+        settings=list(setting_lines(manifest.settings)),
         schema=release.schema,
         unit="person" if claim.unit == "person" else "row",
         units="people" if claim.unit == "person" else "rows",
@@ -57,11 +64,11 @@ def render_card(release: Release, file: Path | None = None) -> str:
         ratio_of=release.model.outcome.ratio_of,
         file=file and {"name": file.name, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()},
         strength=_strength(manifest),
-        concerns=_concerns(manifest),
-        holds_public_rows=_holds_public_rows(manifest),
+        concerns=_concerns(release),
+        holds_public_rows=release.model.holds_public_rows,
         best_guess=best_guess,
         # Other values in a row known to be there are a removal and an addition away.
-        best_guess_of_values=_up(float(ndtr(claim.mu)) + 2 * claim.extra_delta, 3),
+        best_guess_of_values=_best_guess(2 * claim.mu, 2 * claim.extra_delta),
         detections=[(r, _up(most_tpr(r, claim.mu) + claim.extra_delta, 4)) for r in _FALSE_ALARM_RATES],
         guesses_chart=card_charts.guesses_chart(round(100 * _up(best_guess, 2))),
         detection_chart=card_charts.detection_chart(claim),
@@ -70,6 +77,10 @@ def render_card(release: Release, file: Path | None = None) -> str:
         calibration=_calibration(manifest),
         learned=_learned(release),
     )
+
+
+def _best_guess(mu: float, extra_delta: float) -> float:
+    return _up(float(ndtr(mu / 2)) + extra_delta, 3)
 
 
 def _up(share: float, decimals: int) -> float:
@@ -84,22 +95,18 @@ def _strength(manifest: Manifest) -> tuple[str, str]:
     return ("warn", "A moderate guarantee") if claim.mu > 0.27 else ("good", "A strong guarantee")
 
 
-def _concerns(manifest: Manifest) -> list[str]:
+def _concerns(release: Release) -> list[str]:
+    manifest = release.manifest
     claim, concerns = manifest.guarantee, list(manifest.cautions)
     if claim.unit == "row":
         concerns.append("It protects each row. Someone with several rows is protected less.")
     if not manifest.recorded:
         concerns.append("No ledger was charged, so nothing counts the other releases from this table.")
-    if _holds_public_rows(manifest):
+    if release.model.holds_public_rows:
         concerns.append("It holds rows of a second table, unprotected. Make sure that this table is public.")
     if claim.delta * manifest.rows > 1:
         concerns.append(f"Delta is above one over the number of {claim.unit}s. Policies often ask for less.")
     return concerns
-
-
-def _holds_public_rows(manifest: Manifest) -> bool:
-    recipe = manifest.settings.get("recipe")  # tabpate's
-    return isinstance(recipe, dict) and recipe.get("queries") == "public"
 
 
 def _calibration(manifest: Manifest) -> list[tuple[str, str]]:
@@ -125,6 +132,8 @@ def _learned(release: Release) -> dict[str, Any]:
     curves = np.sort(np.argsort(-sizes.max(axis=0), kind="stable")[: len(PALETTE)]).tolist()
     reach = float(np.sort(sizes.max(axis=1))[-3:][0])  # one scale for all but the two strongest
     main_pairs = [(pair, int(np.ptp(pair.logits, axis=(0, 1)).argmax())) for pair in pairs[:_MOST_PAIRS]]
+    # A pair is coloured against the strongest effect of all, so that a slight one looks slight.
+    deepest = max(float(np.abs(effect.logits).max()) for effect in [*shown, *pairs])
     return {
         "obstacle": None,
         "probed": release.model.additive is None,
@@ -133,7 +142,7 @@ def _learned(release: Release) -> dict[str, Any]:
         "undrawn": undrawn_columns(release),
         "left_out": len(columns) - len(shown),
         "pairs": [
-            ([axis.name for axis in pair.axes], names[curve], card_charts.pair_chart(pair, curve))
+            ([axis.name for axis in pair.axes], names[curve], card_charts.pair_chart(pair, curve, deepest))
             for pair, curve in main_pairs
         ],
     }

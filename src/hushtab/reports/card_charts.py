@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis as Ruler
     from matplotlib.figure import Figure
 
-_LONGEST_LABEL = 18
+_LONGEST_LABEL, _NUMBER_TICKS, _DATE_TICKS = 18, 5, 3
+_LEAST_FULL_COLOUR = math.log(2)  # however weak the model, a ratio nearer to 1 than this stays pale
 
 
 def guesses_chart(right: int) -> Markup:
@@ -76,8 +77,8 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
         plot = figure.subplots()
         if axis.column.values is None:
             plot.plot(axis.values, logits)
-            plot.locator_params(axis="x", nbins=2 if axis.column.type == "date" else 4)
-            plot.xaxis.set_major_formatter(lambda value, _: axis.label(value))
+            ticks = axis.round_values(_DATE_TICKS if axis.column.type == "date" else _NUMBER_TICKS)
+            plot.set_xticks(ticks, [axis.label(value) for value in ticks])
             plot.axhline(0, color=GREY, linewidth=0.8)
             plot.set_ylim(-reach, reach)
             _mark(plot.yaxis, reach, effect)
@@ -93,9 +94,9 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
     return chart(draw, f"The effect of {axis.name}", size=(2.9, 1.9))
 
 
-def pair_chart(effect: Effect, curve: int) -> Markup:
+def pair_chart(effect: Effect, curve: int, full_colour: float) -> Markup:
     (first, second), logits = effect.axes, effect.logits[..., curve]
-    reach = max(float(np.abs(logits).max()), 0.05 if effect.is_ratio else 1e-12)
+    reach = max(full_colour, _LEAST_FULL_COLOUR if effect.is_ratio else 1e-12)
 
     def draw(figure: "Figure") -> None:
         plot = figure.subplots()

@@ -13,6 +13,8 @@ from hushtab.tables.parse.dates import date_text
 from hushtab.tables.schema import Column
 
 _POINTS, _MOST_LEVELS, _PAIR_CELLS = 33, 10, 8
+_LEAST_GROUPED = 10_000  # so that a year has no comma
+_SLACK = 0.02  # noisy quantiles fall a little short of a round end, such as 0
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,27 @@ class Axis:
     def typical(self) -> float:
         return float(np.median(self.values)) if self.column.values is None else np.nan
 
+    def round_values(self, most: int) -> Floats:
+        """About `most` round numbers or dates across these values. Between whole bounds they are whole."""
+        from matplotlib.ticker import MaxNLocator
+
+        column, slack = self.column, _SLACK * float(np.ptp(self.values))
+        assert column.low is not None
+        assert column.high is not None
+        low, high = max(self.values.min() - slack, column.low), min(self.values.max() + slack, column.high)
+        if column.type == "date":
+            found = _round_dates(low, high, most)
+        else:
+            is_whole = column.low % 1 == column.high % 1 == 0
+            found = MaxNLocator(most, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
+        inside = np.unique([value for value in found if low <= value <= high])
+        return inside if len(inside) else np.array([low])
+
     def label(self, value: float) -> str:
         if self.column.type == "date":
             return date_text(round(value))[:10]
         if self.column.values is None:
-            return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+            return f"{value:,.10g}" if abs(value) >= _LEAST_GROUPED else f"{value + 0.0:.10g}"
         if value < len(self.column.values):
             return str(self.column.values[int(value)])
         bucket = int(value) - len(self.column.values) + 1
@@ -90,6 +108,15 @@ def _strongest_first(effects: list[Effect]) -> list[Effect]:
     return sorted(effects, key=lambda effect: -effect.swing)
 
 
+def _round_dates(low: float, high: float, most: int) -> Floats:
+    """The starts of years, or else of months, or else of days, evenly spaced. All are seconds since 1970."""
+    for unit in "YMD":
+        first, last = np.array([low - 1, high]).astype("datetime64[s]").astype(f"datetime64[{unit}]")
+        if len(starts := np.arange(first + 1, last + 1)) > 1:
+            break
+    return starts[:: max(-(-len(starts) // most), 1)].astype("datetime64[s]").astype(np.float64)
+
+
 def _usual_values(column: Column, quantiles: Floats | int | None) -> Floats:
     if column.low is None or column.high is None:
         return np.arange(column.level_count, dtype=np.float64)
@@ -97,6 +124,9 @@ def _usual_values(column: Column, quantiles: Floats | int | None) -> Floats:
         return np.linspace(column.low, column.high, _POINTS)
     quantiles, width = np.clip(quantiles, column.low, column.high), column.high - column.low
     usual = np.quantile(quantiles, np.linspace(0.1, 0.9, _POINTS))  # the outermost span the loose bounds
+    if column.low % 1 == column.high % 1 == 0 and 1 < width <= _MOST_LEVELS and np.ptp(usual) < 1:
+        # Likely a grade, with most rows at one value: reach the whole numbers on either side.
+        return np.linspace(np.floor(usual[0]), np.ceil(usual[-1]), _POINTS)
     # If most values are zero or a bound, many quantiles crowd towards it, where no other value lies.
     for spike in np.clip([0, column.low, column.high], column.low, column.high):
         near, crowd, far = np.quantile(np.abs(usual - spike), [0, 0.1, 1])
@@ -117,7 +147,7 @@ def _probed(model: Model, axes: list[Axis], column: int) -> Floats:
 def _coarse(axis: Axis) -> Axis:
     if axis.column.values is not None:
         return axis
-    return replace(axis, values=np.quantile(axis.values, np.linspace(0, 1, _PAIR_CELLS), method="nearest"))
+    return replace(axis, values=axis.round_values(_PAIR_CELLS))
 
 
 def _trimmed(effect: Effect) -> Effect:

@@ -31,6 +31,7 @@ class SteeredModel:
     weights: Floats  # [features + pairs, width]
     corrections: tuple[terms.Correction, ...] = ()  # the residual histograms, then any Fourier features
     unseen_levels: Mapping[int, Bools] = field(default_factory=dict)  # see `AdditiveModel`
+    holds_public_rows = False
 
     @property
     def format_version(self) -> int:
@@ -59,7 +60,17 @@ class SteeredModel:
         for number, term in enumerate(self.corrections):
             name = "waves" if isinstance(term, terms.FourierFeatures) else f"patch/{number}"
             tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
-        return {}, self.lookup.tensors() | self.outcome.tensors() | tensors
+        return self._sizes(), self.lookup.tensors() | self.outcome.tensors() | tensors
+
+    def _sizes(self) -> Settings:
+        """For the reader only."""
+        fourier = [term for term in self.corrections if isinstance(term, terms.FourierFeatures)]
+        return {
+            "main_effects": len(self.lookup.tables),
+            "products": self.pairs.shape[1],
+            "residual_histograms": len(self.corrections) - len(fourier),
+            "fourier_features": sum(len(term.weights) for term in fourier),
+        }
 
     @classmethod
     def restore(cls, layout: Layout, tensors: Tensors) -> "SteeredModel":

@@ -40,6 +40,10 @@ class Student:
     def outcome(self) -> Classes:
         return Classes(self.layout.classes, self.class_shares)
 
+    @property
+    def holds_public_rows(self) -> bool:
+        return self.recipe.get("queries") == "public"
+
     @cached_property
     def _predictor(self) -> Predictor:
         return self.backbone.condition(self.x, self.y, self.layout)
