@@ -16,6 +16,9 @@ def inspect(
     model: Annotated[Path, typer.Argument(help="A release file.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write the privacy card, one offline page.")] = None,
+    scorecard: Annotated[
+        bool, typer.Option("--scorecard", help="Print a model that was released with --simple, in full.")
+    ] = False,
     about: Annotated[
         Path | None,
         typer.Option(help="For the card: a JSON file whose entries replace those given at release."),
@@ -30,6 +33,13 @@ def inspect(
     from hushtab.release.about import read_about
     from hushtab.release.file import read_manifest, read_release
 
+    if scorecard:
+        from hushtab.release.scorecard import scorecard as written_out
+
+        if as_json or html or about:
+            raise InputError("Give --scorecard by itself. To keep it, redirect the output to a file.")
+        print(written_out(read_release(model, weights)))
+        return
     if html is None:
         if about is not None:
             raise InputError("--about is for the card. Add --html FILE, or leave it out.")

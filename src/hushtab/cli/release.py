@@ -15,14 +15,17 @@ from hushtab.files import RELEASE_BYTES, whole_file
 from hushtab.progress import notice
 
 
-def _tuning(help: str) -> Any:
-    return typer.Option(help=help, rich_help_panel="Options of privtab and tabpate", show_default=False)
+def _tuning(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Options of each method", show_default=False)
 
 
 @dataclass(frozen=True)
 class MethodFlags:
     """Each is an option of the method that its help names."""
 
+    simple: Annotated[bool | None, _tuning("steered: one effect a column, to print in full.", "--simple")] = (
+        None
+    )
     weights: Annotated[str | None, _tuning("A third party's checkpoint, instead of ours.")] = None
     preprocessing: Annotated[Literal["located", "paper"] | None, _tuning("privtab: how to scale.")] = None
     backbone: Annotated[str | None, _tuning("tabpate: icl (default), tabicl, tabpfn or tabdpt.")] = None

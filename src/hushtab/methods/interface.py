@@ -40,6 +40,10 @@ class Model(Protocol):
         """The same model as a list of terms, if it has that form."""
 
     @property
+    def histograms(self) -> tuple[Floats, ...]:
+        """Each column's `Marginal.seen` over `binning`, or none if the release does not keep them."""
+
+    @property
     def holds_public_rows(self) -> bool:
         """Whether rows of a second table, which the owner gave as public, are in it as they were."""
 

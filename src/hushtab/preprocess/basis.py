@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from hushtab.arrays import Floats, Integers
+from hushtab.preprocess.bands import banded
 from hushtab.preprocess.binning import Binning, Lookup
 from hushtab.preprocess.locating import locate
 from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS, Marginal, measure_marginals
@@ -58,14 +59,15 @@ class Basis:
         return np.asarray(np.concatenate(signs) * follows_order)
 
 
-def fit_binning(curator: Asker, layout: Layout, rows: float) -> Binning:
+def fit_binning(curator: Asker, layout: Layout, rows: float, in_bands: bool = False) -> Binning:
     ranges = {j: column for j, column in enumerate(layout.columns) if isinstance(column, Range)}
-    return Binning.over(layout, locate(curator, ranges, rows).__getitem__)
+    edges = locate(curator, ranges, rows)
+    return Binning.over(layout, lambda j: banded(edges[j], ranges[j]) if in_bands else edges[j])
 
 
-def fit_basis(curator: Asker, layout: Layout, rows: float) -> Basis:
+def fit_basis(curator: Asker, layout: Layout, rows: float, in_bands: bool = False) -> Basis:
     """With the count of `rows`, this spends from 3% of the budget to about a quarter (49% at the worst)."""
-    binning = fit_binning(curator, layout, rows)
+    binning = fit_binning(curator, layout, rows, in_bands)
     marginals = measure_marginals(curator, binning, rows)
     most = _features_per_column(binning)
     tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0, 0.0)]

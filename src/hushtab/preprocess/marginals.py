@@ -39,7 +39,7 @@ class Histograms(SparseSum):
     def sizes(self) -> list[int]:
         """Each column's entries; the last counts the missing values."""
         binning, columns = self.binning, range(len(self.binning.columns))
-        return [KNOTS + 1 if binning.is_number(j) else binning.count(j) - self.is_flag(j) for j in columns]
+        return [histogram_size(binning, j) - self.is_flag(j) for j in columns]
 
     @property
     def bound(self) -> float:
@@ -85,6 +85,11 @@ class Marginal:
         density = self.given * np.r_[2, np.ones(KNOTS - 2), 2]
         below = np.cumsum(np.interp(KNOT_OF_BIN, np.arange(KNOTS), density + _EVEN_DENSITY / KNOTS))
         return np.asarray(below / below[-1])
+
+
+def histogram_size(binning: Binning, column: int) -> int:
+    """A share for each knot or level, and then one for the missing values."""
+    return KNOTS + 1 if binning.is_number(column) else binning.count(column)
 
 
 def measure_marginals(

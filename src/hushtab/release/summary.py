@@ -128,8 +128,12 @@ def as_text(manifest: Manifest) -> str:
         width = max(len(label) for label, _ in settings)
         shown += ["", "The method's settings:", *(f"  {label:<{width}}  {text}" for label, text in settings)]
     shown += ["", "How each column is read:", *column_lines(manifest)]
-    # The file is untrusted, and a terminal would obey control characters.
-    return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in shown)
+    return printable(shown)
+
+
+def printable(lines: list[str]) -> str:
+    """Names come from untrusted files, and a terminal would obey control characters."""
+    return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in lines)
 
 
 def rounded_up(number: float) -> str:

@@ -44,7 +44,7 @@ class PrivTabModel:
     summary: Tensor  # [5, M, D]
     predictor: PredictionNetwork | None  # None until pinned weights are first needed
     weights: Weights = None  # where the user says that they are
-    format_version, additive, holds_public_rows = 1, None, False
+    format_version, additive, holds_public_rows, histograms = 1, None, False, ()
 
     @property
     def rows(self) -> float:

@@ -1,5 +1,7 @@
 """The steered method, as the registry sees it."""
 
+from dataclasses import dataclass, replace
+
 from hushtab.arrays import Tensors
 from hushtab.errors import InputError
 from hushtab.methods.interface import Method, Settings
@@ -16,9 +18,16 @@ from hushtab.progress import progress
 from hushtab.tables.layout import Layout
 
 
+@dataclass(frozen=True)
 class Steered(Method):
+    simple: bool = False  # one effect a column, with each number in a few bands
+
     uses_torch, fits_on_cluster, scores_on_cluster = False, True, True
     outcomes, takes_weights, keeps_directions = ("class", "number", "count", "survival"), True, True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.simple, bool):
+            raise InputError(f"The option 'simple' is True or False, not {self.simple!r}.")
 
     def check(self, layout: Layout | None) -> None:
         if layout and sum(column.direction != 0 for column in layout.columns) * layout.classes > MOST_MARGINS:
@@ -27,7 +36,7 @@ class Steered(Method):
 
     def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
         with progress("Fitting", 1.2) as advance:
-            state = State(curator, layout, shipped_steerer())
+            state = State(curator, layout, shipped_steerer(), self.simple)
             whole, curator = (
                 curator,
                 Withholding(curator, state.outcome.calibration_share(state.problem.signal)),
@@ -40,6 +49,7 @@ class Steered(Method):
                 repeat_last_rounds(curator, state)
         (lookup, unseen), pairs, weights = rare.shrink(), state.features.pairs, state.fitted_weights
         model = SteeredModel(state.rows, state.outcome, lookup, pairs, weights, corrections or (), unseen)
+        model = replace(model, histograms=tuple(each.seen for each in state.problem.basis.marginals))
         model = with_directions(model, state.problem.basis)
         return calibrated(whole, model, refining.raw if corrections else None)
 

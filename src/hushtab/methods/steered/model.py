@@ -18,6 +18,7 @@ from hushtab.models.additive import AdditiveModel
 from hushtab.outcomes.interface import Outcome
 from hushtab.outcomes.registry import outcome_of
 from hushtab.preprocess.binning import Binning, Lookup
+from hushtab.preprocess.marginals import histogram_size
 from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, snap_weights
 from hushtab.tables.layout import Layout, Levels
 
@@ -31,6 +32,7 @@ class SteeredModel:
     weights: Floats  # [features + pairs, width]
     corrections: tuple[terms.Correction, ...] = ()  # the residual histograms, then any Fourier features
     unseen_levels: Mapping[int, Bools] = field(default_factory=dict)  # see `AdditiveModel`
+    histograms: tuple[Floats, ...] = field(default=(), kw_only=True)  # see `Model`
     holds_public_rows = False
 
     @property
@@ -57,6 +59,7 @@ class SteeredModel:
     def state(self) -> tuple[Settings, Tensors]:
         tensors: Tensors = {"rows": np.array([self.rows]), "pairs": self.pairs, "weights": self.weights}
         tensors |= {f"unseen/{j}": levels.astype(np.uint8) for j, levels in self.unseen_levels.items()}
+        tensors |= {f"histogram/{j}": seen for j, seen in enumerate(self.histograms)}
         for number, term in enumerate(self.corrections):
             name = "waves" if isinstance(term, terms.FourierFeatures) else f"patch/{number}"
             tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
@@ -86,7 +89,11 @@ class SteeredModel:
             for j, column in enumerate(layout.columns)
             if isinstance(column, Levels) and f"unseen/{j}" in tensors
         }
-        return cls(rows, outcome, lookup, pairs, weights, corrections, unseen)
+        histograms = tuple(
+            stored(tensors, f"histogram/{j}", "f8", (histogram_size(lookup.binning, j), 2))
+            for j in range(len(layout.columns) if "histogram/0" in tensors else 0)
+        )
+        return cls(rows, outcome, lookup, pairs, weights, corrections, unseen, histograms=histograms)
 
     def _terms(self, weights: Floats) -> Iterator[terms.Term]:
         """A column's features and their weights fold into one table, with no rounding."""

@@ -57,6 +57,8 @@ class Refining:
     def wanted_share(self) -> float:
         """What the rounds should reserve. A fit that is nonlinear so far is a sign of more to find."""
         state = self._state
+        if state.simple:
+            return 0.0
         # A row cannot leave out its person's other rows, so with persons nothing could be tried fairly.
         if state.outcome.dimensions > _MOST_DIMENSIONS or self._curator.unit == "person":
             return 0.0

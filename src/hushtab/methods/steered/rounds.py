@@ -41,7 +41,7 @@ def run_rounds(
     rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu), 0.0
     shares = _plan_shares(state.problem.schedule, rounds)
     for number in range(rounds):
-        if number == _PRODUCTS_ROUND:
+        if number == _PRODUCTS_ROUND and not state.simple:
             state.add_products()
         if rare and number == rounds - 1:  # so that the last round takes whatever the count does not
             rare.count()

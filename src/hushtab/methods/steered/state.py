@@ -80,11 +80,11 @@ class Hessian:
 
 
 class State:
-    def __init__(self, curator: Asker, layout: Layout, steerer: Steerer) -> None:
+    def __init__(self, curator: Asker, layout: Layout, steerer: Steerer, simple: bool = False) -> None:
         """Measures the outcome and the columns, and starts at the best constant prediction."""
         start, mu, template = outcome_of(layout).start(curator), curator.mu, steerer[SCALE_BY_KIND]
-        basis, signal = fit_basis(curator, layout, start.rows), start.rows * mu
-        self.rows, self.outcome = start.rows, start.outcome
+        basis, signal = fit_basis(curator, layout, start.rows, in_bands=simple), start.rows * mu
+        self.rows, self.outcome, self.simple = start.rows, start.outcome, simple
         self.nominal_classes = start.outcome.dimensions + 1  # the units of every outcome: see `Outcome`
         self.features, self.axes = FeatureSet.of(basis, template), Axes.at_start(start)
         outline = _outline(start, signal, len(layout.columns))

@@ -34,7 +34,7 @@ class Student:
     rows: float
     class_shares: Floats
     recipe: Settings  # how the context was made; for the reader only
-    format_version, binning, additive = 1, None, None
+    format_version, binning, additive, histograms = 1, None, None, ()
 
     @property
     def outcome(self) -> Classes:
