@@ -1,7 +1,8 @@
 import Hushtab.Clipping
+import Hushtab.Partitions
 /-!
 Runs the proved definitions, so that a test can compare them with the Python. Each line of input is
-`clip LIMIT Z...` or `over A SQUARED`, and gives one line of integers.
+`clip LIMIT Z...`, `over A SQUARED` or `ledger CAP CAP CHARGE...`, and gives one line of integers.
 -/
 open Hushtab
 
@@ -12,11 +13,24 @@ def clipList (limit : Int) (entries : List Int) : List Int :=
 
 example (limit entries) : clipList limit entries = entries.map (clip entries limit id) := rfl
 
+def costOf (muSquared extraDelta : Int) : Cost
+  | .muSquared => muSquared
+  | .extraDelta => extraDelta
+
+/-- 1 for each charge that is admitted. A charge is a partition, 0 for none, and the cost's two parts. -/
+def admitted (cap : Cost) (entries : List Entry) : List Int → List Int
+  | name :: muSquared :: extraDelta :: rest =>
+    let entry := ⟨if name = 0 then none else some (toString name), costOf muSquared extraDelta⟩
+    if admits cap entries entry then 1 :: admitted cap (entry :: entries) rest
+    else 0 :: admitted cap entries rest
+  | _ => []
+
 def respond (line : String) : Option (List Int) := do
   let command :: words := line.trimAscii.toString.splitOn " " | none
   match command, ← words.mapM String.toInt? with
   | "clip", limit :: entries => some (clipList limit entries)
   | "over", [a, squared] => some [overNorm a squared]
+  | "ledger", muSquared :: extraDelta :: charges => some (admitted (costOf muSquared extraDelta) [] charges)
   | _, _ => none
 
 partial def main : IO Unit := do

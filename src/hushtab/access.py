@@ -15,7 +15,8 @@ from hushtab.files import Location
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
 from hushtab.privacy.curator import Curator, Observer
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee
-from hushtab.privacy.ledger import Ledger, refuse_unaffordable, resolve_ledger
+from hushtab.privacy.ledger import Ledger, Receipt, refuse_bad_labels, refuse_unaffordable, resolve_ledger
+from hushtab.privacy.receipts import current_run
 from hushtab.privacy.rows.intake import columns_read, encode_rows, rows_of
 from hushtab.privacy.rows.placement import placed_rows
 from hushtab.privacy.rows.sources import LocalRows, RowSource
@@ -35,6 +36,8 @@ class PrivacyTerms:
     adjacency: Adjacency = "add-remove"
     person: str | None = None
     ledger: Ledger | Location | None = None
+    partition: str | None = None
+    purpose: str | None = None
     check: bool = True
     holdout: float | None = None
     scheduler: str | None = None
@@ -43,6 +46,7 @@ class PrivacyTerms:
 
     def __post_init__(self) -> None:
         self.guarantee()  # a bad budget is refused before the table is opened
+        refuse_bad_labels(self.partition, self.purpose)
         if self.holdout is not None and not (isinstance(self.holdout, Real) and 0 < self.holdout < 1):
             raise InputError(f"The holdout is a share between 0 and 1, such as 0.2, not {self.holdout!r}.")
 
@@ -64,7 +68,11 @@ class PrivateTable:
     curator: Curator
     holdout: Curator | None  # of the units set aside, with a whole budget of its own
     discovery: Discovery
-    recorded: bool  # in a ledger
+    receipt: Receipt | None  # None if no ledger was charged
+
+    @property
+    def recorded(self) -> bool:
+        return self.receipt is not None
 
     @property
     def schema(self) -> Schema:
@@ -73,34 +81,34 @@ class PrivateTable:
 
 @contextmanager
 def open_private(
-    table: Table, declared: Schema, terms: PrivacyTerms, purpose: str, label_type: type[Label] = str
+    table: Table, declared: Schema, terms: PrivacyTerms, method: str, label_type: type[Label] = str
 ) -> Iterator[PrivateTable]:
-    """Checks the table, charges the ledger for `purpose`, and discovers what `declared` leaves open.
+    """Checks the table, charges the ledger for `method`, and discovers what `declared` leaves open.
 
     With an `Untargeted` schema there is no outcome, and every row counts.
     """
     declared = without_person(table, declared, terms.person)
     guarantee = terms.guarantee(discovers_keys=discovers_keys(declared))
     if not terms.internal:
-        refuse_unaffordable(resolve_ledger(terms.ledger), guarantee, terms.person)
+        refuse_unaffordable(resolve_ledger(terms.ledger), guarantee, terms.person, terms.partition)
     with placed_rows(table, declared, terms.person, terms.scheduler) as rows:
         _check_and_read(table, declared, terms, rows)
-        recorded = _charge(terms, guarantee, purpose)
+        receipt = _charge(terms, guarantee, method)
         with after_spending():
             curator = Curator(rows, guarantee, terms.observer)
             holdout = curator.set_aside(terms.holdout) if terms.holdout else None
             discovery = discover(curator, declared, label_type)
             for side in filter(None, (curator, holdout)):
                 encode_rows(side, discovery.schema)
-            yield PrivateTable(curator, holdout, discovery, recorded)
+            yield PrivateTable(curator, holdout, discovery, receipt)
 
 
 @contextmanager
-def open_arrays(x: Floats, y: Integers, terms: PrivacyTerms, purpose: str) -> Iterator[Curator]:
+def open_arrays(x: Floats, y: Integers, terms: PrivacyTerms, method: str) -> Iterator[Curator]:
     """As `open_private`, for rows that their owner has already encoded."""
     rows = LocalRows.of_arrays(x, y)
     rows.blocks()
-    _charge(terms, guarantee := terms.guarantee(), purpose)
+    _charge(terms, guarantee := terms.guarantee(), method)
     with after_spending():
         yield Curator(rows, guarantee)
 
@@ -108,8 +116,8 @@ def open_arrays(x: Floats, y: Integers, terms: PrivacyTerms, purpose: str) -> It
 class MeteredTable:
     """A table that stays open, and whose budget is charged part by part. Its schema must be complete."""
 
-    def __init__(self, table: Table, schema: Schema, terms: PrivacyTerms, purpose: str) -> None:
-        self.schema, self._terms, self._purpose = without_person(table, schema, terms.person), terms, purpose
+    def __init__(self, table: Table, schema: Schema, terms: PrivacyTerms, method: str) -> None:
+        self.schema, self._terms, self._method = without_person(table, schema, terms.person), terms, method
         self._ledger = resolve_ledger(terms.ledger)  # now, in case the folder or the environment changes
         rows = rows_of(table, self.schema, terms.person)
         _check_and_read(table, self.schema, terms, rows)
@@ -120,7 +128,7 @@ class MeteredTable:
         """Call it before the curator spends this share of mu squared."""
         mu = self.curator.guarantee.mu * math.sqrt(share)
         part = replace(self._terms, epsilon=None, mu=mu, ledger=self._ledger)
-        _charge(part, part.guarantee(), self._purpose)
+        _charge(part, part.guarantee(), self._method)
 
 
 def internal_curator(rows: RowSource, guarantee: Guarantee) -> Curator:
@@ -153,12 +161,26 @@ def _check_and_read(table: Table, declared: Schema, terms: PrivacyTerms, rows: R
     table.refuse_if_changed()
 
 
-def _charge(terms: PrivacyTerms, guarantee: Guarantee, purpose: str) -> bool:
-    """Whether a ledger has recorded the spend."""
+def _charge(terms: PrivacyTerms, guarantee: Guarantee, method: str) -> Receipt | None:
     if terms.internal:
-        return False
-    if ledger := resolve_ledger(terms.ledger):
-        ledger.charge(guarantee, purpose, terms.person)
-    else:
+        return None
+    if not (ledger := resolve_ledger(terms.ledger)):
         notice("No ledger: this spend is not recorded. To keep count, see `hushtab budget init`.")
-    return ledger is not None
+        return None
+    run = current_run()
+    receipt = ledger.charge(
+        guarantee,
+        method,
+        terms.person,
+        partition=terms.partition,
+        command=run.command,
+        purpose=terms.purpose,
+        outputs=run.output_names,
+    )
+    run.receipts.append(receipt)
+    if receipt.opens_partition:  # a slip in the name would otherwise pass for a fresh budget
+        notice(
+            f"The ledger has a new partition, {terms.partition!r}. It takes your word that no "
+            f"{guarantee.unit} of it is in another partition."
+        )
+    return receipt

@@ -14,6 +14,7 @@ from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.files import Location, whole_file
 from hushtab.inputs import Labelled, has_names, labelled_table, table_to_predict
+from hushtab.privacy.receipts import Run, paying_for
 from hushtab.release.about import read_about
 from hushtab.release.build import make_release, refuse_as_public
 from hushtab.release.file import release_bytes
@@ -46,6 +47,9 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
 
     _kind: ClassVar[str]  # of outcome, unless the parameters or the schema name another
     max_weight: float | None = None  # for pickles from before there were weights
+    partition: str | None = None  # and likewise
+    purpose: str | None = None
+    _run = Run()  # the last fit's charges, so that `save` can tell the ledger what they paid for
 
     def _labelled(
         self,
@@ -73,14 +77,24 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
             adjacency=self.adjacency,
             person=given.person,
             ledger=self.ledger,
+            partition=self.partition,
+            purpose=self.purpose,
             check=self.check,
             holdout=self.holdout,
             scheduler=self.scheduler,
         )
         refuse_as_public(X, self.options)
-        release = make_release(
-            given.table, given.schema, terms, self.method, self.options, given.label_type, given.shared_inputs
-        )
+        with paying_for(f"{ESTIMATORS[self._kind]}.fit") as run:
+            release = make_release(
+                given.table,
+                given.schema,
+                terms,
+                self.method,
+                self.options,
+                given.label_type,
+                given.shared_inputs,
+            )
+        self._run = run
         return self._hold(release, given.inputs, has_names(X))
 
     def _explained(self, X: Any, **keywords: Any) -> Explanation:
@@ -108,10 +122,12 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
         release = self._release.with_about(read_about(about or {}))
         with whole_file(path, overwrite=False) as draft:
             draft.write_bytes(release_bytes(release))
+        self._run.record(path)
 
     def __getstate__(self) -> dict[str, Any]:
         """A fitted estimator may be shared, so its pickles and copies hold the release and plain values."""
         state = dict(super().__getstate__())
+        state.pop("_run", None)
         if "_release" in state:
             # A user's subclass may have other parameters than ours, and stores ours all the same.
             ours = next(kind for kind in type(self).__mro__ if "_kind" in vars(kind))

@@ -52,6 +52,10 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         The column of person IDs. The guarantee then covers each person's rows together.
     ledger : path
         The ledger that each fit charges. By default, the one that HUSHTAB_LEDGER names.
+    partition : str
+        A name for units that, on the owner's word, no other partition of the ledger has.
+    purpose : str
+        What the fit is for, to be kept in the ledger.
     check : bool
         Whether to run the owner's check, which refuses a misread table before any spend.
     holdout : float
@@ -89,6 +93,8 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         exclude: Sequence[str | int] | None = None,
         person: str | int | None = None,
         ledger: Ledger | Location | None = None,
+        partition: str | None = None,
+        purpose: str | None = None,
         check: bool = True,
         holdout: float | None = None,
         options: Mapping[str, Any] | None = None,
@@ -105,6 +111,8 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         self.exclude = exclude
         self.person = person
         self.ledger = ledger
+        self.partition = partition
+        self.purpose = purpose
         self.check = check
         self.holdout = holdout
         self.options = options

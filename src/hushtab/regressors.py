@@ -96,6 +96,8 @@ class PrivateRegressor(RegressorMixin, _OneScore):  # type: ignore[misc]
         exclude: Sequence[str | int] | None = None,
         person: str | int | None = None,
         ledger: Ledger | Location | None = None,
+        partition: str | None = None,
+        purpose: str | None = None,
         check: bool = True,
         holdout: float | None = None,
         options: Mapping[str, Any] | None = None,
@@ -115,6 +117,8 @@ class PrivateRegressor(RegressorMixin, _OneScore):  # type: ignore[misc]
         self.exclude = exclude
         self.person = person
         self.ledger = ledger
+        self.partition = partition
+        self.purpose = purpose
         self.check = check
         self.holdout = holdout
         self.options = options
@@ -213,6 +217,8 @@ class PrivateSurvival(_OneScore):
         exclude: Sequence[str | int] | None = None,
         person: str | int | None = None,
         ledger: Ledger | Location | None = None,
+        partition: str | None = None,
+        purpose: str | None = None,
         check: bool = True,
         holdout: float | None = None,
         options: Mapping[str, Any] | None = None,
@@ -231,6 +237,8 @@ class PrivateSurvival(_OneScore):
         self.exclude = exclude
         self.person = person
         self.ledger = ledger
+        self.partition = partition
+        self.purpose = purpose
         self.check = check
         self.holdout = holdout
         self.options = options

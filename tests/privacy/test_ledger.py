@@ -190,6 +190,6 @@ def test_the_first_format_still_opens_and_takes_charges(path):
 def test_a_later_format_is_refused(path):
     ledger = Ledger.create(path, mu=1)
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(BudgetError, match="Upgrade"):
         ledger.charge(request(mu=0.1), "steered")

@@ -45,12 +45,28 @@ def test_of_16_racing_processes_exactly_5_get_the_room_for_5(tmp_path, processes
     assert len(ledger.statement()["entries"]) == 5
 
 
+@pytest.mark.parametrize("names", [["a", "b"], ["a", "b", None]])
+def test_racing_processes_fill_each_partition_exactly(tmp_path, processes, names):
+    ledger = Ledger.create(tmp_path / "ledger", mu=ONE.mu * 5**0.5)
+    barrier = processes.Barrier(7 * len(names))
+    racers = [
+        processes.Process(target=charge_once, args=(ledger.path, ONE, barrier, None, name))
+        for name in names * 7
+    ]
+    codes, taken = exit_codes(racers), [entry["partition"] for entry in ledger.statement()["entries"]]
+    assert codes == [0] * len(taken) + [3] * (len(racers) - len(taken))
+    assert [taken.count(name) + taken.count(None) for name in "ab"] == [5, 5]
+
+
 def test_100_kills_never_leave_less_recorded_than_released(ledger, tmp_path, processes):
     released, delays, unreleased = tmp_path / "released", random.Random(0), 0
     released.write_bytes(b".")
-    for _ in range(100):
+    for turn in range(100):
+        partition, before = (None, "a", "b")[turn % 3], len(ledger.statement()["entries"])
         started, starting = processes.Pipe(duplex=False)
-        child = processes.Process(target=release_until_killed, args=(ledger.path, ONE, released, starting))
+        child = processes.Process(
+            target=release_until_killed, args=(ledger.path, ONE, released, starting, partition)
+        )
         child.start()
         starting.close()
         started.recv()
@@ -58,10 +74,15 @@ def test_100_kills_never_leave_less_recorded_than_released(ledger, tmp_path, pro
         child.kill()
         child.join()
         assert child.exitcode < 0
-        excess = len(ledger.statement()["entries"]) - released.stat().st_size
+        entries = ledger.statement()["entries"]
+        assert all(entry["partition"] == partition for entry in entries[before:])
+        excess = len(entries) - released.stat().st_size
         assert excess in (unreleased, unreleased + 1)
         unreleased = excess
-    assert len(ledger.statement()["entries"]) > 1
+    taken = [entry["partition"] for entry in entries]
+    most = taken.count(None) + max(map(taken.count, "ab"))
+    assert len(taken) > most > 1
+    assert ledger.statement()["spent"]["mu"] == pytest.approx(ONE.mu * most**0.5)
 
 
 @pytest.mark.parametrize("largest_file", [0, 5000, 9000])
@@ -99,7 +120,17 @@ def test_a_corrupt_ledger_refuses_and_is_left_as_it_is(ledger, damage):
     assert ledger.path.read_bytes() == damaged
 
 
-@pytest.mark.parametrize("edit", ["DELETE FROM entries", "UPDATE cap SET mu = 1001", "DELETE FROM cap"])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "DELETE FROM entries",
+        "UPDATE cap SET mu = 1001",
+        "DELETE FROM cap",
+        "DELETE FROM details",
+        "DELETE FROM details_checksum",
+        """UPDATE details SET json = '{"partition": "a"}'""",
+    ],
+)
 def test_an_edit_is_noticed(ledger, edit):
     with closing(sqlite3.connect(ledger.path)) as database, database:
         database.execute(edit)

@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hushtab.errors import BudgetError
 from hushtab.privacy.clipping import LARGEST, clip_rows, left_limits
+from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.ledger import Ledger
 
 PROOFS = Path(__file__).parents[2] / "proofs"
 SOURCE = "\n".join(path.read_text(encoding="utf-8") for path in (PROOFS / "Hushtab").glob("*.lean"))
@@ -47,9 +50,26 @@ def test_lean_and_python_limit_the_left_factor_alike():
     assert run_lean(("over", *case) for case in cases) == ours[:, None].tolist()
 
 
+def test_lean_and_python_admit_the_same_charges(tmp_path):
+    studies = np.random.default_rng(0).integers([0, 1, 0], 4, (12, 20, 3))  # partition, mu and extra delta
+    theirs = run_lean(("ledger", 25, 8, *(study ** [1, 2, 1]).ravel()) for study in studies)
+
+    def admits(ledger, name, mu, extra):
+        try:
+            ledger.charge(Guarantee(1, 1e-5, mu, extra / 2**20), "", partition=str(name) if name else None)
+        except BudgetError:
+            return 0
+        return 1
+
+    ledgers = [Ledger.create(tmp_path / str(n), mu=5, extra_delta=8 / 2**20) for n in range(len(studies))]
+    ours = [[admits(ledger, *each) for each in study] for ledger, study in zip(ledgers, studies, strict=True)]
+    assert theirs == ours
+    assert 0.2 < np.mean(ours) < 0.8
+
+
 def test_the_map_names_real_theorems_and_real_python():
     rows = re.findall(r"^\| `(\w+)` \|.*\| `([\w.]+)` \|$", (PROOFS / "README.md").read_text("utf-8"), re.M)
-    assert len(rows) >= 13
+    assert len(rows) >= 15
     for theorem, name in rows:
         assert re.search(rf"^theorem {theorem}\b", SOURCE, re.M)
         pkgutil.resolve_name(f"hushtab.privacy.{name}")

@@ -15,10 +15,14 @@ from hushtab.progress import DISPLAY, LOG, Advance, notice
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in b"\t\n"}
 
 
+def printable(text: str) -> str:
+    return text.translate(_CONTROL_CODES)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            print(record.getMessage().translate(_CONTROL_CODES), file=sys.stderr, flush=True)
+            print(printable(record.getMessage()), file=sys.stderr, flush=True)
         except OSError:  # nobody is reading, which must not cost a release that has been paid for
             discard(sys.stderr)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hushtab.cli.spending import Partition, Purpose
 from hushtab.errors import after_spending
 from hushtab.files import RELEASE_BYTES, refuse_to_replace, whole_file
 
@@ -30,17 +31,27 @@ def export(
     ledger: Annotated[
         Path | None, typer.Option(help="The ledger to charge. Default: HUSHTAB_LEDGER.")
     ] = None,
+    partition: Partition = None,
+    purpose: Purpose = None,
 ) -> None:
     """Release a private summary as a bundle. Whatever scaled the columns is not covered."""
     from hushtab.methods.privtab.array_files import read_context
     from hushtab.methods.privtab.scaled import ReleasedSummary, write_summary
+    from hushtab.privacy.receipts import paying_for
     from hushtab.progress import notice
 
-    with ExitStack() as unfinished:
+    with paying_for("privtab export", output), ExitStack() as unfinished:
         draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
         x, y = read_context(context)
         released = ReleasedSummary.create(
-            x, y, mu=mu, num_classes=num_classes, weights=weights, ledger=ledger
+            x,
+            y,
+            mu=mu,
+            num_classes=num_classes,
+            weights=weights,
+            ledger=ledger,
+            partition=partition,
+            purpose=purpose,
         )
         with after_spending(), unfinished.pop_all():
             write_summary(released, draft, bundle=not summary_only)

@@ -64,6 +64,7 @@ def release(
 ) -> None:
     """Turn a sensitive table into a differentially private model, in one file."""
     from hushtab.access import PrivacyTerms
+    from hushtab.privacy.receipts import paying_for
     from hushtab.release.about import read_about
     from hushtab.release.build import make_release, refuse_as_public
     from hushtab.release.file import release_bytes
@@ -76,7 +77,7 @@ def release(
     options = {name: value for name, value in vars(tuning).items() if value is not None}
     refuse_as_public(data, options)
     how = read.options()
-    with ExitStack() as unfinished:
+    with paying_for("release", output), ExitStack() as unfinished:
         draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
         table, declared = reading.table_and_schema(
             data, how, schema, target, classes, privacy.person, exclude

@@ -58,6 +58,7 @@ def answer(
     """Query-Time: predict a few rows by noisy votes, with no release. Each run spends the whole budget."""
     import pyarrow as pa
 
+    from hushtab.privacy.receipts import paying_for
     from hushtab.tables.read.source import open_table
     from hushtab.tables.writing import CsvWriter
 
@@ -71,7 +72,7 @@ def answer(
         raise InputError(
             f"Query-Time answers at most {query_time.MOST_QUERIES:,} rows. Release a model instead."
         )
-    with ExitStack() as unfinished:
+    with paying_for("tabpate answer", output), ExitStack() as unfinished:
         stream = unfinished.enter_context(
             reading.output_stream(output, overwrite=False, reserve=RELEASE_BYTES)
         )

@@ -2,23 +2,30 @@
 
 Squares of mu add and extra deltas add. Because both caps are fixed at creation and never passed,
 this holds even when a release is chosen after seeing earlier ones (Smith and Thakurta, 2022).
+
+A partition is a set of units that, on the owner's word, no other partition has. A unit is then read only by
+its own partition's releases and by those with no partition: every other release has the same law with or
+without it. So the filter holds that sum within the caps for each partition, for mu squared and for the extra
+delta alike. Partitions too may be chosen after seeing earlier releases (proofs/Hushtab/Partitions.lean).
 """
 
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 from hushtab.errors import BudgetError, InputError
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee, Unit, epsilon_for
-from hushtab.privacy.ledger_file import FORMAT_VERSION, Books, Cap, Entry, create_books, open_books
+from hushtab.privacy.ledger_file import Books, Cap, Details, Entry, create_books, open_books
 from hushtab.tables.parse.spelling import fold
 
 # Ten floats nearest to a tenth add up to more than one. The margin in `noise_scale` more than covers this.
 _ROUNDING_ALLOWANCE = 1 + Fraction(1, 10**13)
+_LONGEST_NAME, _LONGEST_TEXT = 200, 10_000
 
 
 class Ledger:
@@ -61,42 +68,69 @@ class Ledger:
         create_books(ledger.path, Cap(whole.epsilon, whole.delta, whole.mu, extra_delta, adjacency, unit))
         return ledger
 
-    def charge(self, guarantee: Guarantee, method: str, person: str | None = None) -> None:
-        """Records a spend, or raises `BudgetError`. On return it is on disk, and is never refunded."""
+    def charge(
+        self,
+        guarantee: Guarantee,
+        method: str,
+        person: str | None = None,
+        *,
+        partition: str | None = None,
+        command: str | None = None,
+        purpose: str | None = None,
+        outputs: Sequence[str] = (),
+    ) -> "Receipt":
+        """Records a spend, or raises `BudgetError`. On return it is on disk, and is never refunded.
+
+        With no `partition` it counts against every partition. `outputs` names the files that it is to pay
+        for. They do not exist yet, so their hashes are added later, through the receipt.
+        """
+        refuse_bad_labels(partition, purpose)
+        asked = float(guarantee.epsilon), float(guarantee.delta), guarantee.adjacency
+        details = Details(partition, command, purpose, dict.fromkeys(outputs), *asked)
         with open_books(self.path, write=True) as books:
-            books.append(self._admitted(books, guarantee, method, person))
+            known = _Totals(books).names
+            books.append(entry := self._admitted(books, guarantee, method, person, partition), details)
+            cap, totals = books.cap, _Totals(books)
+        return Receipt(
+            ledger=self,
+            entry=entry,
+            number=len(books.entries),
+            spent=_spent(cap, totals.largest),
+            cap=_amount(cap, cap.mu, cap.extra_delta),
+            partitioned=bool(totals.names),
+            opens_partition=len(totals.names) > len(known),
+        )
 
     def statement(self) -> dict[str, Any]:
         """The cap, the spend, what remains and each entry: what `hushtab budget show --json` prints."""
         with open_books(self.path, write=False) as books:
-            cap, entries = books.cap, books.entries
-        mu_squared, extra = _spent(entries)
-        mu, extra_delta = min(math.sqrt(mu_squared), cap.mu), min(float(extra), cap.extra_delta)
+            cap, totals = books.cap, _Totals(books)
+
+        def balance(cost: _Cost) -> dict[str, dict[str, float]]:
+            spent = _spent(cap, cost)
+            remaining = _amount(cap, _mu_left(cap, cost), cap.extra_delta - spent["extra_delta"])
+            return {"spent": spent, "remaining": remaining}
+
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": books.version,
             "adjacency": cap.adjacency,
             "unit": cap.unit,
             "cap": _amount(cap, cap.mu, cap.extra_delta),
-            "spent": _amount(cap, mu, extra_delta),
-            "remaining": _amount(cap, _mu_left(cap, entries), cap.extra_delta - extra_delta),
-            "entries": [
-                {
-                    "time": entry.time,
-                    "method": entry.method,
-                    "person": entry.person,
-                    **_amount(cap, entry.mu, entry.extra_delta),
-                }
-                for entry in entries
-            ],
+            **balance(totals.largest),
+            "partitions": {name: balance(totals.on(name)) for name in totals.names.values()},
+            "new_partition": balance(totals.shared),
+            "entries": [_shown(cap, *each) for each in zip(books.entries, books.details, strict=True)],
         }
 
-    def _admitted(self, books: Books, guarantee: Guarantee, method: str, person: str | None) -> Entry:
+    def _admitted(
+        self, books: Books, guarantee: Guarantee, method: str, person: str | None, partition: str | None
+    ) -> Entry:
         time = datetime.now(UTC).isoformat(timespec="seconds")
         entry = Entry(
             time, method, self._mu_under(books.cap, guarantee), float(guarantee.extra_delta), person
         )
         self._check_person(books.entries, person)
-        self._check_room(books.cap, books.entries, entry)
+        self._check_room(books.cap, _Totals(books), entry, partition)
         return entry
 
     def _mu_under(self, cap: Cap, guarantee: Guarantee) -> float:
@@ -125,26 +159,100 @@ class Ledger:
                 f"value of {person!r}. If they are the same people, rename the column to {first!r}."
             )
 
-    def _check_room(self, cap: Cap, entries: Sequence[Entry], entry: Entry) -> None:
+    def _check_room(self, cap: Cap, totals: "_Totals", entry: Entry, partition: str | None) -> None:
         if not (0 < entry.mu < math.inf and 0 <= entry.extra_delta < 1):
             raise InputError("A charge needs a positive, finite mu and an extra delta from 0 to below 1.")
-        mu_squared, extra_delta = _spent([*entries, entry])
+        spent = totals.on(partition)
+        mu_squared, extra_delta = spent.plus(_Cost.of(entry))
+        where = "" if partition is None else f" in the partition {partition!r}"
         if mu_squared > Fraction(cap.mu) ** 2 * _ROUNDING_ALLOWANCE:
-            left = _mu_left(cap, entries)
+            left = _mu_left(cap, spent)
             room = (
                 f"Ask for at most --mu {_rounded_down(left):g} (epsilon about {_epsilon(cap, left):.3g})."
                 if left
                 else "Its budget is used up."
             )
+            if partition is None and totals.names:
+                room += " A release with no partition counts against every partition."
             raise BudgetError(
                 f"This release costs mu {entry.mu:.4g} (epsilon {_epsilon(cap, entry.mu):.4g}), which would "
-                f"take the ledger {self.path} past its cap of epsilon {cap.epsilon:.4g}. {room}"
+                f"take the ledger {self.path} past its cap of epsilon {cap.epsilon:.4g}{where}. {room}"
             )
         if extra_delta > Fraction(cap.extra_delta) * _ROUNDING_ALLOWANCE:
             raise BudgetError(
                 f"Private discovery costs an extra delta of {entry.extra_delta:.3g}, which would take the "
-                f"ledger {self.path} past its cap of {cap.extra_delta:.3g}. "
+                f"ledger {self.path} past its cap of {cap.extra_delta:.3g}{where}. "
                 "Give a complete schema, which needs no discovery, or a smaller --delta."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """A charge, and how its ledger stood just after it. The amounts are as in `Ledger.statement`."""
+
+    ledger: Ledger
+    entry: Entry
+    number: int  # of the entry, from 1
+    spent: dict[str, float]
+    cap: dict[str, float]
+    partitioned: bool  # some entry has a partition, so the total rests on the owner's word
+    opens_partition: bool
+
+    def add_output(self, name: str, sha256: str) -> None:
+        """Says in the entry that it paid for this file. No amount changes."""
+        with open_books(self.ledger.path, write=True) as books:
+            if books.entries[self.number - 1 : self.number] != [self.entry]:
+                raise BudgetError(f"The ledger {self.ledger.path} no longer holds this charge.")
+            books.add_output(self.number - 1, name, sha256)
+
+
+class _Cost(NamedTuple):
+    """Exact, so that no rounding builds up."""
+
+    mu_squared: Fraction = Fraction()
+    extra_delta: Fraction = Fraction()
+
+    @classmethod
+    def of(cls, entry: Entry) -> "_Cost":
+        return cls(Fraction(entry.mu) ** 2, Fraction(entry.extra_delta))
+
+    def plus(self, other: "_Cost") -> "_Cost":
+        return _Cost(self.mu_squared + other.mu_squared, self.extra_delta + other.extra_delta)
+
+
+class _Totals:
+    """What the units of each partition have borne. Names that differ only in case or spacing are one."""
+
+    def __init__(self, books: Books) -> None:
+        self.shared = _Cost()  # of the charges with no partition
+        self.names: dict[str, str] = {}  # as first written, by their folded form
+        self._own: dict[str, _Cost] = {}
+        for entry, details in zip(books.entries, books.details, strict=True):
+            if details.partition is None:
+                self.shared = self.shared.plus(_Cost.of(entry))
+            else:
+                self.names.setdefault(key := fold(details.partition), details.partition)
+                self._own[key] = self._own.get(key, _Cost()).plus(_Cost.of(entry))
+
+    @property
+    def largest(self) -> _Cost:
+        """No unit has borne more. The two parts may come from different partitions."""
+        return self.shared.plus(_Cost(*map(max, zip(_Cost(), *self._own.values(), strict=True))))
+
+    def on(self, partition: str | None) -> _Cost:
+        """The most that a unit which such a release may read has borne."""
+        if partition is None:
+            return self.largest
+        return self.shared.plus(self._own.get(fold(partition), _Cost()))
+
+
+def refuse_bad_labels(partition: object, purpose: object) -> None:
+    """Each is text or None. A blank partition is most likely a variable that was not set."""
+    for name, text, longest in (("partition", partition, _LONGEST_NAME), ("purpose", purpose, _LONGEST_TEXT)):
+        if text is not None and not (isinstance(text, str) and len(text) <= longest and fold(text)):
+            raise InputError(
+                f"The {name} must be text of at most {longest:,} characters, and not blank, "
+                f"but is {text!r:.60}. Mend it, or leave it out."
             )
 
 
@@ -159,23 +267,39 @@ def resolve_ledger(ledger: Ledger | str | os.PathLike[str] | None) -> Ledger | N
     return Ledger(ledger)
 
 
-def refuse_unaffordable(ledger: Ledger | None, guarantee: Guarantee, person: str | None) -> None:
+def refuse_unaffordable(
+    ledger: Ledger | None, guarantee: Guarantee, person: str | None, partition: str | None
+) -> None:
     """Raises what a charge would, so that a long read is not wasted. It records nothing."""
     if ledger:
         with open_books(ledger.path, write=True) as books:
-            ledger._admitted(books, guarantee, "", person)
+            ledger._admitted(books, guarantee, "", person, partition)
 
 
-def _spent(entries: Sequence[Entry]) -> tuple[Fraction, Fraction]:
-    """The exact sums of mu squared and of extra delta."""
-    return (
-        sum((Fraction(entry.mu) ** 2 for entry in entries), Fraction()),
-        sum((Fraction(entry.extra_delta) for entry in entries), Fraction()),
-    )
+def _shown(cap: Cap, entry: Entry, details: Details) -> dict[str, Any]:
+    amount = _amount(cap, entry.mu, entry.extra_delta)
+    as_asked = {"epsilon": details.epsilon, "delta": details.delta}
+    return {
+        "time": entry.time,
+        "method": entry.method,
+        "person": entry.person,
+        **amount,
+        **(as_asked if details.adjacency == cap.adjacency else {}),  # under another, they would understate
+        "asked_epsilon": details.epsilon,
+        "partition": details.partition,
+        "command": details.command,
+        "purpose": details.purpose,
+        "outputs": [{"name": name, "sha256": sha256} for name, sha256 in details.outputs.items()],
+    }
 
 
-def _mu_left(cap: Cap, entries: Sequence[Entry]) -> float:
-    whole, spent = Fraction(cap.mu) ** 2, _spent(entries)[0]
+def _spent(cap: Cap, cost: _Cost) -> dict[str, float]:
+    mu = min(math.sqrt(cost.mu_squared), cap.mu)
+    return _amount(cap, mu, min(float(cost.extra_delta), cap.extra_delta))
+
+
+def _mu_left(cap: Cap, cost: _Cost) -> float:
+    whole, spent = Fraction(cap.mu) ** 2, cost.mu_squared
     return math.sqrt(whole - spent) if spent * _ROUNDING_ALLOWANCE < whole else 0.0
 
 

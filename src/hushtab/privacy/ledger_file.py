@@ -1,10 +1,15 @@
-"""The ledger's SQLite file: its format, its lock and its checksum."""
+"""The ledger's SQLite file: its format, its lock and its checksums.
+
+Every charge is a row of `entries`, which is all that the first hushtab reads. What a charge paid for, and its
+partition, lie in `details`. So an entry whose details are unknown counts against every partition, and no
+reader can count too little. A ledger is in format 1 until its first partition, and then in format 2.
+"""
 
 import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -13,17 +18,21 @@ from urllib.parse import quote
 from hushtab.errors import BudgetError, InputError
 from hushtab.files import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the latest
 _APPLICATION_ID = 0x48555348  # "HUSH"
 _SECONDS_TO_WAIT_FOR_LOCK = 60
 _TABLES = f"""
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 CREATE TABLE cap (epsilon REAL, delta REAL, mu REAL, extra_delta REAL, adjacency TEXT, unit TEXT,
                   checksum TEXT);
 CREATE TABLE entries (id INTEGER PRIMARY KEY, time TEXT, method TEXT, mu REAL, extra_delta REAL,
                       person TEXT);
 """
+_DETAIL_TABLES = (  # made by the first charge that needs them, in a ledger of any age
+    "CREATE TABLE IF NOT EXISTS details (entry INTEGER PRIMARY KEY, json TEXT)",
+    "CREATE TABLE IF NOT EXISTS details_checksum (id INTEGER PRIMARY KEY, checksum TEXT)",
+)
 
 
 class Cap(NamedTuple):
@@ -43,6 +52,18 @@ class Entry(NamedTuple):
     person: str | None  # the name of the person column
 
 
+class Details(NamedTuple):
+    """What an entry paid for. None of it comes from the rows."""
+
+    partition: str | None = None
+    command: str | None = None
+    purpose: str | None = None
+    outputs: Mapping[str, str | None] = {}  # each file's name, and its SHA-256 once it is written
+    epsilon: float | None = None  # these three are as they were asked for
+    delta: float | None = None
+    adjacency: str | None = None
+
+
 class Books:
     """A ledger's contents, within one transaction."""
 
@@ -54,11 +75,37 @@ class Books:
         if len(caps) != 1 or caps[0][-1] != _checksum(Cap(*caps[0][:-1]), self.entries):
             raise sqlite3.DatabaseError("its contents do not match its checksum")
         self.cap = Cap(*caps[0][:-1])
+        self.version: int = database.execute("PRAGMA user_version").fetchone()[0]
+        self._stored: dict[int, str] = {}  # by the entry's place, from 0
+        if self.version > 1 or database.execute("PRAGMA table_info(details)").fetchall():
+            self._stored = dict(database.execute("SELECT entry, json FROM details"))
+            if database.execute("SELECT checksum FROM details_checksum").fetchall() != [(self._digest(),)]:
+                raise sqlite3.DatabaseError("its details do not match their checksum")
+        self.details = [Details(**json.loads(self._stored.get(at, "{}"))) for at in range(len(self.entries))]
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: Entry, details: Details) -> None:
         self.entries.append(entry)
         self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", entry)
         self._database.execute("UPDATE cap SET checksum = ?", [_checksum(self.cap, self.entries)])
+        self.details.append(details)
+        self._store(len(self.entries) - 1)
+        if details.partition is not None:  # a reader of format 1 would add up the partitions
+            self._database.execute("PRAGMA user_version = 2")
+
+    def add_output(self, place: int, name: str, sha256: str) -> None:
+        details = self.details[place]
+        self.details[place] = details._replace(outputs={**details.outputs, name: sha256})
+        self._store(place)
+
+    def _store(self, place: int) -> None:
+        for statement in _DETAIL_TABLES:
+            self._database.execute(statement)
+        self._stored[place] = json.dumps(self.details[place]._asdict())
+        self._database.execute("REPLACE INTO details VALUES (?, ?)", [place, self._stored[place]])
+        self._database.execute("REPLACE INTO details_checksum VALUES (0, ?)", [self._digest()])
+
+    def _digest(self) -> str:
+        return _checksum(*sorted(self._stored.items()))
 
 
 def create_books(path: Path, cap: Cap) -> None:
@@ -109,15 +156,15 @@ def _check_format(database: sqlite3.Connection, path: Path) -> None:
     if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise sqlite3.DatabaseError("it is not a hushtab ledger")
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise BudgetError(
-            f"The ledger {path} has format {version}, and this hushtab reads format {FORMAT_VERSION}. "
+            f"The ledger {path} has format {version}, and this hushtab reads up to {FORMAT_VERSION}. "
             "Upgrade hushtab."
         )
     if database.execute("PRAGMA quick_check").fetchone()[0] != "ok":
         raise sqlite3.DatabaseError("its pages are damaged")
 
 
-def _checksum(cap: Cap, entries: list[Entry]) -> str:
+def _checksum(*contents: object) -> str:
     """SQLite would not notice a flipped bit in a value. This finds damage, not a determined editor."""
-    return hashlib.sha256(json.dumps([cap, entries], default=repr).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(contents, default=repr).encode()).hexdigest()

@@ -78,6 +78,7 @@ def make_release(
             checked=bool(terms.check),
             multiline=bool(table.multiline),
             recorded=private.recorded,
+            partition=terms.partition and str(terms.partition),
             rows=model.rows,
             spending=curator.spending,
             cautions=[*curator.guarantee.cautions(), *_cautions(model, private.discovery, curator.mu)],

@@ -50,6 +50,7 @@ class Manifest(BaseModel):
     recorded: bool  # in a ledger
     ledger: LedgerTotal | None = None
     about: About = About()
+    partition: str | None = None  # the ledger's name for these units, which the owner says no other has
     rows: float  # noisy; of units, held-out ones aside
     spending: dict[str, float]  # each stage's share of mu squared
     cautions: list[str]

@@ -19,6 +19,7 @@ def as_json(manifest: Manifest) -> dict[str, Any]:
     plain = ("format_version", "made_with", "method", "person", "checked", "multiline", "recorded")
     return {
         **{name: getattr(manifest, name) for name in plain},
+        "partition": manifest.partition,
         "target": schema.target,
         "classes": schema.classes,
         "outcome": schema.kind,
@@ -119,6 +120,8 @@ def as_text(manifest: Manifest) -> str:
         "Budget": ", ".join(f"{stage} {share:.1%}" for stage, share in manifest.spending.items()),
         "Read with": manifest.reading.flags_beyond(ReadOptions(separator=manifest.reading.separator)),
         "Ledger": f"{ledger}: {ledger_line(manifest.ledger)}" if manifest.ledger else ledger,
+        "Partition": manifest.partition
+        and f"{manifest.partition}: on the owner's word, no other partition has these units",
         "Score": score_line(manifest),
         "Format": f"version {manifest.format_version}, made with hushtab {manifest.made_with}",
     }

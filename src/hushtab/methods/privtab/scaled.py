@@ -63,9 +63,13 @@ class ReleasedSummary:
         num_classes: int,
         weights: Weights = None,
         ledger: Ledger | str | os.PathLike[str] | None = None,
+        partition: str | None = None,
+        purpose: str | None = None,
     ) -> "ReleasedSummary":
         """Spends mu on features [rows, d] and labels 0 to num_classes - 1. The row count is public."""
-        terms = PrivacyTerms(mu=mu, adjacency="replace-one", ledger=ledger)
+        terms = PrivacyTerms(
+            mu=mu, adjacency="replace-one", ledger=ledger, partition=partition, purpose=purpose
+        )
         if not isinstance(num_classes, Integral) or num_classes < 2:
             raise InputError(f"The number of classes must be a whole number from 2 up, not {num_classes!r}.")
         features = _features(x, "The context")

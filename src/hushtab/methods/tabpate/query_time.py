@@ -103,6 +103,8 @@ class QueryTime:
         adjacency: Adjacency = "add-remove",
         person: str | None = None,
         ledger: Ledger | str | os.PathLike[str] | None = None,
+        partition: str | None = None,
+        purpose: str | None = None,
         check: bool = True,
         backbone: str = "icl",
         weights: str | None = None,
@@ -115,6 +117,8 @@ class QueryTime:
             adjacency=adjacency,
             person=person,
             ledger=ledger,
+            partition=partition,
+            purpose=purpose,
             check=check,
         )
         schema.require_classes("Query-Time")
