@@ -1,7 +1,7 @@
 """The ledger as real fits meet it."""
 
 import sqlite3
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -65,7 +65,7 @@ def test_a_fit_by_another_person_column_is_refused(tmp_path):
 
 @pytest.mark.parametrize(("method", "holdout"), [("privtab", None), ("tabpate", 0.2)])
 def test_pytorch_on_other_machines_is_refused_before_any_charge(ledger, monkeypatch, method, holdout):
-    monkeypatch.setattr(build, "placed_rows", lambda *_: nullcontext("rows on a cluster"))
+    monkeypatch.setattr(build, "scheduler_for", lambda *_: "a cluster")
     with pytest.raises(InputError, match="one machine only"):
         PrivateClassifier(mu=1, schema=SCHEMA, ledger=ledger, method=method, holdout=holdout).fit(X, Y)
     assert charges(ledger) == []
