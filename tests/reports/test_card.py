@@ -115,6 +115,13 @@ def test_the_card_follows_the_manifest(release):
     assert "may have counted as several" in text_with(release, checked=False)
 
 
+def test_the_card_says_that_partitions_rest_on_the_owners_word(release):
+    assert "owner's word" not in text_with(release)
+    text = text_with(release, partition="2027-Q1")
+    assert "owner's word" in text
+    assert "the partition 2027-Q1" in text
+
+
 def test_the_card_warns_of_public_queries_that_are_copied_into_the_release(release):
     assert "second table" not in text_with(release)
     assert text_with(release, public_rows=True).count("second table") == 3
