@@ -1,6 +1,7 @@
+import pyarrow as pa
 import pytest
 
-from hushtab import BudgetError, InputError
+from hushtab import BudgetError, InputError, PrivateClassifier
 from hushtab.access import PrivacyTerms, open_private
 from hushtab.privacy.ledger import Ledger
 from hushtab.tables.read.source import open_table
@@ -53,3 +54,29 @@ def test_a_file_that_changes_after_it_is_opened_costs_nothing(ledger, tmp_path, 
 def test_a_failure_after_the_charge_says_so(kind):
     with pytest.raises(kind, match="had been spent"), opened():
         raise kind("It failed.")
+
+
+@pytest.mark.parametrize(
+    ("labels", "method", "message"),
+    [
+        ([], "steered", "unlikely to be discovered"),
+        ([None] * 500, "steered", "missing in every row"),
+        (["no"] * 490 + ["yes"] * 10, "steered", "unlikely to be discovered"),
+        ([f"ward {row % 12}" for row in range(6000)], "privtab", "classes"),
+    ],
+)
+def test_classes_that_discovery_cannot_use_are_refused_before_the_charge(ledger, labels, method, message):
+    table = pa.table({"age": pa.array(range(len(labels)), pa.float64()), "y": pa.array(labels, pa.string())})
+    schema = {"target": "y", "columns": {"age": {"min": 0, "max": 6000}}}
+    with pytest.raises(InputError, match=message):
+        PrivateClassifier(mu=1, schema=schema, ledger=ledger, method=method).fit(table)
+    assert ledger.statement()["entries"] == []
+
+
+def test_a_fit_in_python_logs_no_cell(caplog):
+    table = patients().astype(object)
+    table.loc[0, ["age", SCHEMA.target]], table.loc[1, "age"] = "MARKED", "MARKED too"
+    table["who"] = ["MARKED", "marked", *range(len(table) - 2)]
+    PrivateClassifier(schema=SCHEMA, person="who").fit(table)
+    assert "2 cells" in caplog.text
+    assert "MARKED" not in caplog.text.upper()

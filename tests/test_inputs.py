@@ -66,3 +66,9 @@ def test_renumbered_labels_are_right_or_refused_by_name(classes, works):
 def test_a_misspelt_reading_option_is_refused():
     with pytest.raises(TypeError, match="date_order"):
         classifier().fit({"lab": LEVEL}, OUTCOME, dateorder="dmy")
+
+
+def test_a_numpy_integer_is_a_position_too():
+    X, y = np.column_stack([LEVEL, LEVEL, np.arange(len(LEVEL))]), LEVEL > 0.5
+    model = classifier(person=np.int64(2), exclude=np.int64(1)).fit(X, y)
+    assert (list(model.schema_.columns), model.guarantee_.unit) == (["x0"], "person")

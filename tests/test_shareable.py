@@ -169,3 +169,12 @@ def test_a_row_that_changes_the_dtype_of_the_labels_does_not_show(classes, odd, 
 def test_the_owners_own_estimator_predicts_in_the_type_of_y():
     y = (LAB > 0.5).astype(int)
     assert PrivateClassifier(epsilon=10, classes=["0", "1"]).fit(LAB[:, None], y).score(LAB[:, None], y) > 0.8
+
+
+@pytest.mark.parametrize("dtype", [int, float, str])
+def test_a_schemas_whole_number_labels_are_stored_as_numbers_whatever_the_type_of_y(dtype, caplog):
+    y = (LAB > 0.5).astype(dtype if dtype is not str else int).astype(dtype)
+    model = PrivateClassifier(epsilon=10, schema=SCHEMA | {"classes": ["0", "1"]}).fit(LAB[:, None], y)
+    assert model.score(LAB[:, None], y) > 0.8
+    assert repr(pickle.loads(pickle.dumps(model)).classes_.tolist()) == "[0, 1]"
+    assert ("pickles predict" in caplog.text) == (dtype is str)

@@ -4,7 +4,7 @@ Whatever can fail is tried before the charge, and the charge is on disk before a
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -13,6 +13,7 @@ from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError, after_spending
 from hushtab.files import Location
 from hushtab.preprocess.discovery.discover import Discovery, discover, discovers_keys
+from hushtab.preprocess.discovery.levels import discoverable_classes
 from hushtab.privacy.curator import Curator, Observer
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency, Guarantee
 from hushtab.privacy.ledger import Ledger, Receipt, refuse_bad_labels, refuse_unaffordable, resolve_ledger
@@ -81,18 +82,24 @@ class PrivateTable:
 
 @contextmanager
 def open_private(
-    table: Table, declared: Schema, terms: PrivacyTerms, method: str, label_type: type[Label] = str
+    table: Table,
+    declared: Schema,
+    terms: PrivacyTerms,
+    method: str,
+    label_type: type[Label] = str,
+    check_classes: Callable[[int], None] | None = None,
 ) -> Iterator[PrivateTable]:
     """Checks the table, charges the ledger for `method`, and discovers what `declared` leaves open.
 
-    With an `Untargeted` schema there is no outcome, and every row counts.
+    With an `Untargeted` schema there is no outcome, and every row counts. `check_classes` may refuse the
+    number of classes that the owner's check expects to be discovered.
     """
     declared = without_person(table, declared, terms.person)
     guarantee = terms.guarantee(discovers_keys=discovers_keys(declared))
     if not terms.internal:
         refuse_unaffordable(resolve_ledger(terms.ledger), guarantee, terms.person, terms.partition)
     with placed_rows(table, declared, terms.person, terms.scheduler) as rows:
-        _check_and_read(table, declared, terms, rows)
+        _check_and_read(table, declared, terms, rows, check_classes)
         receipt = _charge(terms, guarantee, method)
         with after_spending():
             curator = Curator(rows, guarantee, terms.observer)
@@ -151,14 +158,37 @@ def without_person(table: Table, schema: Schema, person: str | None) -> Schema:
     return schema.model_copy(update={"columns": columns})
 
 
-def _check_and_read(table: Table, declared: Schema, terms: PrivacyTerms, rows: RowSource) -> None:
+def _check_and_read(
+    table: Table,
+    declared: Schema,
+    terms: PrivacyTerms,
+    rows: RowSource,
+    check_classes: Callable[[int], None] | None = None,
+) -> None:
     if table.multiline is None:
         raise InputError("Private rows cannot be read by guessing at quoted line breaks. Set multiline.")
     table.resolve_all(columns_read(declared, terms.person))
     if terms.check:
-        check_table(table, declared, terms.person).report()
+        findings = check_table(table, declared, terms.person)
+        findings.report()
+        if findings.class_sizes is not None:
+            classes = _likely_classes(findings.class_sizes, declared.target, terms)
+            if check_classes:
+                check_classes(classes)
     sum(rows.gather(len))  # reads and stores every row, either of which may fail
     table.refuse_if_changed()
+
+
+def _likely_classes(sizes: list[int], target: str, terms: PrivacyTerms) -> int:
+    """Refuses a table on which discovery would probably fail, after its charge."""
+    classes = discoverable_classes(sizes, terms.guarantee(discovers_keys=True), 1 - (terms.holdout or 0))
+    if classes < 2:
+        raise InputError(
+            f"The class labels of {target!r} are unlikely to be discovered: the table, or all but one class, "
+            "is too small for this budget. Name them with --classes (classes= in Python), as in "
+            "--classes no,yes. Nothing was spent."
+        )
+    return classes
 
 
 def _charge(terms: PrivacyTerms, guarantee: Guarantee, method: str) -> Receipt | None:

@@ -19,6 +19,7 @@ from hushtab.inputs import (
 )
 from hushtab.privacy.guarantee import DEFAULT_DELTA, Adjacency
 from hushtab.privacy.ledger import Ledger
+from hushtab.progress import notice
 from hushtab.regressors import PrivateRegressor, PrivateSurvival
 from hushtab.release.file import read_release
 from hushtab.release.manifest import Release
@@ -130,8 +131,14 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         if self.check:
             refuse_renumbered(y, given.schema.classes)
         self._fit(X, given)
-        labels, declared = self.schema_.classes or [], given.schema.classes is not None
-        self.classes_, self._order = _sorted(typed_like_y(labels, given.label_type, declared=declared))
+        stored = self.schema_.classes or []
+        labels = typed_like_y(given.classes or stored, given.label_type, declared=bool(given.classes))
+        if labels != stored:
+            notice(
+                f"This estimator predicts {labels}, like y, but its saved release and its pickles predict "
+                f"{stored}. To make them agree, pass classes={labels}."
+            )
+        self.classes_, self._order = _sorted(labels)
         return self
 
     def predict_proba(

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Labelled(NamedTuple):
     person: str | None
     label_type: type[Label]
     inputs: list[str]  # the names of X's columns
+    classes: list[Label] | None  # as they were declared
 
     @property
     def shared_inputs(self) -> list[str]:
@@ -58,11 +60,8 @@ def labelled_table(
 
     The rest is as in `with_outcome`, but a column in `weight` or `outcome` may be a position, or its values.
     """
-    declared, exclude = (
-        as_schema(schema),
-        [exclude] if isinstance(exclude, str | int) else exclude,
-    )
-    exclude = [] if exclude is None else list(exclude)
+    declared, person = as_schema(schema), int(person) if isinstance(person, Integral) else person
+    exclude = [] if exclude is None else [exclude] if isinstance(exclude, str | Integral) else list(exclude)
     known = [declared.target, *declared.columns] if declared else [y] if isinstance(y, str) else []
     known += [name for name in (person, *exclude) if isinstance(name, str)]
     table = table_of(X, known, options)
@@ -100,7 +99,12 @@ def labelled_table(
     weight = {**(weight or {}), "column": details.pop("column")}
     declared = excluding(table, with_outcome(declared, details, weight, kind), exclude)
     label_type = str if declared.outcome else _label_type(y)
-    return Labelled(table, _with_classes(declared, classes, label_type), person, label_type, inputs)
+    declared = _with_classes(declared, classes, label_type)
+    stored = declared.classes
+    if stored and classes is None and y is not None and not isinstance(y, str):
+        # A schema drafted from a file spells 0 and 1 as text. Whatever y's dtype, they are taken as numbers.
+        stored = typed_like_y(stored, int, declared=True)
+    return Labelled(table, declared.changed(classes=stored), person, label_type, inputs, declared.classes)
 
 
 def _as_column(
@@ -109,8 +113,8 @@ def _as_column(
     """The name of a column that is given by name, by position or by its values, and a table that has it."""
     if given is None or isinstance(given, str):
         return table, given
-    if isinstance(given, int) and role == "exposure":
-        return table, _name_at(given, inputs, role)
+    if isinstance(given, Integral) and role == "exposure":
+        return table, _name_at(int(given), inputs, role)
     if is_dask(given, "Series") and not isinstance(table, DaskTable):
         raise InputError(f"The {role} is a Dask Series, but X is no Dask DataFrame. Compute it first.")
     declared = [name for name, what in schema.roles.items() if what == f"the {role}"]

@@ -13,6 +13,9 @@ ProgressDisplay = Callable[[str, float | None], AbstractContextManager[Advance]]
 LOG = logging.getLogger("hushtab")
 _SECONDS_BETWEEN_LINES = 15
 
+# Whether messages may quote cells. The command line's may, but a program's end up in logs.
+QUOTES_CELLS = ContextVar("whether messages quote cells", default=False)
+
 
 def inform(text: str) -> None:
     """Logs how work is going. Python shows it only on request."""

@@ -8,6 +8,7 @@ import typer
 
 from hushtab.cli.auditing import flag, listed
 from hushtab.errors import InputError
+from hushtab.files import refuse_to_replace_report
 
 _METHODS = (
     "With commas between. For any outcome: steered, steered-no-schema, dp-ebm, or your module:function. "
@@ -59,6 +60,7 @@ def bench(
         raise InputError(f"--jobs must be 1 or more, not {jobs}.")
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is a file. Give -o the name of a folder.")
+    refuse_to_replace_report(output, "report")
     plan = BenchPlan(
         methods=listed(methods, str, "--methods"),
         budgets=listed(_EPSILONS if epsilons is None else epsilons, float, "--epsilons")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TextIO
 
-from hushtab.progress import DISPLAY, LOG, Advance, notice
+from hushtab.progress import DISPLAY, LOG, QUOTES_CELLS, Advance, notice
 
 # Names and levels come from files, and a terminal would obey any escape codes in them.
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code not in b"\t\n"}
@@ -39,6 +39,7 @@ def showing_messages() -> Iterator[None]:
         undo.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("always", category=UserWarning, module="hushtab")
         warnings.showwarning = lambda message, *_, **__: notice(str(message))
+        undo.callback(QUOTES_CELLS.reset, QUOTES_CELLS.set(True))
         if sys.stderr.isatty():
             undo.callback(DISPLAY.reset, DISPLAY.set(_bar))
         yield

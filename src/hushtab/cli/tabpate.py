@@ -78,6 +78,6 @@ def answer(
         )
         options = {"backbone": backbone, "weights": weights, "teachers": teachers}
         panel = query_time.QueryTime(table, declared, max_answers=count, **vars(privacy), **options)
-        labels = [str(label) for label in panel.predict(asked, show_values=True)]
+        labels = [str(label) for label in panel.predict(asked)]
         with after_spending(), unfinished.pop_all():
             CsvWriter(stream, ["prediction"]).write([pa.array(labels, pa.string())])

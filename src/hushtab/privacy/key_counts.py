@@ -41,18 +41,24 @@ class KeyCounts(Mechanism[CommonKeys]):
     def run(self, source: RowSource, grant: Grant) -> CommonKeys:
         if not grant.extra_delta > 0:
             raise ValueError("Key counts cost extra delta, and the guarantee allows none.")
-        scale = noise.noise_scale(math.sqrt(len(self.columns)) * _UNIT, grant.mu)
-        # A discrete Gaussian's tail from t is at most the continuous one's from t - 1
-        # (Canonne, Kamath and Steinke 2020, Proposition 25).
-        margin = -float(ndtri(grant.extra_delta / len(self.columns))) * scale * (1 + 1e-9) + 2
-        threshold = _LEAST_COUNT * _UNIT + margin
-        found = {}
+        (scale, threshold), found = self._scale_and_threshold(grant), {}
         for column, exact in zip(self.columns, self.exact_counts(source), strict=True):
             noisy = noise.add_noise(np.array(list(exact.values()), np.int64) * _UNIT, scale)
             found[column] = {
                 key: n / _UNIT for key, n in zip(exact, noisy.tolist(), strict=True) if n > threshold
             }
         return CommonKeys(found, scale / _UNIT, threshold / _UNIT)
+
+    def threshold(self, grant: Grant) -> float:
+        """The count at which a key is as likely to be named as not."""
+        return self._scale_and_threshold(grant)[1] / _UNIT
+
+    def _scale_and_threshold(self, grant: Grant) -> tuple[float, float]:
+        scale = noise.noise_scale(math.sqrt(len(self.columns)) * _UNIT, grant.mu)
+        # A discrete Gaussian's tail from t is at most the continuous one's from t - 1
+        # (Canonne, Kamath and Steinke 2020, Proposition 25).
+        margin = -float(ndtri(grant.extra_delta / len(self.columns))) * scale * (1 + 1e-9) + 2
+        return scale, _LEAST_COUNT * _UNIT + margin
 
     def exact_counts(self, source: RowSource) -> list[dict[str, int]]:
         """Each column's candidates, sorted, since the order of first appearance is private. Before noise."""

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,12 +53,13 @@ def make_release(
         declared.refuse_directions(f"The {method_name} method")
     if scheduler_for(table, terms.scheduler) is not None:
         _refuse_inexact_on_cluster(method, method_name, terms)
-    method.check_size(len(declared.columns), len(declared.classes or ()))
+    check_classes = partial(method.check_size, len(declared.columns))
+    check_classes(len(declared.classes or ()))
     method.check(layout_of(declared) if declared.is_complete else None)
     if terms.check and queries is not None:
         refuse_private_queries(table, queries, declared)
 
-    with open_private(table, declared, terms, method_name, label_type) as private:
+    with open_private(table, declared, terms, method_name, label_type, check_classes) as private:
         curator, schema, layout = private.curator, private.schema, layout_of(private.schema)
         if not declared.is_complete:
             method = replace(method, **_encoded_queries(queries, schema))

@@ -103,9 +103,7 @@ def write_predictions(
     as_feature = dict(zip(table.resolve_all(list(schema.columns)), schema.columns, strict=True))
     sources = [as_feature.get(name, name) for name in kept]
     writer, fate = CsvWriter(stream, [*kept, *results]), "left without a prediction"
-    chunks = encoded_chunks(
-        table, training, check=check, also=[*sources, *exposure], show_values=True, fate_of_damaged=fate
-    )
+    chunks = encoded_chunks(table, training, check=check, also=[*sources, *exposure], fate_of_damaged=fate)
     with progress("Predicting") as advance:
         for cells, x in chunks:
             rows = pa.array(np.arange(len(x)), mask=_is_damaged(cells))

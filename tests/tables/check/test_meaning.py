@@ -70,7 +70,7 @@ def test_codes_that_would_merge_are_refused_if_it_matters_and_may_be_declared(co
 
 
 def test_merged_codes_are_named_but_a_final_zero_of_an_export_is_not():
-    assert "'0518' and '518'" in checked(RANDOM.choice(["0518", "518"], 2000)).notices[0]
+    assert "'0518', '518'" in checked(RANDOM.choice(["0518", "518"], 2000)).notices[0]
     findings = checked(np.where(LEVEL > 0.5, "7", "7.0"), type="category")
     assert findings.notices + findings.refusals == []
 

@@ -31,6 +31,7 @@ class Precision(NamedTuple):
 _LEAST_SHARE = 0.001
 COUNT_SHARE = 0.01
 CLASSES = Price(30, 0.02, 0.25)  # the dearest, since a class that is missed loses all its rows
+CLASSES_SHARE_OF_DELTA = 0.5  # of the extra delta; levels and units get the rest
 OUTCOME = Price(9, 0.003, 0.1)  # of its range: a wrong one would spoil the whole model
 WEIGHTS = Price(20, 0.005, 0.1)
 TYPES = Price(3.5, 0.003, 0.15)

@@ -52,8 +52,8 @@ def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) 
     count, sigma = curator.ask(_Rows(), budget.COUNT_SHARE)
     rows, classes, unlabelled, share_of_delta = max(float(count[0]), sigma, 1.0), declared.classes, 0.0, 1.0
     if declared.lacks_classes:
-        share_of_delta = 0.5
-        counts = levels.discover_classes(curator, declared.target, rows, share_of_delta)
+        share_of_delta -= budget.CLASSES_SHARE_OF_DELTA
+        counts = levels.discover_classes(curator, declared.target, rows)
         classes = _typed(list(counts), label_type)
         unlabelled = max(rows - 3 * sigma - sum(counts.values()), 0.0) / rows
     response, weight, unseen = declared.outcome, declared.weight, list[str]()
@@ -174,7 +174,8 @@ def _kind_of(name: str, seen: NoisyHistogram) -> str:
     half = max(seen.present / 2, 2 * seen.sigma)
     # Half of a sparse column is within reach of noise, and a wrong date or answer could read none of it.
     most = max(half, min(SURE_SIGMAS * seen.sigma, seen.rows / 2))
-    if seen[Bin.DATE] + sum(map(seen.sure, ERAS)) > most:
+    dates = seen[Bin.DATE] + sum(map(seen.sure, ERAS))
+    if dates > most and (dates > SURE_SIGMAS * seen.sigma or not ranges.surely_has_numbers(seen)):
         return "date"
     if seen.answers > most and not seen.clear(Bin.TEXT) and not ranges.surely_has_numbers(seen):
         return "answer"

@@ -8,7 +8,8 @@ from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.preprocess.discovery import budget
 from hushtab.preprocess.discovery.histograms import STRAY_SHARE, NoisyHistogram
-from hushtab.privacy.curator import Curator
+from hushtab.privacy.curator import Curator, Grant
+from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.key_counts import CommonKeys, KeyCounts
 from hushtab.privacy.queries import Rows, SparseSum
 from hushtab.tables.levels import level_codes
@@ -20,10 +21,22 @@ _MOST_NAMED, _MOST_BUCKETS, _TEST_BUCKETS = 500, 64, 64
 _MOST_CODES, _CODES_COVER = 30, 0.95  # with more values, or a longer tail, a number's order is worth more
 
 
-def discover_classes(curator: Curator, target: str, rows: float, share_of_delta: float) -> dict[str, float]:
+def discoverable_classes(sizes: list[int], guarantee: Guarantee, share_of_rows: float) -> int:
+    """For the owner's check: how many classes of these exact sizes are more likely to be named than not."""
+    mu, rows = guarantee.mu / guarantee.steps, max(sum(sizes) * share_of_rows, 1)
+    grant = Grant(
+        mu * budget.CLASSES.share(1, rows, mu) ** 0.5,
+        guarantee.extra_delta / guarantee.steps * budget.CLASSES_SHARE_OF_DELTA,
+    )
+    threshold = KeyCounts(("",)).threshold(grant)
+    return sum(size * share_of_rows > threshold for size in sizes)
+
+
+def discover_classes(curator: Curator, target: str, rows: float) -> dict[str, float]:
     """Each label, in its commonest spelling, with its noisy count."""
     share = budget.CLASSES.share(1, rows, curator.mu)
-    found = curator.run(KeyCounts((target,), as_written=True), share, share_of_delta).counts[target]
+    query = KeyCounts((target,), as_written=True)
+    found = curator.run(query, share, budget.CLASSES_SHARE_OF_DELTA).counts[target]
     spellings: dict[str, str] = {}
     counts: dict[str, float] = {}
     for text in sorted(found, key=found.__getitem__, reverse=True):

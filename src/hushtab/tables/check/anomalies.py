@@ -1,11 +1,13 @@
 """A running count of odd cells or rows, with a few examples to show their owner."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from hushtab.progress import QUOTES_CELLS
 from hushtab.tables.parse.cells import Cells
 
 _EXAMPLES = 3
@@ -39,15 +41,18 @@ class Anomalies:
         """Say whether this is over half of `total`. One odd cell never is."""
         return self.count > max(1, total / 2)
 
-    def told(self, noun: str, show_values: bool = True) -> str:
+    def told(self, noun: str, show_values: bool = False) -> str:
         """Return a phrase such as: 2 cells ('x', 'y'; first on line 7)."""
-        details = [", ".join(map(repr, self.examples))] if self.examples and show_values else []
+        shown = self.examples if show_values or QUOTES_CELLS.get() else []
+        details = [", ".join(map(repr, shown))] if shown else []
         if self.first_line is not None:
             details.append(f"{'first on ' if self.count > 1 else ''}line {self.first_line:,}")
         phrase = f"{self.count:,} {noun}{'' if self.count == 1 else 's'}"
         return f"{phrase} ({'; '.join(details)})" if details else phrase
 
 
-def quoted(texts: pa.Array) -> str:
-    """Return the first few texts, shortened and safe for a terminal."""
-    return ", ".join(repr(text[:_EXAMPLE_CHARACTERS]) for text in texts[:_EXAMPLES].to_pylist())
+def quoted(texts: Iterable[object], most: int = _EXAMPLES) -> str:
+    """Return the first few texts, shortened and safe for a terminal, if messages may quote cells."""
+    if not QUOTES_CELLS.get():
+        return "see hushtab check"
+    return ", ".join(repr(str(text)[:_EXAMPLE_CHARACTERS]) for text in islice(texts, most))

@@ -154,7 +154,7 @@ class ColumnDiagnostics:
 class Diagnostics:
     """The odd rows and cells of a table."""
 
-    def __init__(self, columns: Mapping[str, Column], notation: Notation, show_values: bool = True) -> None:
+    def __init__(self, columns: Mapping[str, Column], notation: Notation, show_values: bool = False) -> None:
         self.columns = [ColumnDiagnostics(name, column) for name, column in columns.items()]
         self.rows = 0
         self.faults = {fault: Anomalies() for fault in Fault if fault != Fault.NONE}

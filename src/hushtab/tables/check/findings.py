@@ -15,11 +15,12 @@ _WIDEST_NAME = 32
 
 @dataclass
 class Findings:
-    """`notices` and `columns` are for the data owner only."""
+    """All but `refusals` is for the data owner only."""
 
     notices: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     columns: list[tuple[str, str]] = field(default_factory=list)  # each of the file's, and its likely use
+    class_sizes: list[int] | None = None  # of classes that are not declared, largest first
 
     def notice_text(self) -> str:
         """Return the notices under their warning; nothing if there are none."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushtab.tables.check import serials
+from hushtab.tables.check.anomalies import quoted
 from hushtab.tables.check.findings import Findings
 from hushtab.tables.check.guessing import counts_of
 from hushtab.tables.check.persons import names_a_person, people_repeat
@@ -184,9 +185,9 @@ class Meanings:
         example = merged[commonest[0]][:2]
         is_padded = any(re.match("0[0-9]", text) for text in example)
         if unlike > _UNLIKE or is_padded or declared.type or not np.isfinite(self._cells.numbers(name)).any():
-            shown = " and ".join(repr(text[:40]) for text in example)
             self._findings.notices.append(
-                f"Column {name!r}: values such as {shown} are read as one. {advice}"
+                f"Column {name!r}: values that differ only in zeros or letter case ({quoted(example)}) are "
+                f"read as one. {advice}"
             )
 
     def _words_taken_as_missing(self, name: str, declared: Column) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hushtab.errors import InputError
 from hushtab.progress import progress
-from hushtab.tables.check.anomalies import Anomalies
+from hushtab.tables.check.anomalies import Anomalies, quoted
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.findings import Findings
 from hushtab.tables.check.meaning import Meanings
@@ -123,9 +123,8 @@ def _check_rows(
             "--multiline if quoted cells hold line breaks."
         )
     if table.stray_names:
-        findings.notices.append(
-            f"Names that only later records hold are ignored: {sorted(table.stray_names)}."
-        )
+        names = quoted(sorted(table.stray_names), most=len(table.stray_names))
+        findings.notices.append(f"Names that only later records hold are ignored ({names}).")
     if table.stray_names and not any(seen.column.type for seen in diagnostics.columns):
         findings.refusals.append(
             "Some records hold names that the first does not, so those columns would be lost. List the "
@@ -182,7 +181,11 @@ class _LabelDiagnostics:
         for code, label in enumerate(self.schema.classes or ()):
             if self._filled and code not in self._counts:
                 findings.notices.append(f"{start} no row has the class {label!r}.")
-        if self.schema.classes is None and self._looks_measured():
+        if self.schema.classes is None:
+            findings.class_sizes = sorted(self._counts.values(), reverse=True)
+        if not self._filled and self._blank.count + self._spelt_missing.count > 1:
+            findings.refusals.append(f"{start} it is missing in every row. Check the target.")
+        elif self.schema.classes is None and self._looks_measured():
             findings.refusals.append(
                 f"{start} it looks like a measurement or an ID, not class labels (the limit is "
                 f"{MAX_CLASSES} classes). To predict a number, pass --outcome number (PrivateRegressor in "
