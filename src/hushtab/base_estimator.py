@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hushtab.access import PrivacyTerms
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
+from hushtab.export.targets import Request, export_bytes, named_times, refuse_other_file, target_for
 from hushtab.files import Location, whole_file
 from hushtab.inputs import Labelled, has_names, labelled_table, table_to_predict
 from hushtab.privacy.receipts import Run, paying_for
@@ -123,6 +125,55 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
         with whole_file(path, overwrite=False) as draft:
             draft.write_bytes(release_bytes(release))
         self._run.record(path)
+
+    def export(
+        self,
+        path: Location,
+        to: str | None = None,
+        *,
+        at: ArrayLike = (),
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Writes the model in a form that runs without Python. It spends no privacy.
+
+        It warns of whatever the target cannot do exactly as `predict` does.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. Only an earlier export is replaced.
+        to : {"json", "sql", "r", "onnx", "html"}, optional
+            By default, the file's suffix.
+        at : array-like, optional
+            For survival, the times to give risks by.
+        dialect : {"sqlite", "duckdb", "postgres"}, default "sqlite"
+            For SQL.
+        table : str, default "data"
+            For SQL, the table to score.
+        keep : str or list of str, optional
+            For SQL, columns to copy through, such as an ID.
+
+        Examples
+        --------
+        >>> import pathlib, sqlite3
+        >>> from hushtab import PrivateClassifier
+        >>> rows = [{"age": age % 90, "ill": age % 90 > 60} for age in range(2000)]
+        >>> schema = {"target": "ill", "classes": [False, True], "columns": {"age": {"min": 0, "max": 120}}}
+        >>> PrivateClassifier(epsilon=5, schema=schema).fit(rows).export("ill.sql", table="patients")
+        >>> database = sqlite3.connect(":memory:")
+        >>> _ = database.execute("CREATE TABLE patients AS SELECT 85 AS age")
+        >>> database.execute(pathlib.Path("ill.sql").read_text()).fetchone()[0]
+        'True'
+        >>> database.close()
+        """
+        check_is_fitted(self)
+        kept = [keep] if isinstance(keep, str) else keep
+        request = Request(target_for(path, to), named_times(at), dialect, table, kept)
+        refuse_other_file(path, request)
+        with whole_file(path, overwrite=True) as draft:
+            draft.write_bytes(export_bytes(self._release, request))
 
     def __getstate__(self) -> dict[str, Any]:
         """A fitted estimator may be shared, so its pickles and copies hold the release and plain values."""

@@ -13,6 +13,7 @@ from hushtab.cli.audit import audit
 from hushtab.cli.bench import bench
 from hushtab.cli.check import check
 from hushtab.cli.demo import demo
+from hushtab.cli.export import export
 from hushtab.cli.harden import harden
 from hushtab.cli.inspect import inspect
 from hushtab.cli.plan import plan
@@ -37,6 +38,7 @@ for command in (
     release,
     predict,
     inspect,
+    export,
     audit,
     harden,
     study,

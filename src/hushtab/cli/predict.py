@@ -48,7 +48,7 @@ def predict(
 
     options = read.options(private=False)
     release = read_release(model, weights)
-    wanted = Wanted(_times(at), interval)
+    wanted = Wanted(times_of(at), interval)
     release.model.outcome.advise(wanted)
     if output != "-":
         refuse_to_replace(output, model, data, weights, suffix=".csv", mark=f"(.*,)?({_OWN_COLUMNS})(,|$)")
@@ -60,7 +60,7 @@ def predict(
         write_predictions(table, training, columns, stream, keep or (), check)
 
 
-def _times(at: str | None) -> dict[str, float]:
+def times_of(at: str | None) -> dict[str, float]:
     try:
         return {} if at is None else {text.strip(): float(text) for text in at.split(",")}
     except ValueError:

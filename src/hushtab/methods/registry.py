@@ -6,6 +6,7 @@ from hushtab.errors import InputError, require
 from hushtab.methods.interface import Method, Options
 
 METHODS = ("steered", "privtab", "tabpate")
+ADDITIVE_METHODS = ("steered",)  # see `Model.additive`. Here, since importing a method may need PyTorch.
 
 
 def find_method(name: str, options: Options | None = None) -> Method:
