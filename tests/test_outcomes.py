@@ -61,12 +61,16 @@ def test_each_survival_curve_is_near_the_true_one(declared):
 def test_holdout_intervals_hold_the_scores_on_new_rows():
     number, survival = fitted("number"), fitted("survival")
     errors, score = NEW.pressure - number.predict(NEW), number.holdout_score_
+    at = [survival.holdout_score_.horizon]
     for estimate, value in [
         (score.r2, number.score(NEW, NEW.pressure)),
         (score.rmse, np.sqrt(np.mean(errors**2))),
         (score.mae, errors.abs().mean()),
         (survival.holdout_score_.concordance, survival.score(NEW)),
-        (survival.holdout_score_.excess_risk, 0),
+        (
+            survival.holdout_score_.excess_risk,
+            np.mean(survival.predict_survival(NEW, at) - true_survival(NEW, at)),
+        ),
     ]:
         assert estimate.low < value < estimate.high < estimate.low + 0.25 * max(value, 0.5)
 

@@ -22,8 +22,9 @@ from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import Curator, exact_totals
 from hushtab.privacy.queries import SparseSum, Sum, VectorSum
 from hushtab.privacy.rows.intake import encode_rows, rows_of
+from hushtab.privacy.rowwise import ScaledVectors
 from hushtab.release.build import make_release
-from hushtab.release.holdout import _scored
+from hushtab.release.holdout import scored_blocks
 from hushtab.tables.read.source import open_table
 from support.outcomes import KINDS, QUERIES, cohort, schema_of
 from support.queries import squared_norm
@@ -64,7 +65,7 @@ def asked_of(kind, table, person=None):
     raw = rows_of(table, release.manifest.declared_schema, person)
     encode_rows(door := Curator(raw, None), release.schema)
     encoded = door._source
-    sources = {"discovery": raw, "score": encoded.transform(partial(_scored, release.model))}
+    sources = {"discovery": raw, "score": encoded.transform(partial(scored_blocks, release.model))}
     for stage, run in groupby((each.query for each in exchanges), lambda query: query.stage):
         yield sources.get(stage, encoded), list(run)
 
@@ -108,3 +109,7 @@ def test_each_query_keeps_its_stated_bound_without_the_curator(kind):
             if isinstance(query, VectorSum | SparseSum):
                 values = query.vectors(rows) if isinstance(query, VectorSum) else query.entries(rows)[1]
                 assert np.linalg.norm(values, axis=1).max() <= query.bound * (1 + 1e-5), query
+            else:
+                left, right = query.factors(rows)
+                squared = right.squared_norms if isinstance(right, ScaledVectors) else (right**2).sum(axis=1)
+                assert ((left**2).sum(axis=1) * squared).max() <= query.bound**2 * (1 + 1e-4), query

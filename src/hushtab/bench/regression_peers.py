@@ -76,12 +76,15 @@ def fit_adassp(x: Floats, y: Floats, layout: Layout, guarantee: Guarantee, *, fr
     of_gram, of_eigenvalue = (1 / (mu * math.sqrt(share)) for share in (_GRAM_SHARE, _EIGENVALUE_SHARE))
     noise = np.triu(random.normal(0, of_gram, gram.shape))
     least = max(np.linalg.eigvalsh(gram)[0] + random.normal(-_TAIL * of_eigenvalue, of_eigenvalue, 1)[0], 0)
-    gram += noise + np.triu(noise, 1).T + max(_TAIL * of_gram * math.sqrt(size) - least, 0) * np.eye(size)
+    values, vectors = np.linalg.eigh(gram + noise + np.triu(noise, 1).T)
+    # The ridge alone often leaves the matrix nearly singular, so negative eigenvalues are zeroed first.
+    values = np.maximum(values, 0) + max(_TAIL * of_gram * math.sqrt(size) - least, 0)
+    inverse = vectors / values @ vectors.T
     of_gradient = clip / mu * math.sqrt(_ROUNDS / (1 - _GRAM_SHARE - _EIGENVALUE_SHARE))
     weights = np.zeros(size)
     for _ in range(_ROUNDS):
         gradient = np.clip(target - start - z @ weights, -clip, clip) @ z
-        weights += np.linalg.solve(gram, gradient + random.normal(0, of_gradient, size))
+        weights += inverse @ (gradient + random.normal(0, of_gradient, size))
     return lambda rows: np.clip(start + design(rows) @ weights, bounds.low, bounds.high)
 
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from hushtab.arrays import Floats
 from hushtab.outcomes.interface import Wanted
-from hushtab.outcomes.measuring import Moments, moments
-from hushtab.outcomes.number import SPREAD_PER_DEVIATION, Number
+from hushtab.outcomes.measuring import SPREAD_PER_DEVIATION, Moments, clipped_mean
+from hushtab.outcomes.number import Number
 from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Range
 from hushtab.tables.schema import Schema
@@ -28,8 +28,7 @@ class Count(Number):
     def _measured(self, curator: Asker, seen: Moments, rows: float) -> Self:
         mean, exposure = max(seen.mean, seen.error), 1.0
         if most := self.response.most_exposure:
-            of_exposure = moments(curator, 1, Range(0, most), rows)
-            exposure = max(of_exposure.mean, of_exposure.error)
+            exposure = max(clipped_mean(curator, 1, Range(0, most), rows)[:2])
         return self._on_log_scale(mean, max(SPREAD_PER_DEVIATION * seen.deviation, mean**0.5), exposure)
 
     def exposure(self, y: Floats) -> Floats:

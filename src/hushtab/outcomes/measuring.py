@@ -11,6 +11,7 @@ from hushtab.preprocess.locating import locate
 from hushtab.privacy.queries import Answer, Asker, Rows, SparseSum, Sum, T, VectorSum, View, Withholding
 from hushtab.tables.layout import Range
 
+SPREAD_PER_DEVIATION = 1.3  # about a normal's standard deviation over its mean absolute one
 _COUNT_SHARE = 0.01
 _SPARE_RANKS, _BULK = 1e-3, [12, 127, 242]  # for the whole range; and the 5th, 50th and 95th percentiles
 # Each share is the first number over the signal, which is rows times mu, held between the other two.
@@ -42,7 +43,18 @@ class Moments(NamedTuple):
 
 
 def moments(curator: Asker, column: int, bounds: Range, rows: float) -> Moments:
-    """Of values clipped about their middle, as far out as a noisy histogram still shows any."""
+    """Of values clipped as `clipped_mean` clips them."""
+    mean, error, reach = clipped_mean(curator, column, bounds, rows)
+    share = share_for(rows * curator.mu, _MEAN_SHARE)
+    deviation, _ = _mean(curator, ClippedMean(column, 0.0, reach, about=mean), rows, share)
+    return Moments(mean, max(deviation, error, _LEAST_DEVIATION * reach), error)
+
+
+def clipped_mean(curator: Asker, column: int, bounds: Range, rows: float) -> tuple[float, float, float]:
+    """Of values clipped about their middle, as far out as a noisy histogram still shows any.
+
+    Gives the mean, its error from the noise, and how far from it the clipped values reach.
+    """
     signal = rows * curator.mu
     low, middle, high = quantiles(curator, column, bounds, rows)[_BULK]
     # Ranks say little of values that are mostly zero, so the tail is measured too.
@@ -52,9 +64,7 @@ def moments(curator: Asker, column: int, bounds: Range, rows: float) -> Moments:
     reach, share = float(max(high - low, distances[0], *seen)), share_for(signal, _MEAN_SHARE)
     start, end = max(middle - reach, bounds.low), min(middle + reach, bounds.high)
     mean, error = _mean(curator, ClippedMean(column, start, end), rows, share)
-    reach = max(end - mean, mean - start)
-    deviation, _ = _mean(curator, ClippedMean(column, 0.0, reach, about=mean), rows, share)
-    return Moments(mean, max(deviation, error, _LEAST_DEVIATION * reach), error)
+    return mean, error, max(end - mean, mean - start)
 
 
 def _mean(curator: Asker, query: "ClippedMean", rows: float, share: float) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from hushtab.arrays import Array, Floats, Tensors, like, stored
 from hushtab.errors import InputError
 from hushtab.outcomes.interface import Start, Wanted
 from hushtab.outcomes.intervals import Intervals, measure_intervals
-from hushtab.outcomes.measuring import Moments, count_units, moments, share_for
+from hushtab.outcomes.measuring import SPREAD_PER_DEVIATION, Moments, count_units, moments, share_for
 from hushtab.outcomes.number_scores import SCORED_LEVEL, NumberScore, score_numbers
 from hushtab.outcomes.scalar import MOST_CURVATURE, Link, Scalar, ScalarLoss, log_scale
 from hushtab.outcomes.tilting import Predictor, shrunk, slope_step
@@ -23,7 +23,6 @@ from hushtab.privacy.queries import Asker, Rows, VectorSum, View
 from hushtab.tables.layout import Response
 from hushtab.tables.schema import Schema
 
-SPREAD_PER_DEVIATION = 1.3  # about a normal's standard deviation over its mean absolute one
 _SKEWED = 0.6  # a spread of this much of the mean, in values that cannot be negative, calls for the log link
 _CALIBRATION_SHARE = (120, 0.03, 0.12)  # see `share_for`
 _PREDICTOR_PART, _RESIDUALS_PART = 0.12, 0.55  # of what is left of it; the intervals get the rest
@@ -45,6 +44,7 @@ class Number(Scalar):
     mean: float = 0.0  # noisy, as are the rest
     spread: float = 1.0  # a standard deviation that a long tail does not inflate
     intervals: Intervals | None = None
+    mean_exposure: float = 1.0  # not stored: only the holdout's score needs it
 
     @property
     def ratio_of(self) -> str | None:
@@ -67,7 +67,7 @@ class Number(Scalar):
 
     def _on_log_scale(self, mean: float, spread: float, exposure: float = 1.0) -> Self:
         link = Link(True, math.log(mean / exposure), log_scale((mean / spread) ** 2))
-        return replace(self, link=link, mean=mean, spread=spread)
+        return replace(self, link=link, mean=mean, spread=spread, mean_exposure=exposure)
 
     def exposure(self, y: Floats) -> Floats | float:
         """What each row's prediction is multiplied by."""
@@ -156,15 +156,15 @@ class Number(Scalar):
         return {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
 
     def row_scores(self, predictions: Floats, y: Floats) -> Floats:
-        """The error, the error of the mean alone, and whether the interval holds the outcome."""
+        """The error, the error of one mean or rate for all, and whether the interval holds the outcome."""
         expected = predictions[:, 0] * self.exposure(y)
         low, high = self.interval(expected, SCORED_LEVEL)
-        return np.column_stack(
-            [y[:, 0] - expected, y[:, 0] - self.mean, (low <= y[:, 0]) & (y[:, 0] <= high)]
-        )
+        guessed = self.mean / self.mean_exposure * self.exposure(y)
+        return np.column_stack([y[:, 0] - expected, y[:, 0] - guessed, (low <= y[:, 0]) & (y[:, 0] <= high)])
 
     def score(self, curator: Asker) -> NumberScore:
-        return score_numbers(curator, self.spread)
+        has_exposure = self.response.most_exposure is not None
+        return score_numbers(curator, self.spread, is_skewed=self.link.is_log, has_exposure=has_exposure)
 
 
 @dataclass(frozen=True, eq=False)

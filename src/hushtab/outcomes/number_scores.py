@@ -5,23 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushtab.arrays import Floats
+from hushtab.outcomes.measuring import SPREAD_PER_DEVIATION
 from hushtab.outcomes.scores import CONFIDENCE, DRAWS, Estimate, Figure, Score
 from hushtab.preprocess.counts import FEWEST_ROWS, RowCount
 from hushtab.privacy.queries import Asker, Rows, VectorSum
 
 SCORED_LEVEL = 0.8
-_COUNT_SHARE = 0.08
+_COUNT_SHARE, _SPREAD_SHARE = 0.06, 0.05
+_SPREAD_CAP = 3.0  # in spreads: for measuring the spread anew
 _PARTS = {"squares": 0.55, "products": 0.12, "absolute": 0.18, "covered": 0.15}  # of the rest
-_CAP, _CAP_POWER, _CAPS = (
-    0.55,
-    0.28,
-    (2.0, 20.0),
-)  # in spreads: a higher one sees more of a tail, through more noise
+# In spreads: a higher cap sees more of a tail, through more noise. The identity link suits lighter tails.
+_CAP, _CAP_POWER, _CAPS, _LIGHT_TAILS = 0.55, 0.28, (2.0, 20.0), 0.75
 _LOWEST_R2 = -1.0
 
 
 class NumberScore(Score):
-    r2: Estimate  # against predicting the training rows' noisy mean
+    r2: Estimate  # against predicting the training rows' noisy mean, or their rate times a row's exposure
     rmse: Estimate
     mae: Estimate
     coverage: Estimate  # of the 80% intervals
@@ -44,7 +43,7 @@ class ErrorSums(VectorSum):
     Bound: the errors are capped and divided by the cap, so each entry is from 0 to 1. So sqrt(entries).
     """
 
-    what: str  # a key of _PARTS
+    what: str  # a key of _PARTS, or "guessed"
     cap: float
     stage = "score"
 
@@ -59,13 +58,23 @@ class ErrorSums(VectorSum):
     def vectors(self, rows: Rows) -> Floats:
         error, of_mean = np.minimum(np.abs(rows.x[:, :2]) / self.cap, 1).T
         a, b = error * error, of_mean * of_mean
-        entries = {"squares": [a, b], "products": [a * a, a * b, b * b], "absolute": [error]}
+        entries = {
+            "squares": [a, b],
+            "products": [a * a, a * b, b * b],
+            "absolute": [error],
+            "guessed": [of_mean],
+        }
         return np.column_stack(entries.get(self.what, [1 - rows.x[:, 2]]))
 
 
-def score_numbers(curator: Asker, spread: float) -> NumberScore:
+def score_numbers(curator: Asker, spread: float, *, is_skewed: bool, has_exposure: bool) -> NumberScore:
     (count,), count_sigma = curator.ask(RowCount(), _COUNT_SHARE)
-    cap = spread * float(np.clip(_CAP * (max(count, FEWEST_ROWS) * curator.mu) ** _CAP_POWER, *_CAPS))
+    rows = max(float(count), FEWEST_ROWS)
+    if has_exposure:  # which may account for most of the spread, and so make the cap needlessly high
+        (seen,), sigma = curator.ask(ErrorSums("guessed", _SPREAD_CAP * spread), _SPREAD_SHARE)
+        spread *= min(SPREAD_PER_DEVIATION * _SPREAD_CAP * (max(float(seen), 0) + 2 * sigma) / rows, 1)
+    in_spreads = _CAP * (rows * curator.mu) ** _CAP_POWER * (1 if is_skewed else _LIGHT_TAILS)
+    cap = spread * float(np.clip(in_spreads, *_CAPS))
     left, random = curator.remaining * (1 - 1e-9), np.random.default_rng(0)
     answers = curator.ask_together(*((ErrorSums(what, cap), part * left) for what, part in _PARTS.items()))
     units = np.maximum(count + count_sigma * random.standard_normal(DRAWS), 1)

@@ -130,6 +130,27 @@ class Asker(Protocol):
         """Several queries, each with its own share, in one pass over the rows."""
 
 
+class Rationing:
+    """A curator that lets a step spend at most a part of what is left now, by cutting its shares if need be.
+
+    It suits a step whose shares follow from the signal alone, and which reads the noise off each answer.
+    """
+
+    def __init__(self, curator: Asker, part: float) -> None:
+        self.mu, self.unit, self._curator = curator.mu, curator.unit, curator
+        self._kept = (1 - part) * curator.remaining
+
+    @property
+    def remaining(self) -> float:
+        return self._curator.remaining - self._kept
+
+    def ask(self, query: Sum, share: Array) -> Answer:
+        return self._curator.ask(query, min(share, self.remaining / 2))
+
+    def ask_together(self, *requests: tuple[Sum, Array]) -> Sequence[Answer]:
+        return [self.ask(*request) for request in requests]
+
+
 class Withholding:
     """A curator that shows less of its budget than is left, so that a later step finds its share unspent."""
 

@@ -95,7 +95,7 @@ def make_release(
         notice("Left out: " + ", ".join(f"{name!r} ({why})" for name, why in manifest.left_out.items()) + ".")
     if declared.weight and schema.weight and declared.weight.max is None:
         notice(
-            f"Weights above {schema.weight.max:g} were clipped to it. To choose the bound, pass --max-weight."
+            f"Any weights above {schema.weight.max:g} were clipped. To choose the bound, pass --max-weight."
         )
     for caution in manifest.cautions:
         notice(f"Warning: {caution}")

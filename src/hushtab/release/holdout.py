@@ -13,11 +13,11 @@ from hushtab.privacy.rows.blocks import Block, encoded_blocks
 
 def score_holdout(curator: Curator, model: Model) -> Score:
     """Spends the whole budget of `curator`, whose rows are encoded and were not used to fit `model`."""
-    curator.recode(partial(_scored, model))
+    curator.recode(partial(scored_blocks, model))
     return model.outcome.score(curator)
 
 
-def _scored(model: Model, block: Block) -> Iterable[Block]:
+def scored_blocks(model: Model, block: Block) -> Iterable[Block]:
     rows = block.open()
     if not len(rows):  # whether a block is empty is private, so no model may get the chance to fail on one
         return []

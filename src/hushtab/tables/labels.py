@@ -106,12 +106,17 @@ class Numbers(Labels):
         if declared.max is not None:
             # Censoring everyone at one time is a choice that studies often make.
             tolerated, what = 1 if declared.event else 0.5, f"a {self.noun} above the max"
-            yield Oddity(target, values > declared.max, what, self.when_above, _WIDEN, tolerated)
+            yield Oddity(
+                target, self._unclipped(cells) > declared.max, what, self.when_above, _WIDEN, tolerated
+            )
         yield from super().oddities(cells)
 
     def encode(self, cells: Cells) -> Floats:
         bounds = response_of(self.declared).bounds
-        return np.clip(cells.numbers(self.schema.target), bounds.low, bounds.high)[:, None]
+        return np.clip(self._unclipped(cells), bounds.low, bounds.high)[:, None]
+
+    def _unclipped(self, cells: Cells) -> Floats:
+        return cells.numbers(self.schema.target)
 
 
 class Counts(Numbers):
@@ -127,11 +132,14 @@ class Counts(Numbers):
             yield Oddity(name, values > most, "an exposure above max_exposure", "scaled down to it", _WIDEN)
 
     def encode(self, cells: Cells) -> Floats:
-        """Where an exposure is clipped, its count is scaled with it, so that the rate stays."""
-        counts, most = super().encode(cells)[:, 0], response_of(self.declared).most_exposure or 1.0
-        name = self.declared.exposure
+        name, most = self.declared.exposure, response_of(self.declared).most_exposure or 1.0
         exposures = np.fmax(cells.numbers(name), _SHORTEST_EXPOSURE * most) if name else np.ones(len(cells))
-        return np.column_stack([counts * np.minimum(most / exposures, 1), np.minimum(exposures, most)])
+        return np.column_stack([super().encode(cells)[:, 0], np.minimum(exposures, most)])
+
+    def _unclipped(self, cells: Cells) -> Floats:
+        """Where an exposure is clipped, its count is scaled with it, so that the rate stays."""
+        counts, name, most = super()._unclipped(cells), self.declared.exposure, self.declared.max_exposure
+        return counts * (most / np.fmax(cells.numbers(name), most)) if name and most else counts
 
 
 class Times(Numbers):

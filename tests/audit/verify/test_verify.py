@@ -18,11 +18,13 @@ from hushtab.audit.verify.rehearsal import Setting, rehearse
 from hushtab.audit.verify.suite import all_checks, rehearse_all
 from hushtab.methods.registry import METHODS
 from hushtab.methods.steered.method import Steered
+from hushtab.outcomes.number import Number
 from hushtab.preprocess.counts import RowCount
 from hushtab.privacy import clipped_sum, key_counts, noise, votes
 from hushtab.privacy.curator import Curator, Mechanism
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.rows import intake
+from hushtab.tables.labels import Labels
 from support.cli import hushtab as command
 
 ENOUGH = Repeats.among(60, runs=700)  # misses halved noise less than once in a million
@@ -190,6 +192,21 @@ def test_teachers_seated_in_turn_are_caught(rehearsals, monkeypatch):
 
     monkeypatch.setattr(votes, "_candidates", in_turn)
     assert failures(rehearsals, "a row sways one teacher")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault"),
+    [
+        (Labels, "weights", lambda values: values / values.max()),
+        (Number, "row_scores", lambda values: values - values.mean(axis=0)),
+    ],
+)
+def test_a_weight_or_a_score_that_depends_on_its_company_is_caught(
+    rehearsals, monkeypatch, owner, name, fault
+):
+    honest = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: fault(honest(*given)))
+    assert failures({"number": rehearsals["steered number"]}, "each row is read and scored alone")
 
 
 def test_a_row_that_depends_on_its_company_is_caught(rehearsals, monkeypatch):

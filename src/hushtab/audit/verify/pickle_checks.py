@@ -52,7 +52,9 @@ def _holds_no_row(setting: Setting, _: Repeats) -> CheckResult:
             schema={**_OUTCOMES[setting.outcome], "columns": {"dose": {"min": 0, "max": 1}}},
             ledger=Ledger.create(Path(folder, "ledger"), mu=1),
             check=False,
-        ).fit(table[_PUBLIC_ROWS:])
+        ).fit(
+            table[_PUBLIC_ROWS:], sample_weight=None if setting.outcome == "class" else doses[_PUBLIC_ROWS:]
+        )
         model.predict(table[_PUBLIC_ROWS:])
     shared = b"".join([pickle.dumps(model), pickle.dumps(vars(copy.copy(model))), repr(model).encode()])
     found = shared.count(_MARK.encode())

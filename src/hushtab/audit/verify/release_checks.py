@@ -11,10 +11,13 @@ from scipy.special import chdtr, ndtri
 from hushtab.arrays import Floats
 from hushtab.audit.verify.canary import exact_value, is_symmetric
 from hushtab.audit.verify.checks import NEGLIGIBLE, Check, CheckResult
-from hushtab.audit.verify.rehearsal import Rehearsal, rehearse
+from hushtab.audit.verify.rehearsal import WILD_ROWS, Rehearsal, made_up_table, rehearse
 from hushtab.privacy.curator import Exchange
 from hushtab.privacy.queries import Sum
+from hushtab.privacy.rows.intake import columns_read, row_blocks
+from hushtab.release.holdout import scored_blocks
 from hushtab.release.manifest import Release
+from hushtab.tables.parse.cells import Cells
 
 _LAST_BITS = 1e-6  # a library need not repeat its rounding from one call to the next
 
@@ -29,7 +32,30 @@ def release_checks(label: str, first: Rehearsal) -> list[Check]:
         Check(label, "no noise reused between fits", lambda _: _noise_is_fresh(first, replay())),
         Check(label, "all the noise is there", lambda _: _noise_is_whole(replay())),
         Check(label, "charged first, and in full", lambda _: _within_charge(first)),
+        Check(label, "each row is read and scored alone", lambda _: _rows_stand_alone(first.release)),
     ]
+
+
+def _rows_stand_alone(release: Release) -> CheckResult:
+    """The canaries are rows that are already encoded. This follows rows from their cells to their scores."""
+    table, schema = made_up_table(2 * WILD_ROWS, seed=0), release.schema
+
+    def read(cells: Cells) -> bytes:
+        blocks = list(row_blocks([cells], schema, b"", ""))
+        scores = [scored for block in blocks for scored in scored_blocks(release.model, block)]
+        lines = (
+            np.column_stack(
+                [*(fetch() for name, fetch in block.arrays.items() if name != "units"), of_score.open().x]
+            )
+            for block, of_score in zip(blocks, scores, strict=True)
+        )
+        return b"".join(each.tobytes() for each in lines)
+
+    (cells,) = table.chunks(columns_read(schema, None))
+    alone = b"".join(read(Cells(cells.batch.slice(row, 1), cells.notation)) for row in range(len(cells)))
+    if read(cells) != alone or not alone:
+        return CheckResult(False, "a row's encoding, weight or score depends on the other rows")
+    return CheckResult(True, f"{len(cells)} rows gave the same bits alone as together")
 
 
 def _only_answers_matter(first: Rehearsal, replay: Rehearsal) -> CheckResult:

@@ -8,9 +8,21 @@ from hushtab.models.additive import AdditiveModel
 from hushtab.privacy.queries import Asker, Rows, View
 
 
-def calibrated(curator: Asker, model: SteeredModel, left_out: View[Floats] | None) -> SteeredModel:
-    """Corrections fit their own rows too well, so with any, the `left_out` raw predictions stand in."""
-    raw = left_out if left_out and model.corrections else ModelPredictions(model.additive)
+def calibrated(
+    curator: Asker, model: SteeredModel, fitted: SteeredModel, left_out: View[Floats] | None
+) -> SteeredModel:
+    """`model` is `fitted`, once its rare levels are shrunk and its directions hold.
+
+    Corrections fit their own rows too well, so with any, the `left_out` raw predictions of `fitted` stand in.
+    """
+    raw: View[Floats] = ModelPredictions(model.additive)
+    if left_out and model.corrections:
+        dropped = tuple(
+            term for term in fitted.corrections if not any(term is kept for kept in model.corrections)
+        )
+        raw = _Amended(
+            left_out, replace(fitted, corrections=dropped).additive, replace(model, corrections=()).additive
+        )
     return replace(model, outcome=model.outcome.calibrated(curator, raw, model.rows))
 
 
@@ -23,3 +35,16 @@ class ModelPredictions(View[Floats]):
 
     def compute(self, rows: Rows) -> Floats:
         return self.model.raw(rows.x)
+
+
+@dataclass(frozen=True, eq=False)
+class _Amended(View[Floats]):
+    """Raw predictions with some terms exchanged for others. Each part is exact, so rows stay independent."""
+
+    raw: View[Floats]
+    removed: AdditiveModel
+    added: AdditiveModel
+    lasting = True
+
+    def compute(self, rows: Rows) -> Floats:
+        return rows.derived(self.raw) + (self.added.raw(rows.x) - self.removed.raw(rows.x))

@@ -10,6 +10,7 @@ from hushtab.privacy.queries import Asker
 
 GRAM_SHARE, _FULL_SIZE = 0.04, 18  # each measurement's share; a smaller matrix takes less
 _SIGNAL_FOR_GRAM, _SIGNAL_A_FEATURE = 250, 15  # with less, it covers too few of the features to pay
+_LEAST_LEFT_FOR_GRAM = 4 * GRAM_SHARE
 _LARGE_MU, _GRAM_SIZES, _SMALL_GRAM_SIZES = 0.5, (64, 112), (36, 56)  # each entry is a slow draw of noise
 _TOLERATED_NOISE = 0.5  # about the spectral norm of the noise, beside an identity: it limits the size
 _LEAST_TRACE, _NOISE_THRESHOLD = 0.15, 3  # of the rows; and the noise variances at which an entry is halved
@@ -20,9 +21,11 @@ _PROBE_BIAS, _PROBE_SATURATION = 0.875, 0.85  # the first lets a step as long as
 _DIRECT_SOLVE_WORK, _SOLVER_ROUNDS = 1e8, 40  # beyond this work, an approximate step is much quicker
 
 
-def plan_grams(state: State, mu: float) -> dict[int, int]:
+def plan_grams(state: State, mu: float, remaining: float) -> dict[int, int]:
     """The rounds that measure the matrix, before and after products join, and the most features in it."""
     if state.problem.signal < max(_SIGNAL_FOR_GRAM, _SIGNAL_A_FEATURE * len(state.features)):
+        return {}
+    if remaining < _LEAST_LEFT_FOR_GRAM:
         return {}
     first, second = _GRAM_SIZES if mu > _LARGE_MU else _SMALL_GRAM_SIZES
     return {1: first, 4 if state.problem.rounds < 11 else 5: second}

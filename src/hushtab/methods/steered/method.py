@@ -37,10 +37,8 @@ class Steered(Method):
     def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
         with progress("Fitting", 1.2) as advance:
             state = State(curator, layout, shipped_steerer(), self.simple)
-            whole, curator = (
-                curator,
-                Withholding(curator, state.outcome.calibration_share(state.problem.signal)),
-            )
+            kept = min(state.outcome.calibration_share(state.problem.signal), curator.remaining / 3)
+            whole, curator = curator, Withholding(curator, kept)
             advance(0.2)
             refining, rare = Refining(curator, state), RareLevels(curator, state)
             reserved = run_rounds(curator, state, refining.wanted_share, advance, rare)
@@ -48,10 +46,14 @@ class Steered(Method):
             if corrections is None:  # refining gave up, and left some of its budget
                 repeat_last_rounds(curator, state)
         (lookup, unseen), pairs, weights = rare.shrink(), state.features.pairs, state.fitted_weights
-        model = SteeredModel(state.rows, state.outcome, lookup, pairs, weights, corrections or (), unseen)
-        model = replace(model, histograms=tuple(each.seen for each in state.problem.basis.marginals))
+        fitted = SteeredModel(
+            state.rows, state.outcome, state.problem.basis.lookup, pairs, weights, corrections or (), unseen
+        )
+        model = replace(
+            fitted, lookup=lookup, histograms=tuple(each.seen for each in state.problem.basis.marginals)
+        )
         model = with_directions(model, state.problem.basis)
-        return calibrated(whole, model, refining.raw if corrections else None)
+        return calibrated(whole, model, fitted, refining.raw if corrections else None)
 
     def restore(
         self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None

@@ -23,6 +23,7 @@ _SHARE_POWER, _Z_POWER = 2.5, 4
 _CERTAIN_Z, _WORTH_COUNTING = 4.5, 0.3  # short of the first, a level is counted if it lies beyond the second
 _CLEAR_Z, _RARE_SHARE = 3.0, 0.1  # a prediction from a level that is short of both draws a warning
 _MOST_BUDGET, _FINEST_ROWS, _FINEST_SHARE = 0.03, 3, 0.002  # for the count, and the least noise worth buying
+_MOST_OF_REST = 0.2  # where little of the budget is left
 _CHEAP_BUDGET = 0.01  # at this cost or less, levels that do not stand out are counted too
 _MOST_COUNTED = 40  # the more levels that are counted, the more rows are split between several
 
@@ -62,7 +63,8 @@ class RareLevels:
         is_rare = (self._likely > 0) & (self._likely < _RARE_SHARE)
         self._in_doubt = is_rare & (self._seen < _CERTAIN_Z * self._error)
         wanted = (curator.mu * max(_FINEST_ROWS, _FINEST_SHARE * state.rows)) ** -2
-        self.share = min(wanted, _MOST_BUDGET) if self._in_doubt.any() else 0.0  # kept back for `count`
+        most = min(_MOST_BUDGET, _MOST_OF_REST * curator.remaining)
+        self.share = min(wanted, most) if self._in_doubt.any() else 0.0  # kept back for `count`
 
     def count(self) -> None:
         """Late in the rounds: spends `share` on the doubtful levels that stand out, if any do."""

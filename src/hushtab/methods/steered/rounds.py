@@ -38,7 +38,7 @@ def run_rounds(
     rare: RareLevels | None = None,
 ) -> float:
     """Fits `state`. Returns the share of the budget that it reserved, as `wanted_share` asked, and left."""
-    rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu), 0.0
+    rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu, curator.remaining), 0.0
     shares = _plan_shares(state.problem.schedule, rounds)
     for number in range(rounds):
         if number == _PRODUCTS_ROUND and not state.simple:

@@ -15,10 +15,11 @@ from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Steerer, open_
 from hushtab.outcomes.interface import Start
 from hushtab.outcomes.registry import outcome_of
 from hushtab.preprocess.basis import Basis, Kind, fit_basis
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Asker, Rationing
 from hushtab.tables.layout import Layout
 
 _FEWEST_ROUNDS, _SIGNAL_FOR_MORE_ROUNDS = 8, 200  # more rounds converge further, but each is noisier
+_MOST_FOR_OUTCOME, _MOST_FOR_COLUMNS = 0.6, 0.8  # of the budget that each finds: only odd tables reach these
 _LEAST_CURVATURE = 0.02  # keeps refining's clip norms useful when the fit is nearly perfect
 _EVIDENCE_PER_CLASS = 4  # with only this much signal, or so few rows, the weights are halved
 
@@ -82,8 +83,15 @@ class Hessian:
 class State:
     def __init__(self, curator: Asker, layout: Layout, steerer: Steerer, simple: bool = False) -> None:
         """Measures the outcome and the columns, and starts at the best constant prediction."""
-        start, mu, template = outcome_of(layout).start(curator), curator.mu, steerer[SCALE_BY_KIND]
-        basis, signal = fit_basis(curator, layout, start.rows, in_bands=simple), start.rows * mu
+        start, mu, template = (
+            outcome_of(layout).start(Rationing(curator, _MOST_FOR_OUTCOME)),
+            curator.mu,
+            steerer[SCALE_BY_KIND],
+        )
+        basis, signal = (
+            fit_basis(Rationing(curator, _MOST_FOR_COLUMNS), layout, start.rows, in_bands=simple),
+            start.rows * mu,
+        )
         self.rows, self.outcome, self.simple = start.rows, start.outcome, simple
         self.nominal_classes = start.outcome.dimensions + 1  # the units of every outcome: see `Outcome`
         self.features, self.axes = FeatureSet.of(basis, template), Axes.at_start(start)

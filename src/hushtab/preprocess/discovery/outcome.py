@@ -11,7 +11,9 @@ from hushtab.privacy.queries import Asker, Rows, SparseSum
 from hushtab.tables.schema import Column, DeclaredOutcome, Weight
 
 _WEIGHT_BOUNDS = np.outer(2.0 ** np.arange(-30, 40), [1, 1.5]).ravel()
-_CLEAR_SIGMAS, _FEWEST_AT_BOUND = 3.8, 0.002  # the second is a share of the rows
+_FEWEST_AT_BOUND = 0.002  # of the rows
+# A bound that noise set far above the weights would leave no signal, so a far bin must stand out more.
+_CLEAR_SIGMAS, _MORE_SIGMAS_A_BIN = 3.4, 0.13
 
 
 def complete_outcome(
@@ -34,10 +36,11 @@ def complete_outcome(
 def complete_weight(curator: Asker, declared: Weight, rows: float) -> Weight:
     """The bound is tight, since the noise grows with it. Weights too rare to show are trimmed to it."""
     counts, sigma = curator.ask(WeightCounts(declared.column), budget.WEIGHTS.share(1, rows, curator.mu))
-    clear = np.flatnonzero(counts > max(_CLEAR_SIGMAS * sigma, _FEWEST_AT_BOUND * rows))
     # Weights that are spread thinly may fill no one bin, but they fill several together.
     densest = int(np.convolve(counts, [1, 2, 1], "same").argmax())
-    last = clear[-1] if len(clear) else min(densest + 1, len(counts) - 1)
+    sigmas = _CLEAR_SIGMAS + _MORE_SIGMAS_A_BIN * np.abs(np.arange(len(counts)) - densest)
+    clear = np.flatnonzero(counts > np.maximum(sigmas * sigma, _FEWEST_AT_BOUND * rows))
+    last = max(clear[-1], densest) if len(clear) else min(densest + 1, len(counts) - 1)
     return Weight(column=declared.column, max=float(_WEIGHT_BOUNDS[last]))
 
 
