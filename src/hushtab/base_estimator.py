@@ -112,13 +112,12 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
         return Explanation(named, model.intercept, model.explain(x))
 
     def save(self, path: Location, *, about: Mapping[str, Any] | Location | None = None) -> None:
-        """Writes the release. An existing file is never overwritten.
+        """Write the release. An existing file is never overwritten.
 
         Parameters
         ----------
-        path : path
-        about : dict, or the path of a JSON file
-            For the card: any of dataset, controller, purpose, recipient and date. They are published.
+        path : str or path
+            By custom it ends in ``.hush``.
         """
         check_is_fitted(self)
         release = self._release.with_about(read_about(about or {}))

@@ -11,11 +11,29 @@ _SPENT = "The privacy budget of this run had been spent by then, and is not refu
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the cause and the fix."""
+    """Bad input or usage. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> from hushtab import PrivateClassifier
+    >>> PrivateClassifier(epsilon=-1).fit([[0], [1]], [0, 1])
+    Traceback (most recent call last):
+    hushtab.errors.InputError: Epsilon must be a number above 0 ...
+    """
 
 
 class BudgetError(RuntimeError):
-    """A budget or a ledger refuses to spend more privacy."""
+    """A budget or a ledger refuses to spend more privacy.
+
+    Examples
+    --------
+    >>> from hushtab import PrivateClassifier
+    >>> from hushtab.privacy.ledger import Ledger
+    >>> ledger = Ledger.create("visits.ledger", epsilon=1)
+    >>> PrivateClassifier(epsilon=3, classes=[0, 1], ledger=ledger).fit([[0], [1]], [0, 1])
+    Traceback (most recent call last):
+    hushtab.errors.BudgetError: ...
+    """
 
 
 @contextmanager

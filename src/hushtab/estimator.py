@@ -76,6 +76,15 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         Its `epsilon`, `delta`, `mu`, `extra_delta`, `adjacency` and `unit`.
     holdout_score_
         The private `auc`, `log_loss` and `calibration`; None without a holdout.
+
+    Examples
+    --------
+    >>> dose = np.linspace(0, 10, 2000)[:, None]
+    >>> model = PrivateClassifier(epsilon=3, classes=["no", "yes"])
+    >>> model = model.fit(dose, np.where(dose[:, 0] > 5, "yes", "no"))
+    >>> model.save("model.hush")
+    >>> load("model.hush").predict([[1.0], [9.0]]).tolist()
+    ['no', 'yes']
     """
 
     _kind = "class"
@@ -122,10 +131,28 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, **reading: Unpack[ReadingKeywords]
     ) -> Self:
-        """Fits on a table, an array or a file. `y` may be left out if X holds the schema's target.
+        """Spend the budget on a release.
 
-        `sample_weight` is the rows' weights, or the name of their column in X.
-        The keywords are the reading flags, such as ``date_order="dmy"`` or ``sheet="Data"``.
+        Parameters
+        ----------
+        X : table, array, list of dicts, or path
+        y : array or str, optional
+            The labels, or the name of their column in X. By default, the schema's target.
+        sample_weight : array or str, optional
+            The rows' weights, or the name of their column in X.
+        **reading
+            The reading flags, such as ``date_order="dmy"`` or ``sheet="Data"``.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the table or a parameter is refused. The message says so if budget had been spent by then.
+        BudgetError
+            If the ledger has no room. Nothing is spent.
         """
         given = self._labelled(X, y, sample_weight, reading, classes=self.classes)
         if self.check:
@@ -159,12 +186,36 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         return self._predicted(X, show_values=show_values, check=check, **reading)[0][:, self._order]
 
     def predict(self, X: Any, **keywords: Any) -> NDArray[Any]:
-        """The likeliest class of each row. The keywords are those of `predict_proba`."""
+        """Predict each row's likeliest class.
+
+        Parameters
+        ----------
+        X, **keywords
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         likeliest = self.predict_proba(X, **keywords).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def explain(self, X: Any, **keywords: Any) -> Explanation:
-        """What each column, and each group of columns, adds to each row's logits. For the steered method."""
+        """Say what each column, and each group of columns, adds to each row's logits. For the steered method.
+
+        Parameters
+        ----------
+        X, **keywords
+            As in `predict_proba`.
+
+        Returns
+        -------
+        parts : list of tuple of str
+            The columns that each part looks at: first every column alone.
+        base : ndarray of shape (classes,)
+        effects : ndarray of shape (rows, parts, classes)
+            ``base + effects.sum(axis=1)`` is the logits.
+        """
         parts, base, effects = self._explained(X, **keywords)
         return Explanation(parts, base[self._order], effects[:, :, self._order])
 
@@ -197,9 +248,18 @@ def estimator_for(kind: str) -> type[PrivateEstimator]:
 
 
 def load(path: Location, *, weights: Location | None = None) -> Any:
-    """Opens a release as a fitted `PrivateClassifier`, `PrivateRegressor` or `PrivateSurvival`, as suits it.
+    """Open a release as a fitted estimator.
 
-    `weights` names any third party's weights that it needs.
+    Parameters
+    ----------
+    path : str or path
+    weights : str or path, optional
+        A third party's weights, if the release is pinned to them.
+
+    Returns
+    -------
+    PrivateClassifier, PrivateRegressor or PrivateSurvival
+        Whichever suits the release's outcome. See their examples.
     """
     release = read_release(path, weights)
     manifest, claim = release.manifest, release.manifest.guarantee

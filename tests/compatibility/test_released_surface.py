@@ -18,20 +18,27 @@ from support import surface
 from support.surface import SCHEMA, broken_calls, broken_command_lines, lost_keys, visits
 
 RELEASED = json.loads(Path(__file__).with_name("version-0.1.0.json").read_text(encoding="utf-8"))
+# Defaults that depend on other flags. They are checked by running the commands.
+FILLED_IN = {
+    "hushtab audit": ["--references", "--epsilon"],
+    "hushtab study": ["--references", "--epsilon", "--model"],
+}
 FEATURES = list(SCHEMA["columns"])
 
 
 @pytest.mark.parametrize("name", RELEASED["signatures"])
 def test_each_documented_name_imports_and_takes_the_same_arguments(name):
     today = surface.signature_of(pkgutil.resolve_name(name))
+    if name == "hushtab.audit:AuditPlan":  # it fills in its epsilon unless it is given mu
+        today = today.replace("epsilon=None", f"epsilon={pkgutil.resolve_name(name)().epsilon}")
     assert not broken_calls(RELEASED["signatures"][name], today)
 
 
 @pytest.mark.parametrize("command", RELEASED["commands"])
 def test_each_command_takes_the_same_flags(command):
     today = surface.commands()[command]
-    if "--references" in today:  # each command fills in its own default, which the next test checks
-        today["--references"]["default"] = RELEASED["commands"][command]["--references"]["default"]
+    for flag in FILLED_IN.get(command, ()):
+        today[flag]["default"] = RELEASED["commands"][command][flag]["default"]
     assert not broken_command_lines(RELEASED["commands"][command], today)
 
 
@@ -42,6 +49,15 @@ def test_the_default_number_of_references_is_the_same(line, written, tmp_path):
     assert surface.run(f"{line} {flags}", files).code == 0
     protocol = json.loads((files["out"] / f"{written}.json").read_text(encoding="utf-8"))["protocol"]
     assert protocol["references"] == RELEASED["commands"][command]["--references"]["default"]
+
+
+def test_the_default_epsilon_and_a_studys_default_model_are_the_same(tmp_path):
+    files, flags = surface.write_inputs(tmp_path), "{table} --schema {schema} -o {out} --rows 60 --jobs 1"
+    quick = f"{flags} --attacks rmia --repeats 1 --references 1"
+    assert surface.run(f"audit {quick} --model leaky-control", files).code == 0
+    assert json.loads((files["out"] / "report.json").read_text(encoding="utf-8"))["bound"]["epsilon"] == 1
+    assert surface.run(f"study columns --columns 1 {quick}", files).code == 0
+    assert json.loads((files["out"] / "study.json").read_text(encoding="utf-8"))["model"] == "icl"
 
 
 @pytest.mark.parametrize("flag", RELEASED["named choices"])

@@ -24,13 +24,35 @@ class Tap:
     edits_context: bool = False
 
     def keys(self, layer: int, keys: Tensor) -> Tensor:
-        """Returns the keys to use, [batch, heads, context, size]. Must not edit them in place."""
+        """Read or replace a layer's keys, without editing them in place.
+
+        Parameters
+        ----------
+        layer : int
+        keys : Tensor of shape (batch, heads, context, size)
+
+        Returns
+        -------
+        Tensor
+            The keys to use.
+        """
         return keys
 
     def weights(self, layer: int, rows: slice, weights: Tensor) -> Tensor:
-        """Returns the weights to use, [batch, heads, queries, context], for the queries `rows`.
+        """Read or replace a layer's attention weights, which come in blocks of queries, after `keys`.
 
-        They come in blocks of bounded size, after `keys`, and sum to one over the context.
+        Parameters
+        ----------
+        layer : int
+        rows : slice
+            The queries in this block.
+        weights : Tensor of shape (batch, heads, queries, context)
+            They sum to one over the context.
+
+        Returns
+        -------
+        Tensor
+            The weights to use.
         """
         return weights
 
@@ -39,7 +61,18 @@ class Predictor(Protocol):
     """A backbone holding one context. It contains those rows, so it must never be released."""
 
     def probabilities(self, x: NDArray[np.float64], tap: Tap | None = None) -> NDArray[np.float64]:
-        """Returns [queries, layout.classes]. Raises if a tap is given and sees no attention."""
+        """Predict encoded rows.
+
+        Parameters
+        ----------
+        x : ndarray of shape (queries, columns)
+        tap : Tap, optional
+            It is an error if it sees no attention.
+
+        Returns
+        -------
+        ndarray of shape (queries, classes)
+        """
         ...
 
 
@@ -50,7 +83,19 @@ class Backbone(Protocol):
     def name(self) -> str: ...
 
     def condition(self, x: NDArray[np.float64], y: NDArray[np.int64], layout: Layout) -> Predictor:
-        """Takes `x` [rows, columns] and `y` [rows] as the context. Classes may be absent."""
+        """Take encoded rows as the context.
+
+        Parameters
+        ----------
+        x : ndarray of shape (rows, columns)
+        y : ndarray of shape (rows,)
+            Class codes. Some classes may be absent.
+        layout : Layout
+
+        Returns
+        -------
+        Predictor
+        """
         ...
 
 
@@ -68,5 +113,16 @@ class Trainable(Backbone, Protocol):
         queries: NDArray[np.float64],
         layout: Layout,
     ) -> Tensor:
-        """Returns differentiable logits, [queries, layout.classes], from the context `x`, `y`."""
+        """Predict with gradients.
+
+        Parameters
+        ----------
+        x, y, layout
+            The context, as in `condition`.
+        queries : ndarray of shape (queries, columns)
+
+        Returns
+        -------
+        Tensor of shape (queries, classes)
+        """
         ...

@@ -17,10 +17,28 @@ BACKBONES = tuple(_SOURCES)
 
 
 def load_backbone(name: str, weights: str | Path | None = None) -> Backbone:
-    """Loads a backbone.
+    """Load an in-context model.
 
-    `weights` is a checkpoint, a folder that holds one, "hub" to download the makers' own, or
-    hf:OWNER/NAME/FILE. Without it, `icl` uses its shipped weights and the others the hub's local cache.
+    Parameters
+    ----------
+    name : {"icl", "tabicl", "tabpfn", "tabdpt"}
+    weights : str or path, optional
+        A checkpoint, a folder that holds one, "hub" to download the makers' own, or hf:OWNER/NAME/FILE.
+        Without it, `icl` uses its shipped weights and the others the hub's local cache.
+
+    Returns
+    -------
+    Backbone
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hushtab.tables.layout import Layout, Range
+    >>> x = np.linspace(0, 1, 100)[:, None]
+    >>> layout = Layout((Range(0, 1),), classes=2)
+    >>> predictor = load_backbone("icl").condition(x, (x[:, 0] > 0.5).astype(int), layout)
+    >>> predictor.probabilities(np.array([[0.1], [0.9]])).argmax(axis=1).tolist()
+    [0, 1]
     """
     if name not in _SOURCES:
         raise InputError(f"Unknown backbone {name!r}. Choose from: {', '.join(BACKBONES)}.")

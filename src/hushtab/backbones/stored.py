@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from numpy.typing import NDArray
 
+from hushtab.backbones.adapters.base import Adapter
 from hushtab.backbones.icl.backbone import InContext
 from hushtab.backbones.icl.weights import build_network, describe_network
 from hushtab.backbones.interface import Backbone
@@ -40,4 +41,5 @@ def restore_backbone(
 
 
 def _pin(adapter: Backbone) -> str:
-    return cast(str, cast(Any, adapter).sha256)
+    assert isinstance(adapter, Adapter)  # every backbone but our own
+    return adapter.sha256

@@ -11,7 +11,7 @@ from hushtab.cli.reading import ReadingFlags, class_labels
 
 
 @dataclass(frozen=True)
-class Source:
+class NamedInputs:
     """The table and the model, as the user named them. Paths are absolute, so the lines run anywhere."""
 
     data: Path
@@ -24,13 +24,13 @@ class Source:
     weights: str | None
 
 
-def deployment(source: Source, winner: dict[str, Any], folder: Path) -> dict[str, str]:
+def deployment(source: NamedInputs, winner: dict[str, Any], folder: Path) -> dict[str, str]:
     if winner["kind"] == "release":
         return {"language": "shell", "text": _release_command(source, winner, folder)}
     return {"language": "python", "text": _serving_lines(source, winner)}
 
 
-def _release_command(source: Source, winner: dict[str, Any], folder: Path) -> str:
+def _release_command(source: NamedInputs, winner: dict[str, Any], folder: Path) -> str:
     flags = {name: vars(source)[name] for name in ("schema", "target", "classes", "person")}
     flags |= {**asdict(source.read), **winner["parameters"], "output": folder.absolute() / "model.hush"}
     words = ["hushtab", "release", str(source.data)]
@@ -42,7 +42,7 @@ def _release_command(source: Source, winner: dict[str, Any], folder: Path) -> st
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _serving_lines(source: Source, winner: dict[str, Any]) -> str:
+def _serving_lines(source: NamedInputs, winner: dict[str, Any]) -> str:
     from hushtab.audit.defences.settings import make_defence
 
     defence = make_defence(winner["name"], winner["parameters"])

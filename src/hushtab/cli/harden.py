@@ -8,7 +8,7 @@ import typer
 from hushtab.cli import auditing, reading
 from hushtab.cli.auditing import flag, listed, refuse_flags
 from hushtab.cli.defences import NAMES
-from hushtab.cli.deploy import Source, deployment
+from hushtab.cli.deploy import NamedInputs, deployment
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.files import refuse_to_replace_report
@@ -71,7 +71,7 @@ def harden(
         if weights is not None and Path(weights).exists():
             weights = str(Path(weights).absolute())
         paths = Path(data).absolute(), schema and schema.absolute()
-        source = Source(*paths, target, classes, protocol.person, read, model, weights)
+        source = NamedInputs(*paths, target, classes, protocol.person, read, model, weights)
         winner = report["recommended"]
         if winner and winner["kind"] == "release" and not declared.is_complete:
             report["advice"].append(

@@ -29,7 +29,19 @@ _LONGEST_NAME, _LONGEST_TEXT = 200, 10_000
 
 
 class Ledger:
-    """A ledger file. The object is only a path, so its copies and pickles all charge the same file."""
+    """A ledger file. The object is only a path, so its copies and pickles all charge the same file.
+
+    Parameters
+    ----------
+    path : str or path
+        Of a ledger that `create` or `hushtab budget init` has started.
+
+    Examples
+    --------
+    >>> ledger = Ledger.create("visits.ledger", epsilon=3)
+    >>> round(ledger.statement()["remaining"]["epsilon"], 3)
+    3.0
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -49,11 +61,23 @@ class Ledger:
         adjacency: Adjacency = "add-remove",
         unit: Unit = "row",
     ) -> Self:
-        """Starts a ledger whose cap is `epsilon` at `delta`, or `mu`. Never replaces a file.
+        """Start a ledger. An existing file is never replaced.
 
-        Private discovery draws on `extra_delta`, which comes on top of `delta` and by default equals
-        it: room for ten releases that discover. Everything charged is then, taken together,
-        (epsilon, delta + extra_delta)-differentially private.
+        Parameters
+        ----------
+        path : str or path
+        epsilon, delta, mu : float
+            The cap, as epsilon at delta, or as mu in Gaussian DP.
+        extra_delta : float, optional
+            What private discovery may draw on, on top of `delta`. By default it equals `delta`, which is room
+            for ten releases that discover. Everything charged is, taken together,
+            (epsilon, delta + extra_delta)-differentially private.
+        adjacency : {"add-remove", "replace-one"}
+        unit : {"row", "person"}
+
+        Returns
+        -------
+        Ledger
         """
         whole = Guarantee.request(epsilon=epsilon, delta=delta, mu=mu, adjacency=adjacency, unit=unit)
         if unit not in get_args(Unit):
@@ -102,7 +126,13 @@ class Ledger:
         )
 
     def statement(self) -> dict[str, Any]:
-        """The cap, the spend, what remains and each entry: what `hushtab budget show --json` prints."""
+        """Read the ledger.
+
+        Returns
+        -------
+        dict
+            The cap, the spend, what remains and each entry, as `hushtab budget show --json` prints them.
+        """
         with open_books(self.path, write=False) as books:
             cap, totals = books.cap, _Totals(books)
 

@@ -75,7 +75,8 @@ class SimulatedCurator:
             positions, values = query.entries(self._rows)
             values = values * _within(query, _squared(values))[:, None]
             return np.bincount(positions.ravel(), values.ravel(), math.prod(query.shape)).reshape(query.shape)
-        left, right = cast(OuterSum, query).factors(self._rows)
+        assert isinstance(query, OuterSum)
+        left, right = query.factors(self._rows)
         if isinstance(right, ScaledVectors):
             clip_factor = _within(query, _squared(left) * right.squared_norms)
             return (left.T * clip_factor) @ right.vectors.in_units * (right.factors / right.unit)

@@ -11,15 +11,35 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Range:
+    """A column of numbers.
+
+    Parameters
+    ----------
+    low, high : float
+        Its public bounds.
+    direction : int
+        1 if the prediction may never fall along the column, and -1 if it may never rise.
+    """
+
     low: float
     high: float
-    direction: int = 0  # 1 if the prediction may never fall along the column, and -1 if it may never rise
+    direction: int = 0
 
 
 @dataclass(frozen=True)
 class Levels:
+    """A column of categories.
+
+    Parameters
+    ----------
+    count : int
+        How many codes it has.
+    direction : int
+        As in `Range`, along the codes.
+    """
+
     count: int
-    direction: int = 0  # along the codes
+    direction: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,22 @@ class Response:
 
 @dataclass(frozen=True)
 class Layout:
+    """The kinds and bounds of a table's columns, and its outcome.
+
+    Parameters
+    ----------
+    columns : tuple of Range or Levels
+    classes : int
+        How many there are; 0 if there is a response.
+    response : Response, optional
+        An outcome that is not a class.
+
+    Examples
+    --------
+    >>> Layout((Range(18, 100), Levels(4)), classes=2).columns[1].count
+    4
+    """
+
     columns: tuple[Range | Levels, ...]
-    classes: int  # 0 if there is a response
+    classes: int
     response: Response | None = None

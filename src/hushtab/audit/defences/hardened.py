@@ -102,11 +102,31 @@ class HardenedClassifier:
         self.classes_: NDArray[Any] = np.array(self.served.classes)
 
     def predict_proba(self, X: object) -> Floats:
-        """[rows, classes], in the order of `classes_`. `X` has the columns of `data`."""
+        """Predict probabilities, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table or path
+            With the columns of `data`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         return self.served.probabilities(X)
 
     def predict(self, X: object) -> NDArray[Any]:
-        """The likeliest class of each row."""
+        """Predict each row's likeliest class.
+
+        Parameters
+        ----------
+        X : table or path
+            With the columns of `data`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 

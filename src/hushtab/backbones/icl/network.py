@@ -9,7 +9,7 @@ from hushtab.backbones.attention import edited_keys
 from hushtab.backbones.icl.context import TABLE_FACTS, Context
 from hushtab.backbones.icl.features import FEATURE_FACTS, KINDS
 from hushtab.backbones.icl.relevance import Beliefs, perceptron
-from hushtab.backbones.icl.ridge import FIT_STATISTICS, Fit, RidgeStep, empty_fit
+from hushtab.backbones.icl.ridge import FIT_STATISTICS, RidgeFit, RidgeStep, empty_fit
 from hushtab.backbones.icl.rows import Memory, RowLayer, RowStates
 from hushtab.backbones.interface import Tap
 
@@ -27,7 +27,7 @@ class Reading:
     """All that queries need of a batch of contexts. It holds their rows."""
 
     context: Context
-    fits: list[Fit]
+    fits: list[RidgeFit]
     table: Tensor  # the table's state after the ridge steps
     layers: list[tuple[Memory, Tensor]]  # each with the table's state at that layer
 

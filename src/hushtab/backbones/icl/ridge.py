@@ -15,7 +15,7 @@ FIT_STATISTICS = 6
 ROWS_IN_SINGLE_PRECISION = 2400  # past this the normal equations are too ill-conditioned
 
 
-class Fit(NamedTuple):
+class RidgeFit(NamedTuple):
     """Logits here are offsets from the log class shares."""
 
     coefficients: Tensor  # [batch, features + 1, classes]; the last is the intercept
@@ -27,12 +27,12 @@ class Fit(NamedTuple):
         return features @ self.coefficients[:, :-1] + self.coefficients[:, -1:]
 
 
-def empty_fit(context: Context) -> Fit:
+def empty_fit(context: Context) -> RidgeFit:
     batch, _, features = context.features.context.shape
     logits = torch.zeros_like(context.labels)
     coefficients = logits.new_zeros(batch, features + 1, logits.shape[-1])
     unfitted = logits.new_zeros(batch, features, FIT_STATISTICS - 2)
-    return Fit(coefficients, logits, logits, torch.cat([_marginal(context), unfitted], -1))
+    return RidgeFit(coefficients, logits, logits, torch.cat([_marginal(context), unfitted], -1))
 
 
 def solve_ridge(design: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -61,7 +61,7 @@ class RidgeStep(nn.Module):
         waves = torch.arange(KINDS - FIRST_WAVE)
         self.by_kind = nn.Parameter(torch.cat([torch.full([FIRST_WAVE], -1.0), -2 - 0.5 * waves]))
 
-    def forward(self, context: Context, beliefs: Beliefs, last: Fit) -> tuple[Beliefs, Fit]:
+    def forward(self, context: Context, beliefs: Beliefs, last: RidgeFit) -> tuple[Beliefs, RidgeFit]:
         features, base = context.features, context.shares.log()
         skill = context.skill(base + last.left_out)
         beliefs = self.relevance(beliefs, features, last.statistics, skill)
@@ -93,7 +93,7 @@ class RidgeStep(nn.Module):
             log_variance[:, 0] / 3 + 1,
         ]
         described = torch.cat([_marginal(context), torch.stack(statistics, -1).detach()], -1)
-        return beliefs, Fit(coefficients, fitted, left_out, described)
+        return beliefs, RidgeFit(coefficients, fitted, left_out, described)
 
 
 def _marginal(context: Context) -> Tensor:

@@ -44,6 +44,19 @@ class ReleasedSummary:
     """One replace-one mu-GDP summary of a table, with the weights that predict from it. It holds no row.
 
     Make one with `create` or `load`. Whatever scaled the columns is not covered by the guarantee.
+
+    Attributes
+    ----------
+    mu : float
+    num_features, num_classes : int
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal((300, 2))
+    >>> released = ReleasedSummary.create(x, (x[:, 0] > 0).astype(int), mu=1, num_classes=2)
+    >>> released.save("summary.pt")
+    >>> ReleasedSummary.load("summary.pt").predict_proba(x[:3]).shape
+    (3, 2)
     """
 
     mu: float
@@ -66,7 +79,25 @@ class ReleasedSummary:
         partition: str | None = None,
         purpose: str | None = None,
     ) -> "ReleasedSummary":
-        """Spends mu on features [rows, d] and labels 0 to num_classes - 1. The row count is public."""
+        """Spend mu on a summary. The number of rows is public.
+
+        Parameters
+        ----------
+        x : array of shape (rows, features)
+            Already scaled, as z-scores are.
+        y : array of shape (rows,)
+            Labels from 0 to `num_classes` - 1.
+        mu : float
+        num_classes : int
+        weights : str or path, optional
+            A checkpoint, or a folder of them. By default, the shipped weights.
+        ledger, partition, purpose
+            As in `hushtab.PrivateClassifier`.
+
+        Returns
+        -------
+        ReleasedSummary
+        """
         terms = PrivacyTerms(
             mu=mu, adjacency="replace-one", ledger=ledger, partition=partition, purpose=purpose
         )
@@ -83,9 +114,18 @@ class ReleasedSummary:
         return cls(curator.guarantee.mu, *counts, summary, checkpoint.predictor(), checkpoint.sha256)
 
     def predict_proba(self, x: ArrayLike, *, batch_size: int = QUERIES_AT_ONCE) -> Floats:
-        """Queries [rows, d], scaled as the context was, to probabilities. This costs no privacy.
+        """Predict, at no cost in privacy.
 
-        `batch_size` is how many go through the network at once, which sets the memory that is needed.
+        Parameters
+        ----------
+        x : array of shape (rows, features)
+            Scaled as the context was.
+        batch_size : int
+            How many rows go through the network at once, which sets the memory that is needed.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
         """
         if not isinstance(batch_size, Integral) or batch_size < 1:
             raise InputError(f"The batch size must be a whole number from 1 up, not {batch_size!r}.")
@@ -98,13 +138,31 @@ class ReleasedSummary:
         return predict(self._predictor, self._summary, features, self.num_classes, batch_size)
 
     def save(self, path: str | os.PathLike[str], *, bundle: bool = True) -> None:
-        """Writes a bundle, which predicts by itself, or a summary file, which needs its checkpoint."""
+        """Write a file. An existing one is never overwritten.
+
+        Parameters
+        ----------
+        path : str or path
+        bundle : bool
+            A bundle predicts by itself. Otherwise the file holds the summary alone, and needs its checkpoint.
+        """
         with whole_file(path, overwrite=False) as draft:
             write_summary(self, draft, bundle=bundle)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, weights: Weights = None) -> "ReleasedSummary":
-        """Reads a bundle, or a summary file with the `weights` that made it."""
+        """Read a bundle or a summary file.
+
+        Parameters
+        ----------
+        path : str or path
+        weights : str or path, optional
+            For a summary file, the weights that made it.
+
+        Returns
+        -------
+        ReleasedSummary
+        """
         content = read_limited(Path(path))
         try:
             saved = unpickled(content)

@@ -89,6 +89,33 @@ class QueryTime:
     """Private answers from a table that holds the schema's target. It keeps the rows, so it is no release.
 
     The budget covers `max_answers` rows in all. Each call charges the ledger for the rows that it answers.
+
+    Parameters
+    ----------
+    data : table or path
+    schema : Schema
+        A complete one, with classes.
+    max_answers : int
+        The more there are, the noisier each is.
+    epsilon, delta, mu, adjacency, person, ledger, partition, purpose, check
+        As in `hushtab.PrivateClassifier`, but epsilon or mu must be given.
+    backbone, weights
+        The teachers' model, as in `hushtab.backbones.load_backbone`.
+    teachers : int, optional
+        By default, as many as the noisy count of rows allows.
+
+    Attributes
+    ----------
+    answers_left : int
+
+    Examples
+    --------
+    >>> dose = np.linspace(0, 1, 600)
+    >>> schema = Schema(target="ill", classes=["no", "yes"], columns={"dose": {"min": 0, "max": 1}})
+    >>> table = {"dose": dose, "ill": np.where(dose > 0.5, "yes", "no")}
+    >>> panel = QueryTime(table, schema, max_answers=10, epsilon=10, teachers=10)
+    >>> len(panel.predict({"dose": [0.1, 0.9]})), panel.answers_left
+    (2, 8)
     """
 
     def __init__(
