@@ -1,5 +1,6 @@
 """Invented rows with `predict`'s answers, which travel in each export so that its user can check it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.dates import FIRST_SECOND, LAST_SECOND, date_text
 
 Value = float | str | None  # a date is seconds since 1970
-_ORDINARY, _DIGITS = 6, 3
+_ORDINARY, _DIGITS = 6, 2
 _UNKNOWN = "an unknown level"
 _EXPOSURES = [1.0, 0.5, 2.0, 1.0, 3.0, 0.25, 1.0, 0.0, 1.0, None]
 
@@ -60,7 +61,9 @@ def _numbers(column: Measure, rng: Generator) -> list[Value]:
     if column.is_date:
         day = 86_400.0
         return [*(each // day * day for each in drawn[1:]), drawn[0], *_dates(low - day, high + day), None]
-    rounded = (float(f"{each:.{_DIGITS}g}") for each in drawn[1:])
+    spread = float(np.ptp(np.quantile(edges, [0.02, 0.98]))) or high - low
+    decimals = _DIGITS - math.ceil(math.log10(spread))  # so that a case looks as if someone had typed it
+    rounded = (round(each, decimals) + 0.0 for each in drawn[1:])
     return [*rounded, drawn[0], low - (high - low), high + (high - low), None]
 
 
@@ -71,5 +74,7 @@ def _dates(*seconds: float) -> list[float]:
 
 def _levels(column: Category, is_exact: bool, rng: Generator) -> list[Value]:
     unknown = _UNKNOWN if is_exact else None
-    known: list[Value] = [*column.levels] or [unknown]
+    rare = set(column.unseen)
+    common = [level for code, level in enumerate(column.levels) if code not in rare]
+    known: list[Value] = [*(common or column.levels)] or [unknown]
     return [*(known[k] for k in rng.integers(len(known), size=_ORDINARY + 2)), unknown, None]

@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from hushtab.export.json import compact, document
+from hushtab.export.outputs import SurvivalOutput
 from hushtab.export.portable import Portable
 
 _SCRIPTS = ("scorer.js", "csv.js", "calculator.js")
@@ -17,9 +18,10 @@ def to_html(model: Portable) -> str:
     """The page's policy lets only its own script run, and lets it fetch and send nothing."""
     own, shared = files("hushtab.export") / "templates", files("hushtab") / "reports" / "templates"
     script = '"use strict";\n' + "\n".join((own / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    output = model.output
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string((own / "calculator.html").read_text(encoding="utf-8")).render(
-        target=model.manifest.complete_schema.target,
+        target=output.event if isinstance(output, SurvivalOutput) else model.manifest.complete_schema.target,
         facts=model.facts,
         style=Markup((shared / "style.css").read_text(encoding="utf-8")),
         document=Markup(

@@ -122,4 +122,5 @@ def _output(output: Output) -> Document:
         case SurvivalOutput():
             baseline = {"times": output.baseline.times.tolist(), "hazards": output.baseline.hazards.tolist()}
             at = [{"name": name, "time": time} for name, time in output.at.items()]
-            return {"type": "survival", "offset": output.offset, "scale": output.scale, **baseline, "at": at}
+            link = {"offset": output.offset, "scale": output.scale}
+            return {"type": "survival", "event": output.event, **link, **baseline, "at": at}

@@ -45,6 +45,7 @@ class MeanOutput:
 class SurvivalOutput:
     """The linear predictor, and the risks 1 - exp(-hazard * exp(linear predictor))."""
 
+    event: str
     offset: float
     scale: float
     baseline: Baseline
@@ -66,7 +67,8 @@ Output = ClassOutput | MeanOutput | SurvivalOutput
 
 def output_of(outcome: Outcome, schema: Schema, wanted: Wanted) -> Output:
     if isinstance(outcome, Survival):
-        return SurvivalOutput(outcome.link.offset, outcome.link.scale, outcome.baseline, dict(wanted.at))
+        event, link = str(schema.outcome and schema.outcome.event), outcome.link
+        return SurvivalOutput(event, link.offset, link.scale, outcome.baseline, dict(wanted.at))
     if isinstance(outcome, Number):
         link, bounds, exposure = (
             outcome.link,

@@ -45,7 +45,7 @@ const FIELDS = COLUMNS.map(fieldFor);
 const EXPOSURE = OUTPUT.exposure && addField(OUTPUT.exposure, element("input", { inputMode: "decimal", defaultValue: "1" }), "The exposure");
 const lastTime = OUTPUT.type === "survival" && OUTPUT.times.at(-1);
 const firstTimes = lastTime && (OUTPUT.at.map(({ name }) => name).join(", ") || String(Number((lastTime / 2).toPrecision(1))));
-const TIMES = lastTime && addField("Risk by these times", element("input", { defaultValue: firstTimes }), `In the unit of ${MODEL.target}, with commas between`);
+const TIMES = lastTime && addField("Risk by these times", element("input", { defaultValue: firstTimes }), `As \u201c${MODEL.target}\u201d counts time, with commas between`);
 
 // What is odd about a value that could be read, or null.
 function oddity(column, value, bin) {
@@ -97,11 +97,11 @@ function describe(outputs) {
     const rows = OUTPUT.exposure ? [[`Rate for one unit of ${OUTPUT.exposure}`, figure(values[1])]] : [];
     return { headline: figure(values[0], 4), meaning: `expected ${MODEL.target}`, rows, ratioOf: OUTPUT.link === "log" && "the prediction", change: linear };
   }
-  const risks = outputs.slice(1).map(([name, risk]) => [`by ${MODEL.target} = ${name.slice("risk_at_".length)}`, percent(risk)]);
+  const risks = outputs.slice(1).map(([name, risk]) => [`by ${name.slice("risk_at_".length)} (${MODEL.target})`, percent(risk)]);
   const ratio = figure(Math.exp(values[0])), rows = risks.slice(1).map(([when, risk]) => [`Risk ${when}`, risk]);
   if (!risks.length) return { headline: `\u00d7 ${ratio}`, meaning: "the hazard of a typical case", rows, ratioOf: "the hazard", change: linear };
   rows.push(["Hazard ratio against a typical case", ratio]);
-  return { headline: risks[0][1], meaning: `risk of the event ${risks[0][0]}`, rows, ratioOf: "the hazard", change: linear };
+  return { headline: risks[0][1], meaning: `risk of \u201c${OUTPUT.event}\u201d ${risks[0][0]}`, rows, ratioOf: "the hazard", change: linear };
 }
 
 const tableOf = (rows) => element("table", {}, element("tbody", {}, ...rows));
