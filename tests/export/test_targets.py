@@ -32,14 +32,20 @@ def test_the_query_is_one_select_that_passes_its_own_test_cases(dialect, engines
     assert differences(found, expected).max() < 1e-6
 
 
-def test_sqlite_reads_imported_text_in_either_encoding_and_names_an_absent_column(engines, tmp_path):
+def test_sqlite_reads_imported_text_in_either_encoding_and_refuses_what_it_would_misread(engines, tmp_path):
     model = release_file("format-2-waves", tmp_path)
-    cells = {"age": ["63.9", "", "NA"], "dose": ["1", "-0.4", "?"], "ward": ["West ", "", "north"]}
+    cells = {"age": ["63.9", "", "NA"], "dose": ["TRUE", "-0.4", "?"], "ward": ["West ", "", "north"]}
     rows, (path, _) = pa.table(cells | {"admitted": ["2024-08-04", "now", ""]}), exported(model, "sqlite")
     for encoding in ("UTF-8", "UTF-16le"):
         assert differences(engines.sqlite(path, rows, encoding), predicted(model, rows)).max() < 1e-6
     with pytest.raises(sqlite3.OperationalError, match="no such column"):  # and not the text "dose"
         engines.sqlite(path, rows.drop("dose"))
+    for name, cell, words in [
+        ("age", "1,234", "not a plain number"),
+        ("admitted", "31/01/2024", "not an ISO date"),
+    ]:
+        with pytest.raises(sqlite3.OperationalError, match=words):
+            engines.sqlite(path, rows.drop(name).append_column(name, [[cell] * 3]))
 
 
 def test_limits_on_names_and_columns_are_told_at_export(tmp_path, monkeypatch):

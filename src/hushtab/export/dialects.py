@@ -28,6 +28,7 @@ class Dialect(ABC):
     fence: ClassVar[str] = ""
     constants: ClassVar[dict[str, str]] = {}  # columns that `element` reads
     least, greatest = "LEAST", "GREATEST"
+    widest, words_an_element = "BIGINT", 1  # the widest integer, and the 64-bit words that it has
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(_without_nul(name), quoted=True).sql(self.name)
@@ -72,8 +73,15 @@ class Dialect(ABC):
         """A constant. No value takes more than `width` characters."""
 
     def element(self, array: str, index: str, width: int) -> str:
-        """Counted from 0."""
-        return f"({array})[{index} + 1]"
+        """Counted from 1."""
+        return f"({array})[{index}]"
+
+    def wrapped(self, total: str, size: int) -> str:
+        """The index of element `total` modulo `size`, counted from 0, in an array of that power of two."""
+        return f"({total} & {size - 1}) + 1"
+
+    def type_for(self, largest: int) -> str:
+        return self.widest if largest >= 2**62 else "BIGINT"
 
     def bucket(self, key: str, buckets: int) -> str:
         """As `bucket_of`. The hash's first 64 bits come in two halves, since integers are signed."""
@@ -86,13 +94,18 @@ class Dialect(ABC):
 
 class DuckDB(Dialect):
     name, title, most_columns = "duckdb", "DuckDB", 100_000
+    widest, words_an_element = "HUGEINT", 2
 
     def folding(self, folds: Mapping[str, str]) -> list[tuple[str, str, str]]:
         """Its lower() knows every alphabet."""
         return super().folding({old: new for old, new in folds.items() if len(new) > 1 or old.lower() != new})
 
     def array(self, values: Sequence[int], width: int) -> str:
-        return f"CAST('{json.dumps(values, separators=(',', ':'))}' AS BIGINT[])"
+        return f"CAST('{json.dumps(values, separators=(',', ':'))}' AS {self.type_for(max(values))}[])"
+
+    def wrapped(self, total: str, size: int) -> str:
+        """Counted from the end, which saves an addition."""
+        return f"{total} | ({-size})"
 
     def _hash_word(self, key: str, start: int) -> str:
         return f"CAST('0x' || substr(sha256({key}), {start}, 8) AS BIGINT)"
@@ -118,7 +131,7 @@ class Postgres(Dialect):
 
 class SQLite(Dialect):
     name, title, most_columns, hashes = "sqlite", "SQLite", 2000, False
-    advice = "It needs SQLite 3.35 or later, with the math functions, and dates as ISO text."
+    advice = "It needs SQLite 3.38 or later, with the math functions, and dates as ISO text."
     fence = " LIMIT -1 OFFSET 0"
     constants: ClassVar[dict[str, str]] = {"char_bytes": "length(CAST('0' AS BLOB))"}  # 2 in UTF-16
     least, greatest = "min", "max"
@@ -138,12 +151,21 @@ class SQLite(Dialect):
 
     def number(self, cell: str) -> str:
         """Any column may hold text, and a cast makes 0 of "NA". The comparison holds only for numerals."""
-        return f"CASE WHEN {cell} = CAST({cell} AS NUMERIC) THEN {super().number(cell)} END"
+        numeral = f"WHEN {cell} = CAST({cell} AS NUMERIC) THEN {super().number(cell)}"
+        flag = f"WHEN lower({cell}) IN ('true', 'false') THEN lower({cell}) = 'true'"
+        return self._read(cell, f"{numeral} {flag}", "a plain number")
 
     def seconds(self, cell: str) -> str:
         """Only of ISO text: SQLite would take a number for a Julian day, and "now" for now."""
         seconds = self.as_real(f"strftime('%s', {cell})")
-        return f"CASE WHEN {cell} GLOB '[0-9][0-9][0-9][0-9]-*' THEN {seconds} END"
+        return self._read(
+            cell, f"WHEN {cell} GLOB '????-*' AND {seconds} NOTNULL THEN {seconds}", "an ISO date"
+        )
+
+    def _read(self, cell: str, readings: str, wanted: str) -> str:
+        """A word is missing, but `predict` might read "70 kg". A bad JSON path is the only way to raise."""
+        error = f"json_extract('{{}}', 'not {wanted}: ' || {cell})"
+        return f"CASE {readings} WHEN {cell} GLOB '*[0-9]*' THEN {error} END"
 
     def tidy(self, text: str) -> str:
         for space in SPACES:
@@ -158,7 +180,7 @@ class SQLite(Dialect):
 
     def array(self, values: Sequence[int], width: int) -> str:
         """There are no arrays. A blob of padded numerals can be cut anywhere without reading up to there."""
-        return f"CAST('{''.join(f'{value:{width}}' for value in values)}' AS BLOB)"
+        return f"CAST('{''.join(f'{value:{width}}' for value in [0, *values])}' AS BLOB)"
 
     def element(self, array: str, index: str, width: int) -> str:
         size = f"{width} * char_bytes"

@@ -94,7 +94,7 @@ class _Query:
             self._steps.append(dict(named))
 
     def read(self, kept: Mapping[str, str]) -> None:
-        """From the table's cells to each column's bin."""
+        """From the table's cells to each column's bin, counted from 1 as an array's elements are."""
         sql, columns = self._sql, list(enumerate(self._model.columns))
         cells = {}
         for j, column in columns:
@@ -107,13 +107,8 @@ class _Query:
         self._step({**kept, **cells})
         categories = {j: column for j, column in columns if isinstance(column, Category)}
         self._find_keys(categories)
-        self._step(
-            {
-                f"bin_{j}": self._level(j, c) if isinstance(c, Category) else self._interval(j, c)
-                for j, c in columns
-            }
-            | sql.constants
-        )
+        bins = (self._level(j, c) if isinstance(c, Category) else self._interval(j, c) for j, c in columns)
+        self._step({f"bin_{j}": f"CAST({each} AS BIGINT) + 1" for j, each in enumerate(bins)} | sql.constants)
 
     def _find_keys(self, categories: Mapping[int, Category]) -> None:
         """Respelling is slow, so a value that is a level as it stands is spared it."""
@@ -178,16 +173,19 @@ class _Query:
                 )
                 for parts, weight in zip(added, whole(term.weights, WEIGHT_UNIT), strict=True):
                     parts.append(f"{name} * {weight}")
-        self._step({name: f"CAST({lookup} AS BIGINT)" for lookup, name in factors.items()})
+        self._step({name: lookup for lookup, name in factors.items()})
         self._step(products)
         wide = ([f"CAST({parts[0]} AS BIGINT)", *parts[1:]] for parts in added)
         self._step({raw: _sum(parts) for raw, parts in zip(self._raws, wide, strict=True)})
 
     def add_histogram(self, term: terms.ResidualHistogram) -> None:
         sql, grids, size = self._sql, len(term.grids), term.grids.size
-        wraps = 2**16 % size == 0
-        totals = self._summed_lookups(term.columns, term.grids.offsets, size if wraps else 2**16)
-        self._step({f"cell_{g}": total if wraps else f"{total} % {size}" for g, total in enumerate(totals)})
+        totals = self._summed_lookups(term.columns, term.grids.offsets, size if 2**16 % size == 0 else 2**16)
+        cells = (
+            f"({total} & 65535) % {size} + 1" if 2**16 % size else sql.wrapped(total, size)
+            for total in totals
+        )
+        self._step({f"cell_{g}": cell for g, cell in enumerate(cells)})
         means = {}
         for k, sums in enumerate(whole(term.sums, terms.SUM_UNIT).reshape(-1, grids, size)):
             total = _sum([self._lookup(table, f"cell_{g}") for g, table in enumerate(sums)])
@@ -204,7 +202,7 @@ class _Query:
         sql, width = self._sql, len(str(-FEATURE_UNIT))
         totals = self._summed_lookups(term.columns, term.phases, terms.TURN)
         circle = {"cosines": terms.CIRCLE[:, 0], "sines": terms.CIRCLE[:, 1]}
-        phases = {f"phase_{f}": total for f, total in enumerate(totals)}
+        phases = {f"phase_{f}": sql.wrapped(total, terms.TURN) for f, total in enumerate(totals)}
         self._step(phases | {name: sql.array(values.tolist(), width) for name, values in circle.items()})
         features = [sql.element(name, phase, width) for phase in phases for name in circle]
         if self._model.width > 1:  # each is then used more than once
@@ -226,31 +224,34 @@ class _Query:
         self._step(step)
 
     def _summed_lookups(self, columns: Sequence[int], given: Sequence[Array], modulus: int) -> list[str]:
-        """From a [bins, size] table for each column to `size` sums, modulo a power of two.
+        """From a [bins, size] table for each column to `size` sums, right modulo this power of two.
 
-        Several entries share a word, each with room for its sum, so a few lookups serve them all.
+        Several entries share an integer, each with room for its sum, so a few lookups serve them all.
         """
-        tables = [table.astype(np.int64) % modulus for table in given]
-        bits = max(sum(int(table.max()) for table in tables).bit_length(), 1)
+        tables, span = [table.astype(np.int64) % modulus for table in given], self._sql.words_an_element
+        bits = max(sum(int(table.max()) for table in tables), modulus - 1, 1).bit_length()
         lanes, size = _WORD_BITS // bits, tables[0].shape[1]
-        words = {}
-        for word, start in enumerate(range(0, size, lanes)):
-            parts = (table[:, start : start + lanes] for table in tables)
-            packed = ((part << (bits * np.arange(part.shape[1]))).sum(axis=1) for part in parts)
-            lookups = [self._lookup(each, f"bin_{j}") for each, j in zip(packed, columns, strict=True)]
-            words[f"word_{word}"] = _sum(lookups)
+        sums, words = {}, {}
+        for k, start in enumerate(range(0, size, lanes * span)):
+            parts = (table[:, start : start + lanes * span].astype(object) for table in tables)
+            packed = ((part << (bits * np.arange(part.shape[1]).astype(object))).sum(1) for part in parts)
+            sums[f"sum_{k}"] = _sum(
+                [self._lookup(t, f"bin_{j}") for t, j in zip(packed, columns, strict=True)]
+            )
+            for word in range(span):
+                shifted = f"(CAST(sum_{k} AS {self._sql.widest}) >> {word * lanes * bits})"
+                words[f"word_{k * span + word}"] = f"CAST({shifted} & {2 ** (lanes * bits) - 1} AS BIGINT)"
+        self._step(sums)
         self._step(words)
-        return [
-            f"((word_{k // lanes} >> {k % lanes * bits}) & {min(2**bits, modulus) - 1})" for k in range(size)
-        ]
+        return [f"(word_{k // lanes} >> {k % lanes * bits})" for k in range(size)]
 
     def _lookup(self, table: Array, index: str) -> str:
         distinct, places = np.unique(table, return_inverse=True)
         if len(distinct) == 1:
-            return f"CAST({distinct[0]} AS BIGINT)"
+            return f"CAST('{distinct[0]}' AS {self._sql.type_for(distinct[0])})"
         width = max(len(str(distinct[0])), len(str(distinct[-1])))
         if len(distinct) < _WORTH_AN_INDEX * len(table) and width > 2 * len(str(len(distinct))) + 1:
-            table, index = distinct, self._lookup(places, index)
+            table, index = distinct, self._lookup(places + 1, index)
         return self._sql.element(self._sql.array(table.tolist(), width), index, width)
 
     def outputs(self) -> list[str]:
