@@ -27,6 +27,7 @@ from hushtab.tables.remembering import TrainingTable, open_to_predict
 from hushtab.tables.schema import Label, Schema, as_schema
 
 _LABEL_TYPES: dict[str, type[Label]] = {"b": bool, "i": int, "u": int, "f": float}
+_ROLES = {"event": "event", "exposure": "exposure", "column": "weight"}  # by the detail that names each
 
 
 class Labelled(NamedTuple):
@@ -62,8 +63,10 @@ def labelled_table(
     """
     declared, person = as_schema(schema), int(person) if isinstance(person, Integral) else person
     exclude = [] if exclude is None else [exclude] if isinstance(exclude, str | Integral) else list(exclude)
-    known = [declared.target, *declared.columns] if declared else [y] if isinstance(y, str) else []
-    known += [name for name in (person, *exclude) if isinstance(name, str)]
+    details = {**(outcome or {}), "column": (weight or {}).get("column")}
+    flagged = [person, *exclude, *map(details.get, _ROLES)]
+    known = [*declared.roles, *declared.columns] if declared else [y] if isinstance(y, str) else []
+    known += [name for name in flagged if isinstance(name, str)]
     table = table_of(X, known, options)
     if is_dask(y, "Series") and not is_dask(X):
         raise InputError("y is a Dask Series, but X is no Dask DataFrame. Pass y.compute().")
@@ -77,6 +80,10 @@ def labelled_table(
             names.insert(person % len(table.names), "person" + "_" * max(map(len, names)))
         table = named_by_position(table, names, names)
     inputs = table.names
+    if declared and table.borrowed:  # any other name, and their order, may be one unit's
+        inputs = list(declared.columns)
+        if any(isinstance(each, Integral) for each in flagged):
+            raise InputError(f"The columns of {table.borrowed.holders} have no positions. Give their names.")
     if not inputs:
         shape = getattr(X, "shape", (0, 0))
         raise InputError(
@@ -93,8 +100,7 @@ def labelled_table(
     elif declared and y is not None and table.resolve(y) != table.resolve(target):
         raise InputError(f"y names the column {y!r}, but the schema's target is {target!r}. Leave y out.")
     declared = declared or template(table, target, exclude=[] if person is None else [person])
-    details = {**(outcome or {}), "column": (weight or {}).get("column")}
-    for key, role in {"event": "event", "exposure": "exposure", "column": "weight"}.items():
+    for key, role in _ROLES.items():
         table, details[key] = _as_column(table, inputs, details.get(key), role, declared)
     weight = {**(weight or {}), "column": details.pop("column")}
     declared = excluding(table, with_outcome(declared, details, weight, kind), exclude)
@@ -118,7 +124,11 @@ def _as_column(
     if is_dask(given, "Series") and not isinstance(table, DaskTable):
         raise InputError(f"The {role} is a Dask Series, but X is no Dask DataFrame. Compute it first.")
     declared = [name for name, what in schema.roles.items() if what == f"the {role}"]
-    name = declared[0] if declared else _target_name(given if role == "event" else None, table.names, role)
+    taken = [
+        *inputs,
+        *(name for name in table.names if not table.borrowed or name not in table.borrowed.names),
+    ]
+    name = declared[0] if declared else _target_name(given if role == "event" else None, taken, role)
     return table.with_column(name, given), name
 
 

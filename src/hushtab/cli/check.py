@@ -25,7 +25,9 @@ def check(
     from hushtab.tables.check.owner import check_table
 
     options = read.options()
-    table, declared = reading.table_and_schema(data, options, schema, target, classes, person, exclude)
+    table, declared = reading.table_and_schema(
+        data, options, schema, target, classes, person, exclude, predicted
+    )
     findings = check_table(table, predicted.added_to(declared), person)
     if findings.columns:
         print(findings.column_text(), end="\n\n", flush=True)

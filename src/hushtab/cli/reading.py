@@ -101,6 +101,7 @@ def table_and_schema(
     classes: str | None,
     person: str | None = None,
     exclude: list[str] | None = None,
+    predicted: OutcomeFlags | None = None,
 ) -> "tuple[Table, Schema]":
     """Open a table with its --schema, or with a template for its --target. No row is read."""
     from hushtab.tables.drafting import excluding, template
@@ -108,13 +109,15 @@ def table_and_schema(
     from hushtab.tables.schema import Schema
 
     people, exclude = [] if person is None else [person], exclude or []
+    roles = filter(None, [predicted.event, predicted.exposure, predicted.weight] if predicted else [])
+    flagged = [*people, *exclude, *roles]
     if schema is None and target is not None:
-        table = open_table(data, options, expect=[target, *people, *exclude])
+        table = open_table(data, options, expect=[target, *flagged])
         return table, template(table, target, class_labels(classes), [*people, *exclude])
     if schema is None or target is not None or classes is not None:
         raise InputError("Give either --schema, or --target (with --classes if you know them).")
     declared = Schema.load(schema)
-    table = open_table(data, options, expect=[declared.target, *declared.columns, *people, *exclude])
+    table = open_table(data, options, expect=[*declared.roles, *declared.columns, *flagged])
     return table, excluding(table, declared, exclude)
 
 

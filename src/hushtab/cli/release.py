@@ -80,7 +80,7 @@ def release(
     with paying_for("release", output), ExitStack() as unfinished:
         draft = unfinished.enter_context(whole_file(output, overwrite=False, reserve=RELEASE_BYTES))
         table, declared = reading.table_and_schema(
-            data, how, schema, target, classes, privacy.person, exclude
+            data, how, schema, target, classes, privacy.person, exclude, predicted
         )
         made = make_release(table, predicted.added_to(declared), terms, method, options)
         with after_spending(), unfinished.pop_all():

@@ -31,11 +31,18 @@ def schema(
 
     options = read.options(private=not public)
     with reading.output_stream(output, overwrite=False) as stream:
-        table, draft = reading.table_and_schema(data, options, None, target, classes, exclude=exclude)
+        table, draft = reading.table_and_schema(
+            data, options, None, target, classes, None, exclude, predicted
+        )
         draft = predicted.added_to(draft)
         table.resolve_all(list(draft.roles))
         draft, notices = filled_from_public(table, draft) if public else (draft, table.remarks)
         stream.write(draft.to_json().encode())
+    if table.borrowed and not public:
+        notice(
+            f"The names come from the first of the {table.borrowed.holders}, and others may differ. Keep "
+            "only those that are public knowledge, and add any that are missing."
+        )
     for text in notices:
         notice(text)
     notice(

@@ -36,13 +36,15 @@ def open_to_predict(data: object, given: ReadOptions, training: TrainingTable) -
     """Open as `open_table` does, with the doubts settled that the release can settle."""
     data, names, known = rereadable(data), list(training.schema.columns), training.reading
     given = replace(given, value_labels=known.value_labels) if given.value_labels is None else given
-    table, options = _with_its_header(data, given, known, names)
+    exposure = training.schema.outcome.exposure if training.schema.outcome else None
+    expect = [*names, *filter(None, [exposure])]
+    table, options = _with_its_header(data, given, known, names, expect)
     settled = options
     if known.decimal and not given.decimal and _takes_decimal(table, known.decimal, training):
         settled = replace(settled, decimal=known.decimal)
     if known.date_order and not given.date_order and _takes_order(table, known.date_order, training.schema):
         settled = replace(settled, date_order=known.date_order)
-    table = table if settled == options else _reopened(data, table, settled, names)
+    table = table if settled == options else _reopened(data, table, settled, expect)
     if settled != given and table.sources:
         table.remark(f"Read with {settled.flags_beyond(given)}, as the release's own table was.")
     return table
@@ -58,7 +60,7 @@ def _reopened(data: object, table: Table, options: ReadOptions, names: list[str]
 
 
 def _with_its_header(
-    data: object, given: ReadOptions, known: ReadOptions, names: list[str]
+    data: object, given: ReadOptions, known: ReadOptions, names: list[str], expect: list[str]
 ) -> tuple[Table, ReadOptions]:
     """Try the flags alone, then with the remembered sheet, then with all that is remembered of the layout."""
     with_sheet = replace(given, sheet=given.sheet or known.sheet)
@@ -71,7 +73,7 @@ def _with_its_header(
     errors = []
     for options in dict.fromkeys([given, with_sheet, with_layout]):
         try:
-            table = open_table(data, options, expect=names)
+            table = open_table(data, options, expect=expect)
             table.resolve_all(names)
             return table, options
         except InputError as error:

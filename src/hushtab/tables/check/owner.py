@@ -62,6 +62,7 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
 
     findings = Findings([*table.remarks, *diagnostics.notices("left out")])
     _check_rows(table, diagnostics, schema, findings, person)
+    _check_names(table, schema, used_as, findings)
     findings.refusals += diagnostics.likely_misreadings(lambda _, noun: f"some {noun}s")
     findings.refusals += [
         f"{problem}. {advice} Or correct the schema; hushtab check shows examples."
@@ -122,13 +123,28 @@ def _check_rows(
             "Most rows do not fit the header. Check --separator and --header-row, or pass "
             "--multiline if quoted cells hold line breaks."
         )
-    if table.stray_names:
-        names = quoted(sorted(table.stray_names), most=len(table.stray_names))
-        findings.notices.append(f"Names that only later records hold are ignored ({names}).")
-    if table.stray_names and not any(seen.column.type for seen in diagnostics.columns):
+
+
+def _check_names(table: Table, schema: Schema, used: Collection[str], findings: Findings) -> None:
+    """Names are public, so no one unit may decide which a release lists."""
+    if (borrowed := table.borrowed) and borrowed.uneven:
+        names = quoted(sorted(borrowed.uneven), most=len(borrowed.uneven))
+        start = f"The {borrowed.holders} do not all list the same columns alike"
+        if borrowed.names.isdisjoint(used):
+            findings.notices.append(
+                f"{start} ({names}). Only those that the schema or a flag names are read."
+            )
+        else:
+            findings.notices.append(f"{start} ({names}).")
+            findings.refusals.append(
+                f"{start}, so the first of them would decide what the release names. List the columns in a "
+                'schema, as in "columns": {"age": {}}; hushtab check shows those that differ.'
+            )
+    # With a target, a row that was taken for the header by mistake would not name it.
+    if table.header_is_guessed and not schema.target:
         findings.refusals.append(
-            "Some records hold names that the first does not, so those columns would be lost. List the "
-            "columns in a schema, or --exclude the others; hushtab check shows them."
+            "The header seems not to be the first row, and if a row of data were taken for it, its cells "
+            "would be published as names. Give --header-row (header_row= in Python)."
         )
 
 

@@ -47,6 +47,7 @@ class DelimitedTable(Table):
         super().__init__(header.fields, options.notation(header.separator), _ADVICE)
         self._dialect, self._first_line = Dialect(header.separator), header.last_row + 1
         self._fields, self.options = header.fields, replace(options, separator=header.separator)
+        self.header_is_guessed = header.is_guess
         if header.row > 1 and options.header_row is None:
             self.remark(f"Line {header.row} is taken as the header (--header-row changes that).")
 
@@ -193,7 +194,7 @@ class DelimitedTable(Table):
                 "If a column's name holds a line break, pass --multiline."
             )
         if len(header.fields) == 1 and options.separator is None:
-            return Candidate(header.row, header.fields, _NO_SEPARATOR, header.last_row)
+            return replace(header, separator=_NO_SEPARATOR)
         return header
 
     def _candidate(self, lines: list[bytes], line: int, dialect: Dialect) -> Candidate:

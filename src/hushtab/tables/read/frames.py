@@ -1,6 +1,7 @@
 """Tables in memory: pandas, Polars, Arrow, arrays, and nested lists."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from hushtab.errors import InputError
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.columns import plain_column
 from hushtab.tables.parse.notation import Notation
-from hushtab.tables.read.records import name_of, record_keys, stray_names
+from hushtab.tables.parse.spelling import tidy
+from hushtab.tables.read.records import Record, RecordColumns, RecordField, name_of
 from hushtab.tables.read.table import Table, chunk_rows
 
 
@@ -39,7 +41,8 @@ class FrameTable(Table):
             [*(self._columns[place] for place in kept), _column_of(values, name)],
             self.notation,
         )
-        table.options, table.stray_names = self.options, self.stray_names
+        table.options = self.options
+        table.borrowed = self.borrowed and replace(self.borrowed, names=self.borrowed.names - {tidy(name)})
         return table
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
@@ -59,11 +62,7 @@ def open_frame(data: Any, notation: Notation, expect: Sequence[str] = ()) -> Fra
     if _library_of(data) == "polars" and hasattr(data, "get_columns"):
         data = {column.name: column for column in data.get_columns()}
     if is_records(data):
-        keys = record_keys(data, expect)
-        columns = [np.fromiter((record.get(key) for record in data), object, len(data)) for key in keys]
-        records = FrameTable(list(map(name_of, keys)), columns, notation)
-        records.stray_names = stray_names(data, keys)
-        return records
+        return _open_records(data, notation, expect)
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         pairs = list(data.items())
     elif isinstance(data, Mapping):
@@ -82,6 +81,15 @@ def open_frame(data: Any, notation: Notation, expect: Sequence[str] = ()) -> Fra
 def is_records(data: object) -> bool:
     """Say whether this is a list of dicts."""
     return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
+
+
+def _open_records(data: Sequence[Record], notation: Notation, expect: Sequence[str]) -> FrameTable:
+    columns = RecordColumns(data, expect)
+    records = list(map(columns.named, data))
+    columns.compare(records)
+    table = FrameTable(columns.header, [RecordField(records, name) for name in columns.header], notation)
+    table.borrowed = columns.borrowed
+    return table
 
 
 def _is_reordered(column: Any, other: Any) -> bool:
@@ -115,7 +123,14 @@ def _column_of(values: Any, name: object) -> Any:
         return array[:, 0]
     if array.ndim != 1:
         raise InputError(f"{name!r} must be one column, with one value for each row.")
+    if isinstance(values, list | tuple):  # NumPy unwraps [[1], [2]], but not [[1], 2]
+        return np.fromiter(map(_unwrapped, array), object, len(array))
     return array
+
+
+def _unwrapped(cell: Any) -> object:
+    is_list = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim == 1)
+    return cell[0] if is_list and len(cell) == 1 else cell
 
 
 def _as_array(data: Any) -> Any:

@@ -1,7 +1,7 @@
 """Find the header below any title rows. The search stops there, so no row has a say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hushtab.tables.parse.spelling import fold
 
@@ -14,6 +14,7 @@ class Candidate:
     fields: list[str]
     separator: str = ""
     last_row: int = 0  # where it ends, if it holds line breaks
+    is_guess: bool = False  # as in `Table.header_is_guessed`
 
     @property
     def filled(self) -> int:
@@ -33,6 +34,11 @@ class Candidate:
 def find_header(candidates: Sequence[Candidate], expect: Sequence[str]) -> Candidate | None:
     """Return the first row that holds half the expected names; failing that, the likeliest."""
     filled = [candidate for candidate in candidates if candidate.filled]
+    header = _likeliest(filled, expect)
+    return header and replace(header, is_guess=header is not filled[0] and header.hits(expect) < 2)
+
+
+def _likeliest(filled: Sequence[Candidate], expect: Sequence[str]) -> Candidate | None:
     for fewest in (2, 1):  # a lone cell is a title, unless the table has just one column
         widest_title = 0
         for candidate in filled:

@@ -13,8 +13,9 @@ from hushtab.errors import InputError
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.columns import from_objects, plain_column
 from hushtab.tables.parse.notation import Notation
+from hushtab.tables.parse.spelling import fold
 from hushtab.tables.read.streams import ByteSource, check_expansion
-from hushtab.tables.read.table import Table, chunk_rows
+from hushtab.tables.read.table import BorrowedNames, Table, chunk_rows
 
 _BUFFER_BYTES = 2**16
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -34,11 +35,14 @@ class ParquetTable(Table):
                 groups = map(file.metadata.row_group, range(file.num_row_groups))
                 unpacked += sum(max(group.total_byte_size, group.num_rows) for group in groups)
                 packed += stored.seek(0, io.SEEK_END)
-            if set(headers[-1]) != set(headers[0]):
+            if sorted(headers[-1]) != sorted(headers[0]):
                 raise InputError(f"{part.name} and {parts[0].name} have different columns. Move one away.")
         check_expansion(str(folder or parts[0].name), packed, unpacked)
         self._stored_names = headers[0]
         super().__init__(self._stored_names, notation)
+        self.moved = {
+            name for each in headers for name, usual in zip(each, headers[0], strict=True) if name != usual
+        }
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
         wanted = [self._stored_names[position] for position in positions]
@@ -58,7 +62,7 @@ class ParquetTable(Table):
                         yield Cells(pa.record_batch([columns[name] for name in wanted], names), self.notation)
 
 
-def open_parts(folder: Path, notation: Notation) -> ParquetTable:
+def open_parts(folder: Path, notation: Notation, expect: Sequence[str]) -> ParquetTable:
     """Open a folder as Spark, Dask and pandas write one. Names that start with . or _ are not parts."""
     from pyarrow import dataset
 
@@ -72,7 +76,11 @@ def open_parts(folder: Path, notation: Notation) -> ParquetTable:
     parts = [ByteSource(path) for path in sorted(dataset.dataset(folder.absolute(), pa.schema([])).files)]
     if not parts or not all(part.start(4) == b"PAR1" for part in parts):
         raise InputError(f"Cannot read the folder {folder}: it must hold Parquet parts alone. Name one file.")
-    return ParquetTable(parts, notation, folder)
+    table, expected = ParquetTable(parts, notation, folder), set(map(fold, expect))
+    # The columns' order is the first part's, and a part may be one unit's.
+    others = frozenset(name for name in table.names if fold(name) not in expected)
+    table.borrowed = BorrowedNames(others, "Parquet parts", table.moved)
+    return table
 
 
 def _partition_of(part: ByteSource, folder: Path | None) -> dict[str, str | None]:

@@ -1,46 +1,36 @@
 """Records that name their own values: JSON Lines files, and lists of dicts.
 
-The first record stands for the header. Other records add only the names that the caller expects, so none
-of them can bring a column, or its name, into a release. Arrow's JSON reader is not used because it infers
-each column's type from all the rows, and stops at the first that differs.
+A record's keys are its own data. So each record is matched to the names that the caller expects by itself,
+and no other has a say. The first record's other keys make columns too, for a table with no schema; the
+owner's check lets those be used only if every record has just the same. Arrow's JSON reader is not used
+because it infers each column's type from all the rows, and stops at the first that differs.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from hushtab.errors import InputError
+from hushtab.tables.limits import MAX_FILE_COLUMNS
 from hushtab.tables.parse.cells import Cells, Fault, Origin
 from hushtab.tables.parse.columns import from_objects
-from hushtab.tables.parse.spelling import fold, text_of
+from hushtab.tables.parse.spelling import fold, text_of, tidy
 from hushtab.tables.read.lines import Encoding, read_lines
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.read.streams import ByteSource
-from hushtab.tables.read.table import Table, chunk_rows
+from hushtab.tables.read.table import BorrowedNames, Table, chunk_rows
+
+Record = Mapping[Any, object]
 
 _BLOCK_BYTES = 2**20
-_MOST_STRAYS = 100
-
-
-def record_keys(records: Iterable[Mapping[Any, object]], expect: Sequence[str]) -> list[Any]:
-    """Return the keys that make columns. They are sorted, since their order is the first record's own."""
-    keys: set[Any] = set()
-    wanted = set(map(fold, expect))
-    for record in records:
-        fresh = {key for key in record.keys() - keys if not keys or fold(name_of(key)) in wanted}
-        keys |= fresh
-        wanted -= {fold(name_of(key)) for key in fresh}
-        if keys and not wanted:
-            break
-    return sorted(keys, key=name_of)
-
-
-def stray_names(records: Iterable[Mapping[Any, object]], keys: Sequence[Any]) -> set[str]:
-    """Return some of the names that make no column."""
-    return set(sorted(map(name_of, set[Any]().union(*records) - set(keys)))[:_MOST_STRAYS])
+_MOST_UNEVEN = 100  # names that are kept to show the owner
+_SHAPES_CACHED = 1024
 
 
 def name_of(key: object) -> str:
@@ -48,23 +38,83 @@ def name_of(key: object) -> str:
     return text_of(key) or str(key)
 
 
+class RecordColumns:
+    """The columns of some records: the expected names that any holds, and the first one's other keys."""
+
+    def __init__(self, records: Iterable[Record], expect: Sequence[str]) -> None:
+        self._expected = {tidy(name): name for name in expect if tidy(name)}
+        self._renaming = lru_cache(_SHAPES_CACHED)(self._match)
+        self._names, held = frozenset(self._expected.values()), set[str]()
+        self._others: set[str] = set()
+        for record in map(self.named, records):
+            self._others = self._others if held or self._others else record.keys() - self._names
+            held |= record.keys() & self._names
+            if record and held == self._names:
+                break
+        others = sorted(self._others)[: max(MAX_FILE_COLUMNS - len(held), 0)]
+        self.header = sorted([*held, *others])  # since the keys' order is one record's own
+        self.borrowed = BorrowedNames(frozenset(map(tidy, others)), "records")
+
+    def named(self, record: Record) -> Record:
+        """Return a record with the expected names in place of its own spellings of them."""
+        if set(map(type, record)) != {str}:  # 1 and True are equal as keys, but not as names
+            record = {name_of(key): value for key, value in record.items()}
+        keys = self._renaming(tuple(record))
+        return record if keys is None else {name: record[key] for name, key in keys.items()}
+
+    def compare(self, named: Iterable[Record]) -> None:
+        """Note the names, expected ones aside, that some of these records hold and others lack."""
+        uneven = self.borrowed.uneven
+        for keys in {tuple(record) for record in named if record}:
+            fresh = (set(keys) - self._names) ^ self._others
+            uneven.update(sorted(fresh - uneven)[: _MOST_UNEVEN - len(uneven)])
+
+    def _match(self, keys: tuple[str, ...]) -> dict[str, str] | None:
+        """Each name's key; None if all are as they should be. Exact spellings go first, then sorted order."""
+        spare, found = sorted(keys), dict[str, str]()
+        for spelling in (str, tidy, fold):
+            wanted = {spelling(name): name for name in sorted(self._names - found.keys())}
+            found |= {wanted.pop(each): key for key in spare if (each := spelling(key)) in wanted}
+            spare = sorted(set(spare) - set(found.values()))
+        found |= {name_of(key): key for key in spare if tidy(name_of(key)) not in self._expected}
+        return None if list(map(found.get, keys)) == list(keys) else found
+
+
+@dataclass(frozen=True, repr=False)
+class RecordField:
+    """One column of records in memory. Its values are gathered a slice at a time."""
+
+    records: Sequence[Record]
+    name: str
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: slice) -> NDArray[np.object_]:
+        return np.fromiter((record.get(self.name) for record in self.records[rows]), object)
+
+
 class JsonLinesTable(Table):
     """A file with one JSON object on each line, read afresh each time."""
 
     def __init__(self, source: ByteSource, options: ReadOptions, expect: Sequence[str]) -> None:
-        self._source, self._encoding = source, Encoding.of(source.start(_BLOCK_BYTES), options.encoding)
-        self._keys = record_keys((each or {} for block in self._blocks() for each in block.values()), expect)
-        if not self._keys:
+        # The first line is a row here, so its ending must not decide where the others are cut.
+        encoding = replace(Encoding.of(source.start(_BLOCK_BYTES), options.encoding), returns_end_lines=False)
+        self._source, self._encoding = source, encoding
+        records = (record or {} for block in self._blocks() for record in block.values())
+        self._columns = RecordColumns(records, expect)
+        if not self._columns.header:
             raise InputError(f"{source.name} is JSON, but not JSON Lines. Write one object on each line.")
-        super().__init__(list(map(name_of, self._keys)), options.notation())
+        super().__init__(self._columns.header, options.notation())
+        self.borrowed = self._columns.borrowed
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
-        keys, step = [self._keys[position] for position in positions], chunk_rows(len(names))
+        keys, step = [self._columns.header[position] for position in positions], chunk_rows(len(names))
         for block in self._blocks():
-            lines, records = np.array(list(block), np.int64), [record or {} for record in block.values()]
+            lines = np.array(list(block), np.int64)
+            records = [self._columns.named(record or {}) for record in block.values()]
             faults = np.array([Fault.DAMAGED * (record is None) for record in block.values()], np.uint8)
-            if len(self.stray_names) < _MOST_STRAYS:
-                self.stray_names.update(stray_names(records, self._keys))
+            self._columns.compare(records)
             for start in range(0, len(records), step):
                 rows = slice(start, start + step)
                 columns = [

@@ -34,7 +34,7 @@ _KINDS = {
     "sav": rb"\$FL[23]@\(#\)",
     "xport": rb"HEADER RECORD\*{7}LIB",
     "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
-    "JSON Lines": rb'(\xef\xbb\xbf)?\s*\{\s*"|\xff\xfe\{\x00',
+    "JSON Lines": rb'(\xef\xbb\xbf)?\s*\{\s*["}]|\xff\xfe\{\x00',
 }
 
 
@@ -42,7 +42,8 @@ def open_table(data: object, options: ReadOptions | None = None, *, expect: Sequ
     """Open a path, "-" for standard input, a data frame, an array, or a list of rows or records.
 
     A file's kind follows from its first bytes. `expect` holds the column names that the caller
-    knows of; they tell the header from title rows, and the right sheet from the others.
+    knows of; they tell the header from title rows, and the right sheet from the others. Records
+    are matched to them, so a release must list every name that its schema and flags give.
     """
     options = options or ReadOptions()
     if isinstance(data := rereadable(data), Table):
@@ -54,7 +55,7 @@ def open_table(data: object, options: ReadOptions | None = None, *, expect: Sequ
     elif isinstance(data, Path):
         from hushtab.tables.read.parquet import open_parts
 
-        table = open_parts(data, options.notation())
+        table = open_parts(data, options.notation(), expect)
     else:
         table = open_frame(data, options.notation(), expect)
     if not isinstance(table, DelimitedTable):

@@ -5,6 +5,7 @@ import copy
 import difflib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from hushtab.errors import InputError
@@ -19,12 +20,27 @@ CHUNK_CELLS = 2**21
 _NAMES_SHOWN = 8
 
 
+@dataclass(frozen=True)
+class BorrowedNames:
+    """The columns that a table with no header of its own takes from its first record, or its first part.
+
+    They may be one unit's data. So a release that has a schema never uses them, and the owner's check lets
+    any other do so only if all the `holders` agree.
+    """
+
+    names: frozenset[str]
+    holders: str
+    uneven: set[str] = field(default_factory=set)  # some that they disagree on, once the rows have been read
+
+
 class Table(abc.ABC):
     """Named columns whose rows can be streamed any number of times."""
 
     multiline: bool | None = False  # as in `ReadOptions`; only a text file has lines to join
     sources: Sequence[ByteSource] = ()  # the files that hold it
     options = ReadOptions()  # as it was opened, with the separator that was found
+    borrowed: BorrowedNames | None = None
+    header_is_guessed = False  # filled rows above it were passed over, on the evidence of one name or none
 
     def __init__(self, header: Sequence[str], notation: Notation, advice: str = "") -> None:
         if len(header) > MAX_FILE_COLUMNS:
@@ -34,7 +50,6 @@ class Table(abc.ABC):
             )
         self.notation = notation
         self.remarks: list[str] = []  # for the owner only; complete once the rows have been read
-        self.stray_names: set[str] = set()  # likewise: names that some records hold, but that make no column
         self._header = list(header)
         self._advice = advice
 

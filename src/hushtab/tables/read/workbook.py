@@ -4,6 +4,7 @@ import itertools
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -97,10 +98,14 @@ def _best_sheet(workbook: CalamineWorkbook, options: ReadOptions, expect: Sequen
         first = options.header_row or 1
         rows = itertools.islice(_rows(content), min(first - 1, MAX_SHEET_CELLS), None)
         top = list(itertools.islice(rows, 1 if options.header_row else MAX_TITLE_ROWS + 1))
+        # Rows start at the leftmost cell of any row. They are judged from column A, which none can move.
+        margin = content.start[1] if content.start else 0
         candidates = [
-            Candidate(number, [text_of(cell) or "" for cell in row]) for number, row in enumerate(top, first)
+            Candidate(number, [""] * margin + [text_of(cell) or "" for cell in row])
+            for number, row in enumerate(top, first)
         ]
         header = find_header(candidates, expect)
+        header = header and replace(header, fields=header.fields[margin:])
         merits[sheet] = header and _merit(header, expect)
         if header and (best is None or _merit(header, expect) > _merit(best[1], expect)):
             best = sheet, header, itertools.chain(top[header.row - first + 1 :], rows)
@@ -113,6 +118,7 @@ def _best_sheet(workbook: CalamineWorkbook, options: ReadOptions, expect: Sequen
             "Choose one with --sheet (sheet= in Python)."
         )
     table = _Sheet(header, body, options.notation())
+    table.header_is_guessed = header.is_guess
     if len(sheets) > 1:
         table.remark(f"Only the sheet {sheet!r} is read (--sheet chooses another).")
     if header.row > 1 and options.header_row is None:
