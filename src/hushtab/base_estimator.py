@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hushtab.access import PrivacyTerms
+from hushtab.analysis.effects import effects_of
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.export.targets import Request, export_bytes, named_times, refuse_other_file, target_for
@@ -110,6 +111,37 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("Only the steered method can explain its predictions.")
         named = [tuple(names[column] for column in part) for part in model.parts]
         return Explanation(named, model.intercept, model.explain(x))
+
+    def effects(self) -> list[dict[str, Any]]:
+        """Each column's effects against a reference value, with 95% intervals. For the steered method.
+
+        The intervals allow for the privacy noise and for the sample. They come from the release alone, so
+        they cost no privacy.
+
+        Returns
+        -------
+        list of dict
+            Each has the `column`, its `value`, the `reference` value, the `effect`, and the interval's `low`
+            and `high`, which are None for a release from before there were intervals. `measure` says whether
+            it is an odds, rate, mean or hazard ratio, or a difference, and `outcome` says of what.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from hushtab import PrivateClassifier
+        >>> rng = np.random.default_rng(0)
+        >>> smokes = rng.choice(["no", "yes"], 5000)
+        >>> ill = rng.random(5000) < np.where(smokes == "yes", 0.5, 0.25)
+        >>> columns = {"smokes": {"values": ["no", "yes"]}}
+        >>> schema = {"target": "ill", "classes": [False, True], "columns": columns}
+        >>> first = PrivateClassifier(schema=schema).fit({"smokes": smokes}, ill).effects()[0]
+        >>> first["value"], first["reference"], first["measure"]
+        ('yes', 'no', 'odds ratio')
+        >>> 1 < first["low"] < first["high"] < 9
+        True
+        """
+        check_is_fitted(self)
+        return effects_of(self._release.model, self.schema_).records()
 
     def save(self, path: Location, *, about: Mapping[str, Any] | Location | None = None) -> None:
         """Write the release. An existing file is never overwritten.

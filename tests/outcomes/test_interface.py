@@ -29,10 +29,16 @@ class HalvedSquares(NamedTuple):
 
 
 class StandardNumber:
-    width, dimensions, contrasts = 1, 1, np.ones((1, 1))
+    width, dimensions, contrasts, effect_scale = 1, 1, np.ones((1, 1)), 1.0
 
     def start(self, curator):
         return Start(self, 6000, 6000, np.zeros(1), 0.5, np.ones(1))
+
+    def calibration_share(self, signal):
+        return 0.0
+
+    def calibrated(self, curator, raw, rows):
+        return self
 
     def derivatives(self, raw, y):
         return HalvedSquares(np.clip(0.5 * (y - raw), -1.4, 1.4))

@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit
 
 from hushtab.access import PrivacyTerms
+from hushtab.analysis.effects import effects_of
 from hushtab.errors import InputError
 from hushtab.models.terms import Grids, ResidualHistogram
 from hushtab.outcomes.classes import Classes
@@ -50,6 +51,18 @@ def release():
     }
     schema = Schema(target=IMAGE, classes=["no", SCRIPT], columns=columns)
     return make_release(open_table(pa.table(table)), schema, PrivacyTerms(epsilon=10, holdout=0.2))
+
+
+def test_the_forest_plot_gives_each_effect_with_its_interval_and_an_older_release_has_none(release):
+    records = effects_of(release.model, release.schema).records()
+    north = next(r for r in records if r["value"] == "north")
+    page, older = render_card(release), replace(release, model=replace(release.model, evidence=None))
+    assert "{effect:.2f} ({low:.2f} to {high:.2f})".format(**north) in page
+    assert page.count('<td class="track">') == len(records)
+    for effect in learned_effects(release)[0]:
+        assert (effect.band[0] < effect.band[1]).all()
+        assert ((effect.band[0] <= effect.logits) & (effect.logits <= effect.band[1])).all()
+    assert "There are no intervals" in render_card(older)
 
 
 @dataclass

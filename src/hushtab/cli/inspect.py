@@ -16,6 +16,10 @@ def inspect(
     model: Annotated[Path, typer.Argument(help="A release file.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write the privacy card, one offline page.")] = None,
+    effects: Annotated[
+        Path | None,
+        typer.Option(help="Write each column's effects, with 95% intervals, as CSV; - to print them."),
+    ] = None,
     scorecard: Annotated[
         bool, typer.Option("--scorecard", help="Print a model that was released with --simple, in full.")
     ] = False,
@@ -36,13 +40,18 @@ def inspect(
     if scorecard:
         from hushtab.release.scorecard import scorecard as written_out
 
-        if as_json or html or about:
+        if as_json or html or about or effects:
             raise InputError("Give --scorecard by itself. To keep it, redirect the output to a file.")
         print(written_out(read_release(model, weights)))
         return
+    if html is None and about is not None:
+        raise InputError("--about is for the card. Add --html FILE, or leave it out.")
+    if effects is not None:
+        if as_json or html:
+            raise InputError("Give one of --effects, --json and --html.")
+        _write_effects(model, weights, effects)
+        return
     if html is None:
-        if about is not None:
-            raise InputError("--about is for the card. Add --html FILE, or leave it out.")
         manifest = read_manifest(model)
         print(json.dumps(summary.as_json(manifest), indent=2) if as_json else summary.as_text(manifest))
         return
@@ -55,3 +64,19 @@ def inspect(
     with reading.output_stream(str(html), overwrite=True) as stream:
         stream.write(page.encode())
     notice(f"Wrote {html}.")
+
+
+def _write_effects(model: Path, weights: str | None, output: Path) -> None:
+    from hushtab.analysis.effects import HEADER, effects_of
+    from hushtab.release.file import read_release
+
+    # A table of the owner's is a CSV file too, so only earlier effects are replaced.
+    refuse_to_replace(output, model, weights, mark=",".join(HEADER))
+    release = read_release(model, weights)
+    effects = effects_of(release.model, release.schema)
+    with reading.output_stream(str(output), overwrite=True) as stream:
+        effects.write_csv(stream)
+    if not effects.has_intervals:
+        notice("There are no intervals: the release, or one that it pools, is from before there were any.")
+    if str(output) != "-":
+        notice(f"Wrote {output}.")

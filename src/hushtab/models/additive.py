@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hushtab.arrays import Bools, Floats
+from hushtab.models.evidence import Evidence
 from hushtab.models.terms import ColumnBins, Product, Term
 from hushtab.outcomes.interface import Outcome
 from hushtab.preprocess.binning import Binning
@@ -24,6 +25,7 @@ class AdditiveModel:
     terms: tuple[Term, ...]  # first each column's main effect, in order
     outcome: Outcome
     unseen_levels: Mapping[int, Bools]  # by column: the levels with too few rows to show through the noise
+    evidence: tuple[Evidence, ...] = ()  # from each table that it was fitted to; older releases have none
 
     @cached_property
     def parts(self) -> dict[Part, list[Term]]:
@@ -43,6 +45,17 @@ class AdditiveModel:
         """What each of `parts` adds to each row's raw predictions: [rows, parts, width]."""
         bins = self.binning.of(x)
         return np.stack([_total(terms, bins).T for terms in self.parts.values()], axis=1)
+
+    def main_effect(self, column: int) -> Floats:
+        """All that one column adds alone, in each of its bins: [bins, width]."""
+        return _total(
+            self.parts[(column,)], {column: np.arange(self.binning.count(column), dtype=np.int32)}
+        ).T
+
+    def centred_effect(self, column: int) -> Floats:
+        """The same less its mean over any classes, which changes no prediction."""
+        effect = self.main_effect(column)
+        return effect - effect.mean(axis=1, keepdims=True) if self.outcome.width > 1 else effect
 
     def effect_of(self, part: Part, values: Floats) -> Floats:
         """What one part adds, [rows, width], at encoded values of its own columns, [rows, len(part)]."""

@@ -36,6 +36,10 @@ class Classes:
     def dimensions(self) -> int:
         return self.width - 1
 
+    @property
+    def effect_scale(self) -> float:
+        return 2.0 if self.width == 2 else 1.0
+
     @cached_property
     def contrasts(self) -> Floats:
         """Helmert's. They span the vectors that sum to 0, as every residual does."""

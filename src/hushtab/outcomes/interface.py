@@ -100,6 +100,10 @@ class Outcome(Protocol):
     def ratio_of(self) -> str | None:
         """What `effects` are log ratios of: "odds", "mean", "rate" or "hazard". None for differences."""
 
+    @property
+    def effect_scale(self) -> float:
+        """The factor from a raw prediction, centred over any classes, to its curve in `effects`."""
+
     def start(self, curator: Asker) -> Start:
         """Counts the units and measures the outcome alone, with a small share of the budget."""
 

@@ -103,6 +103,10 @@ class Scalar:
     def contrasts(self) -> Floats:
         return np.ones((1, 1))
 
+    @property
+    def effect_scale(self) -> float:
+        return self.link.scale
+
     def mean_hessian(self, raw: Floats) -> Floats:
         return np.ones((1, 1))
 

@@ -16,6 +16,7 @@ from hushtab.privacy.rowwise import FEATURE_UNIT
 from hushtab.tables.layout import Layout, Levels
 
 RANK_BINS = 255
+_MOST_DIGITS = 15
 Bins = NDArray[np.int32]
 Packed = NDArray[np.int16]  # what `pack` gives
 
@@ -85,3 +86,18 @@ class Lookup:
         binning = Binning.over(layout, lambda j: stored(tensors, f"edges/{j}", "f8", (None,)))
         shapes = enumerate((binning.count(j), None) for j in range(len(layout.columns)))
         return cls(binning, tuple(stored(tensors, f"table/{j}", "i2", shape) for j, shape in shapes))
+
+
+def roundest(low: Floats, high: Floats) -> Floats:
+    """In each closed interval, the number with the fewest digits: of several, the nearest to its middle.
+
+    It stands for the interval, since real values pile up at zero and at whole numbers.
+    """
+    middle = (low + high) / 2
+    found, first = middle, np.ceil(np.log10(np.maximum(np.abs(middle), 1e-200))) + 1
+    for digits in range(_MOST_DIGITS, -1, -1):
+        power = first - digits
+        unit, parts = 10.0 ** power.clip(min=0), 10.0 ** -power.clip(max=0)  # whole, so that 0.3 is 3 / 10
+        rounded = np.rint(middle / unit * parts) * unit / parts + 0.0  # the sum turns -0 into 0
+        found = np.where((low <= rounded) & (rounded <= high), rounded, found)
+    return found

@@ -17,6 +17,7 @@ from hushtab.release.settings import setting_lines
 from hushtab.release.summary import figure_text, ledger_line, outcome_line, rounded_up, score_line, size_line
 from hushtab.reports import card_charts
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
+from hushtab.reports.card_forest import forest_of
 from hushtab.reports.page import PALETTE, render_page
 
 __all__ = ["render_card"]
@@ -139,6 +140,8 @@ def _learned(release: Release) -> dict[str, Any]:
         "probed": release.model.additive is None,
         "legend": [(names[curve], colour) for curve, colour in zip(curves, PALETTE, strict=False)],
         "columns": [(e.axes[0].name, card_charts.column_chart(e, curves, reach)) for e in shown],
+        "banded": columns[0].band is not None,
+        "forest": forest_of(release) if release.model.additive else None,
         "undrawn": undrawn_columns(release),
         "left_out": len(columns) - len(shown),
         "pairs": [

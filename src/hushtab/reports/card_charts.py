@@ -76,6 +76,9 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
     def draw(figure: "Figure") -> None:
         plot = figure.subplots()
         if axis.column.values is None:
+            for curve, colour in zip(curves, PALETTE, strict=False) if effect.band else ():
+                low, high = (end[:, curve] for end in effect.band or ())
+                plot.fill_between(axis.values, low, high, color=colour, alpha=0.18, linewidth=0)
             plot.plot(axis.values, logits)
             ticks = axis.round_values(_DATE_TICKS if axis.column.type == "date" else _NUMBER_TICKS)
             plot.set_xticks(ticks, [axis.label(value) for value in ticks])
@@ -85,7 +88,12 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
             return
         places, height = np.arange(len(logits)), 0.7 / len(curves)
         for index, curve in enumerate(logits.T):
-            plot.barh(places + (index + 0.5) * height - 0.35, curve, height)
+            centres = places + (index + 0.5) * height - 0.35
+            plot.barh(centres, curve, height)
+            if effect.band:
+                plot.hlines(
+                    centres, *(end[:, curves[index]] for end in effect.band), color="k", linewidth=0.8
+                )
         plot.set_yticks(places, _labels(axis))
         plot.axvline(0, color=GREY, linewidth=0.8)
         plot.set(xlim=(-reach, reach), ylim=(len(places) - 0.5, -0.5))

@@ -5,9 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from hushtab.analysis.effects import level_name
 from hushtab.arrays import Floats
 from hushtab.methods.interface import Model
-from hushtab.models.additive import Part
+from hushtab.models.additive import AdditiveModel, Part
+from hushtab.models.bands import Band
+from hushtab.models.posterior import bin_shares
+from hushtab.preprocess.binning import Binning
 from hushtab.release.manifest import Release
 from hushtab.tables.parse.dates import date_text
 from hushtab.tables.schema import Column
@@ -50,10 +54,7 @@ class Axis:
             return date_text(round(value))[:10]
         if self.column.values is None:
             return f"{value:,.10g}" if abs(value) >= _LEAST_GROUPED else f"{value + 0.0:.10g}"
-        if value < len(self.column.values):
-            return str(self.column.values[int(value)])
-        bucket = int(value) - len(self.column.values) + 1
-        return "(other)" if self.column.buckets == 1 else f"(other {bucket})"
+        return str(level_name(self.column, int(value)))
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Effect:
     names: list[str]  # of the curves
     logits: Floats  # [each axis's values..., curves]
     is_ratio: bool = True  # whether they are logarithms of ratios, or else differences
+    band: tuple[Floats, Floats] | None = None  # one column's 95% interval, each end shaped as `logits`
 
     @property
     def swing(self) -> float:
@@ -86,6 +88,8 @@ def learned_effects(release: Release) -> tuple[list[Effect], list[Effect]]:
         return _effect(release, along, additive.effect_of(part, np.reshape(grid, (len(part), -1)).T))
 
     singles = [_trimmed(effect_of((column,), [axis])) for column, axis in enumerate(axes)]
+    if additive.evidence:
+        singles = [_with_band(single, additive, column) for column, single in enumerate(singles)]
     coarse = [_coarse(single.axes[0]) for single in singles]
     pairs = [effect_of(part, [coarse[j] for j in part]) for part in additive.parts if len(part) == 2]
     return _strongest_first(singles), _strongest_first(pairs)
@@ -102,6 +106,13 @@ def _effect(release: Release, axes: list[Axis], raw: Floats) -> Effect:
     names, curves = release.model.outcome.effects(raw, release.schema)
     shape = [len(axis.values) for axis in axes]
     return Effect(tuple(axes), names, curves.reshape(*shape, -1), release.model.outcome.ratio_of is not None)
+
+
+def _with_band(effect: Effect, model: AdditiveModel, column: int) -> Effect:
+    """The curve and its band are both against the average row."""
+    bins = Binning((model.binning.columns[column],)).of(effect.axes[0].values[:, None])[0]
+    own, low, high = Band.of(model, column).against(bins, bin_shares(model, column))
+    return replace(effect, logits=own, band=(low, high))
 
 
 def _strongest_first(effects: list[Effect]) -> list[Effect]:

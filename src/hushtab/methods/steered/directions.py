@@ -27,8 +27,7 @@ def with_directions(model: SteeredModel, basis: Basis) -> SteeredModel:
     tables = list(model.lookup.tables)
     constant, *weights, of_pairs = np.split(model.weights, np.cumsum([1, *(t.shape[1] for t in tables)]))
     for column in directed:
-        bins = {column: np.arange(len(tables[column]), dtype=np.int32)}
-        effect = sum(term.effect(bins) for term in model.additive.parts[(column,)])
+        effect = model.additive.main_effect(column).T
         tables[column] = _monotone(to_margins @ effect / _STEP, basis, column)
         weights[column] = _STEP * from_margins
     growth = np.cumsum(

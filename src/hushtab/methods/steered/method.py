@@ -7,6 +7,7 @@ from hushtab.errors import InputError
 from hushtab.methods.interface import Method, Settings
 from hushtab.methods.steered.calibrating import calibrated
 from hushtab.methods.steered.directions import MOST_MARGINS, with_directions
+from hushtab.methods.steered.evidence import evidence_of
 from hushtab.methods.steered.model import SteeredModel
 from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.refining import Refining
@@ -53,7 +54,8 @@ class Steered(Method):
             fitted, lookup=lookup, histograms=tuple(each.seen for each in state.problem.basis.marginals)
         )
         model = with_directions(model, state.problem.basis)
-        return calibrated(whole, model, fitted, refining.raw if corrections else None)
+        model = calibrated(whole, model, fitted, refining.raw if corrections else None)
+        return replace(model, evidence=evidence_of(state, model.outcome))
 
     def restore(
         self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None

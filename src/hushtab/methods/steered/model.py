@@ -15,6 +15,7 @@ from hushtab.errors import InputError
 from hushtab.methods.interface import Settings
 from hushtab.models import terms
 from hushtab.models.additive import AdditiveModel
+from hushtab.models.evidence import Evidence
 from hushtab.outcomes.interface import Outcome
 from hushtab.outcomes.registry import outcome_of
 from hushtab.preprocess.binning import Binning, Lookup
@@ -33,6 +34,7 @@ class SteeredModel:
     corrections: tuple[terms.Correction, ...] = ()  # the residual histograms, then any Fourier features
     unseen_levels: Mapping[int, Bools] = field(default_factory=dict)  # see `AdditiveModel`
     histograms: tuple[Floats, ...] = field(default=(), kw_only=True)  # see `Model`
+    evidence: Evidence | None = None
     holds_public_rows = False
 
     @property
@@ -48,7 +50,8 @@ class SteeredModel:
     def additive(self) -> AdditiveModel:
         weights = snap_weights(self.weights)
         every = (*self._terms(weights), *self.corrections)
-        return AdditiveModel(self.binning, weights[0], every, self.outcome, self.unseen_levels)
+        evidence = (self.evidence,) if self.evidence else ()
+        return AdditiveModel(self.binning, weights[0], every, self.outcome, self.unseen_levels, evidence)
 
     def probabilities(self, x: Floats) -> Floats:
         return self.outcome.inverse_link(self.additive.raw(x))
@@ -60,6 +63,7 @@ class SteeredModel:
         tensors: Tensors = {"rows": np.array([self.rows]), "pairs": self.pairs, "weights": self.weights}
         tensors |= {f"unseen/{j}": levels.astype(np.uint8) for j, levels in self.unseen_levels.items()}
         tensors |= {f"histogram/{j}": seen for j, seen in enumerate(self.histograms)}
+        tensors |= self.evidence.tensors("evidence", self.lookup.tables) if self.evidence else {}
         for number, term in enumerate(self.corrections):
             name = "waves" if isinstance(term, terms.FourierFeatures) else f"patch/{number}"
             tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
@@ -93,7 +97,12 @@ class SteeredModel:
             stored(tensors, f"histogram/{j}", "f8", (histogram_size(lookup.binning, j), 2))
             for j in range(len(layout.columns) if "histogram/0" in tensors else 0)
         )
-        return cls(rows, outcome, lookup, pairs, weights, corrections, unseen, histograms=histograms)
+        evidence = None
+        if "evidence/rows" in tensors:
+            evidence = Evidence.restore(tensors, "evidence", lookup.binning, outcome.width, lookup.tables)
+        return cls(
+            rows, outcome, lookup, pairs, weights, corrections, unseen, evidence, histograms=histograms
+        )
 
     def _terms(self, weights: Floats) -> Iterator[terms.Term]:
         """A column's features and their weights fold into one table, with no rounding."""

@@ -13,7 +13,7 @@ from hushtab.methods.steered.hessian import GRAM_SHARE, bfgs, measure_gram, newt
 from hushtab.methods.steered.observations import observe
 from hushtab.methods.steered.queries import ClipFactors, ClippedGradients, Gradient, guess_clip_factor
 from hushtab.methods.steered.rare_levels import RareLevels
-from hushtab.methods.steered.state import GradientEstimate, State
+from hushtab.methods.steered.state import GradientEstimate, Measurement, State
 from hushtab.methods.steered.steerer import Hyperparameters, steer
 from hushtab.privacy.queries import Asker
 from hushtab.privacy.rowwise import snap_scale
@@ -67,6 +67,7 @@ def _run_round(curator: Asker, state: State, number: int, share: Array, gram_siz
     # 1. Measure the gradient. The estimate of it has grown less certain, since the weights have moved.
     measured, feature_scale = _measure_gradient(curator, state, share * (1 - _PROBE_PART))
     state.gradient_total.add(measured, state.axes)
+    state.measurements.append(Measurement(measured, at.weights, state.axes, feature_scale))
     drift = _process_noise(state, measured)
     gradient.variance = gradient.variance + drift
 

@@ -53,6 +53,15 @@ class GradientEstimate:
     variance: Array
 
 
+class Measurement(NamedTuple):
+    """One round's gradient, and where and how it was asked. Kept for `Evidence`; no round reads it."""
+
+    gradient: GradientEstimate
+    weights: Array
+    axes: Axes
+    feature_scale: Array
+
+
 @dataclass
 class GradientTotal:
     """The basis features' measured gradients, summed over the rounds with each weighted by its precision."""
@@ -106,6 +115,7 @@ class State:
         self.gradient = GradientEstimate(0 * weights, 0 * weights + 1)
         size = len(self.features)
         self.gradient_total = GradientTotal(np.zeros((size, self.outcome.width)), *np.zeros((2, size)))
+        self.measurements: list[Measurement] = []
         self.hessian = Hessian(np.diag(self.features.variance), like(start.curvature, template), 1.0)
         self.memory = like(np.zeros((len(self.features), WIDTH)), template)  # the steerer's
 
