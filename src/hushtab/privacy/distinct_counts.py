@@ -15,8 +15,8 @@ from hushtab.privacy import noise
 from hushtab.privacy.curator import Grant, Mechanism
 from hushtab.privacy.rows.blocks import OpenBlock
 from hushtab.privacy.rows.sources import RowSource
+from hushtab.tables.kinds import SERIAL_RUN
 
-RUN = 8  # a number's run is number // RUN
 _UNIT = 2**20
 
 
@@ -40,7 +40,7 @@ class DistinctCounts(Mechanism[Floats]):
         counts = np.zeros((len(self.columns), 2), np.int64)
         for place, parts in enumerate(zip(*source.gather(self._whole_numbers), strict=True)):
             numbers = np.unique(np.concatenate(parts))
-            counts[place] = len(numbers), len(np.unique(numbers // RUN))
+            counts[place] = len(numbers), len(np.unique(numbers // SERIAL_RUN))
         return counts
 
     def _whole_numbers(self, rows: OpenBlock) -> list[Floats]:

@@ -20,6 +20,8 @@ _MOST_WORDS = 5  # that a number column lists as missing
 WORDY_SHARE = 0.1  # of a number column's cells: with more words than this, they are worth naming
 _MOST_VALUES_AS_LEVELS = 12  # beyond this, their order is worth more than their names
 _UNNAMED_SHARE = 0.25  # of the values: a category that cannot name these would hash them
+SERIAL_RUN = 8  # a whole number's run is number // SERIAL_RUN
+_RUN_FILLED = 0.5
 
 _NAMES_A_CODE = re.compile(
     r"(?i:(^|[\W_])(id|uuid|mrn|zip|zipcode|postcode)$)|[a-z](ID|Id)$"
@@ -38,6 +40,11 @@ def names_a_code(name: str) -> bool:
 def names_a_saved_index(name: str) -> bool:
     """Say whether pandas or Dask made this column up, to hold a frame's row labels."""
     return _SAVED_INDEX.fullmatch(name) is not None
+
+
+def fills_its_runs(distinct: float, runs: float) -> bool:
+    """Say whether so many distinct whole numbers, in so many runs, lie as densely as serial numbers do."""
+    return distinct > _RUN_FILLED * SERIAL_RUN * runs
 
 
 def is_value(key: str) -> bool:

@@ -13,6 +13,7 @@ from hushtab.progress import progress, warn
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.check.diagnostics import Diagnostics
 from hushtab.tables.check.misfits import misfits
+from hushtab.tables.check.value_labels import LabelledNumbers
 from hushtab.tables.encode import encode_features
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.spelling import fold
@@ -43,9 +44,11 @@ def encoded_chunks(
     schema = training.schema
     diagnostics, valueless = Diagnostics(schema.columns, table.notation, show_values), Anomalies()
     unseen = {name: Anomalies() for name in training.unseen_levels}
+    labelled = LabelledNumbers(table, schema.columns)
     places = {name: place for place, name in enumerate(schema.columns)}
     for cells in table.chunks([*schema.columns, *also]):
         diagnostics.add(cells)
+        labelled.add(cells)
         if misreadings := diagnostics.likely_misreadings():
             raise InputError(misreadings[0])
         x = encode_features(cells, schema)
@@ -61,7 +64,11 @@ def encoded_chunks(
         if check:
             raise InputError(f"{message} To predict all the same, pass --no-check (check=False in Python).")
         warn(message)
-    for text in [*table.remarks, *diagnostics.notices(fate_of_damaged)]:
+    for text in [
+        *table.remarks,
+        *diagnostics.notices(fate_of_damaged),
+        *labelled.notices(show_values=show_values),
+    ]:
         warn(text)
     if valueless:
         warn(

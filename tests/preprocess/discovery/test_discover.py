@@ -45,6 +45,25 @@ def test_any_kind_of_column_is_found_and_used(values):
     assert roc_auc_score(y, PrivateClassifier(epsilon=3).fit(table, y).predict_proba(table)[:, 1]) > 0.95
 
 
+@pytest.mark.parametrize(
+    "others", [RNG.integers(100, 1800, ROWS), np.exp(4 * NORMAL), 3000 + 100 * NORMAL, -50 + NORMAL]
+)
+def test_an_amount_that_is_often_2000_is_no_year(others):
+    amounts = np.where(np.arange(ROWS) % 10 < 7, 2000, others)
+    schema = Schema(target="y", classes=[0, 1], columns={"c": {}})
+    column = discovered({"c": amounts, "y": NORMAL > 0}, schema, epsilon=1)[0].schema.columns["c"]
+    assert np.mean((amounts >= column.min) & (amounts <= column.max)) > 0.98
+
+
+def test_years_keep_their_range_as_a_feature_and_never_as_an_outcome():
+    years = np.where(NORMAL > 1, 0, 2005 + 8 * NORMAL).round()
+    payouts = np.where(NORMAL > 3, 500, 2000)  # too few to show
+    schema = Schema(target="y", outcome={"type": "number"}, columns={"c": {}})
+    found = [discovered({"c": years, "y": payouts}, schema, epsilon=1)[0].schema for _ in range(5)]
+    assert any((each.columns["c"].min, each.columns["c"].max) == (1850, 2150) for each in found)
+    assert all(each.outcome.min <= 500 and each.outcome.max >= 2000 for each in found)
+
+
 def test_ids_and_free_text_drop_out():
     table = patients(ROWS).assign(
         code=[f"P{number:05}" for number in range(ROWS)],

@@ -14,6 +14,7 @@ WRITTEN = {  # each with the stretch of the measurement that it shows
     "a unit": (lambda v: f"{90_000 * v:.0f} kr", (0, 1)),
     "a unit and a limit": (lambda v: "<3 mg/L" if v < 0.3 else f"{10 * v:.2f} mg/L", (0.3, 1)),
     "few values with a unit": (lambda v: f"{18 + 60 * v:.0f} years", (0, 1)),
+    "a unit of two words": (lambda v: f"{3000 * v:.0f} sq. ft", (0, 1)),
     "times of day": (lambda v: dt.time(int(24 * v), int(1440 * v) % 60), (0, 1)),
     "durations": (lambda v: f"{int(9 * v)}h {int(540 * v) % 60}m", (0, 1)),
     "mostly a word": (lambda v: "Not done" if v < 0.65 else f"{v:.3f}", (0.65, 1)),

@@ -8,7 +8,7 @@ from hushtab.tables.drafting import template
 from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.schema import Schema
 from support.exports import saved
-from support.risks import risks
+from support.risks import classifier, risks
 
 LEVEL, OUTCOME = risks()
 SORTED, ROWS, RANDOM = np.sort(OUTCOME), np.arange(2000), np.random.default_rng(1)
@@ -83,7 +83,7 @@ def test_a_dash_that_may_be_a_level_is_named():
 
 def test_mixed_units_and_undeclared_limits_are_refused():
     weights = [f"{50 + 50 * v:.1f} {unit}" for v, unit in zip(LEVEL, ["kg", "lb"] * 1000, strict=True)]
-    assert "2 units" in checked(weights).refusals[0]
+    assert "several units" in checked(weights).refusals[0]
     limited = ["<15" if v < 0.15 else ">85" if v > 0.85 else f"{100 * v:.1f}" for v in LEVEL]
     assert '"censored": true' in checked(limited, min=0, max=100).refusals[0]
     assert checked(limited, min=0, max=100, censored=True).notices == []
@@ -126,3 +126,25 @@ def test_records_that_bring_new_names_are_refused_without_a_schema():
     assert "secret" in findings.notices[0]
     assert "List the columns" in findings.refusals[0]
     assert "secret" not in findings.refusals[0]
+
+
+GAPPY = np.cumsum(np.random.default_rng(2).integers(1, 30, 2000))
+
+
+def checked_survival(cells, died):
+    schema = Schema(target="days", outcome={"type": "survival", "event": "died"}, columns={"c": {}})
+    return check_table(open_table({"c": cells, "days": (900 * LEVEL).round(), "died": died}), schema)
+
+
+@pytest.mark.parametrize("cells", [ROWS, GAPPY, np.where(SORTED == "yes", "Aa", "aa")])
+def test_a_column_is_compared_with_the_event_as_well_as_the_time(cells):
+    (refusal,) = checked_survival(cells, SORTED).refusals
+    assert "'c'" in refusal
+    assert not checked_survival(cells, OUTCOME).refusals
+
+
+@pytest.mark.parametrize("ids", [ROWS, GAPPY, 10 * ROWS, -ROWS], ids=["dense", "gaps", "tens", "negative"])
+def test_a_serial_is_listed_as_dropped_only_if_a_release_drops_it(ids):
+    fitted = classifier(epsilon=8).fit({"c": ids, "lab": LEVEL}, OUTCOME)
+    is_dropped = "c" not in fitted.schema_.columns
+    assert checked(ids).columns[0][1].startswith("dropped") == is_dropped == (ids is ROWS)

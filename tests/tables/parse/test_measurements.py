@@ -102,3 +102,16 @@ def test_only_the_schemas_that_use_the_new_details_are_version_2():
 def test_details_that_cannot_apply_are_refused(details):
     with pytest.raises(InputError, match="unit"):
         Column(**details)
+
+
+@pytest.mark.parametrize("unit", ["sq. ft", "fl. oz", "times", "time", "glass", "glasses", "kg/m2.", "Hrs."])
+def test_the_unit_that_cells_show_reads_them_back(unit):
+    cells = cells_of([f"64 {unit}"])
+    assert read_values(cells, "c", Column(unit=cells.units("c")[0].as_py())).tolist() == [64]
+
+
+@given(st.lists(st.sampled_from([*"samt./ 2", "time", "nd", "\u00df", "\u00b0", "abcdefghijk"]), max_size=5))
+def test_any_unit_that_can_be_discovered_reads_its_own_cell(parts):
+    cells = cells_of(["7 " + "".join(parts)])
+    if unit := cells.units("c")[0].as_py():
+        assert np.isfinite(read_values(cells, "c", Column(unit=unit))).all()

@@ -26,7 +26,7 @@ def complete_outcome(
         columns[declared.exposure] = Column(type="number", min=0, max=declared.max_exposure)
     wanted = {name: column for name, column in columns.items() if not column.is_complete}
     seen = noisy_histograms(curator, wanted, rows, budget.OUTCOME)
-    columns |= {name: ranges.number_column(column, seen[name]) for name, column in wanted.items()}
+    columns |= {name: ranges.by_magnitude(column, seen[name]) for name, column in wanted.items()}
     found = {"min": columns[target].min if declared.type == "number" else None, "max": columns[target].max}
     found["max_exposure"] = columns[declared.exposure].max if declared.exposure else None
     unseen = [name for name in wanted if not ranges.shows_a_range(seen[name])]

@@ -24,11 +24,18 @@ _CONVINCING = 4.0  # a log score that noise alone seldom reaches
 _LOG_PRIOR_OF_NEGATIVES = -1.5  # most columns have none, and a false lower bound wastes half the range
 _CLEAR_SIGMAS = 4.2  # noise reaches this in one of a side's bins about once in a thousand
 _YEARS_SHARE = 0.6  # of the values, for a column to be taken as years
+_UNEXPLAINED_SIGMAS = 3  # of the values that are neither years nor zeros: more than this are other numbers
 
 
 def number_column(declared: Column, seen: NoisyHistogram) -> Column:
-    if seen[Bin.YEAR] > max(_YEARS_SHARE * seen.present, 3 * seen.sigma):
+    """A feature's bounds."""
+    if _holds_years_alone(seen):
         return _completed(declared, FIRST_YEAR - 50, LAST_YEAR + 50)
+    return by_magnitude(declared, seen)
+
+
+def by_magnitude(declared: Column, seen: NoisyHistogram) -> Column:
+    """Bounds that take nothing for a year. An outcome needs these: its tail matters, however faint."""
     high, low = _extent(seen, Bin.POSITIVE, 0.0), 0.0 - _extent(seen, Bin.NEGATIVE, _LOG_PRIOR_OF_NEGATIVES)
     return _completed(declared, low, high if high or low else FALLBACK_TOP)
 
@@ -52,8 +59,20 @@ def surely_has_numbers(seen: NoisyHistogram) -> bool:
 
 
 def shows_a_range(seen: NoisyHistogram) -> bool:
-    """Whether `number_column` has more to go on than its fallback."""
+    """Whether `by_magnitude` has more to go on than its fallback."""
     return any(_extent(seen, side, 0.0) for side in (Bin.POSITIVE, Bin.NEGATIVE))
+
+
+def _holds_years_alone(seen: NoisyHistogram) -> bool:
+    """An amount may often be 2000 too. Its other values show in a bin or, if thinly spread, in their total.
+
+    Zeros may stand beside years, for "never": once clipped, they are still a value of their own.
+    """
+    if seen[Bin.YEAR] <= max(_YEARS_SHARE * seen.present, 3 * seen.sigma):
+        return False
+    others = seen.present - seen[Bin.YEAR] - seen.clear(Bin.ZERO) - seen.clear(Bin.TEXT)
+    too_many = others > max(_UNEXPLAINED_SIGMAS * seen.sigma, STRAY_SHARE * seen.rows)
+    return not (too_many or has_numbers_beyond_flags(seen))
 
 
 def _bulk(z: Floats) -> tuple[float, int]:

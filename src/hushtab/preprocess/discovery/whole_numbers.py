@@ -8,13 +8,14 @@ from hushtab.arrays import Floats
 from hushtab.preprocess.discovery import budget
 from hushtab.preprocess.discovery.histograms import POWERS, STRAY_SHARE, Bin, NoisyHistogram
 from hushtab.privacy.curator import Curator
-from hushtab.privacy.distinct_counts import RUN, DistinctCounts
+from hushtab.privacy.distinct_counts import DistinctCounts
 from hushtab.privacy.queries import Rows, VectorSum
+from hushtab.tables.kinds import fills_its_runs
 
 _COUNT_SIGMAS = 3  # a flag that is taken for a count loses little, so this can be low
 # A serial never repeats, and fills its runs. Values drawn so densely at random would repeat: with half of
 # each run filled, only 72% of them are distinct.
-_DISTINCT_SHARE, _RUN_FILLED = 0.9, 0.5
+_DISTINCT_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def serials_among(curator: Curator, numbers: dict[str, NoisyHistogram], rows: fl
     return [
         name
         for name, (distinct, runs) in zip(query.columns, curator.run(query, share), strict=True)
-        if distinct > max(_DISTINCT_SHARE * numbers[name].present, _RUN_FILLED * RUN * runs)
+        if distinct > _DISTINCT_SHARE * numbers[name].present and fills_its_runs(distinct, runs)
     ]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hushtab.arrays import Integers
 from hushtab.tables.check import serials
 from hushtab.tables.check.anomalies import quoted
 from hushtab.tables.check.findings import Findings
@@ -15,12 +16,14 @@ from hushtab.tables.check.persons import names_a_person, people_repeat
 from hushtab.tables.check.sample import RowSample
 from hushtab.tables.encode import read_values
 from hushtab.tables.kinds import names_a_code
+from hushtab.tables.labels import Times, labels_of
 from hushtab.tables.limits import MAX_CLASSES
+from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.kernels import mask, matches
 from hushtab.tables.parse.keys import exact_spelling, key_of
 from hushtab.tables.parse.measurements import TIME, Form
 from hushtab.tables.parse.spelling import fold, tidy
-from hushtab.tables.schema import Column
+from hushtab.tables.schema import Column, Schema
 
 _SOME = 0.05  # of a column's filled cells: enough to change what a model learns
 _LEAKY, _UNLIKE = 0.1, 0.25  # Cramér's V with the outcome: of a serial number, and of one level's spellings
@@ -35,15 +38,9 @@ _EXCLUDE_IT = "leave it out with --exclude (exclude= in Python)"
 class Meanings:
     """Looks at one column after another, and adds what it finds to `findings`."""
 
-    def __init__(self, sample: RowSample, target: str, findings: Findings) -> None:
+    def __init__(self, sample: RowSample, schema: Schema, findings: Findings) -> None:
         self._cells, self._share, self._findings = sample.cells(), sample.share, findings
-        self._labels = np.zeros(len(self._cells), np.int64)
-        if not target:
-            return
-        self._labels += self._cells.distinct(target)[1] + 1
-        numbers = np.nan_to_num(self._cells.numbers(target))
-        if self._labels.max() > MAX_CLASSES and numbers.any():
-            self._labels = serials.deciles(numbers)
+        self._outcomes = _outcome_codes(self._cells, schema)
 
     def advise_on_persons(self, name: str) -> None:
         """Suggest --person if this column looks like people's IDs."""
@@ -70,8 +67,8 @@ class Meanings:
         """Say how a column that the schema lists is likely to be treated, and why."""
         stored = self._cells.batch.column(name)
         filled, distinct = len(stored) - stored.null_count, len(stored.drop_null().unique())
-        if likely.type == "number" and self._is_serial(name, declared, likely):
-            return f"{likely.describe()}: as declared" if declared.type else "dropped: a serial number"
+        if likely.type == "number" and (fate := self._fate_as_serial(name, declared, likely)):
+            return f"{likely.describe()}: as declared" if declared.type else fate
         if likely.type != "date" and stored.type == pa.string():
             self._check_units(name, likely, filled, distinct)
             if declared.type != "number" and distinct <= max(_MOST_LEVELS, filled / 2):  # codes repeat
@@ -99,17 +96,23 @@ class Meanings:
             "most of its values are numbers" if likely == Column(type="number") else "it holds measurements"
         )
 
-    def _is_serial(self, name: str, declared: Column, likely: Column) -> bool:
+    def _fate_as_serial(self, name: str, declared: Column, likely: Column) -> str | None:
+        """What a release would do with the column, if it is a serial number."""
         numbers = read_values(self._cells, name, likely)
         if np.any(numbers > np.floor(numbers)):
-            return False
-        numbers, labels = numbers[np.isfinite(numbers)], self._labels[np.isfinite(numbers)]
+            return None
+        numbers, outcomes = (
+            numbers[np.isfinite(numbers)],
+            [each[np.isfinite(numbers)] for each in self._outcomes],
+        )
         numbering = serials.numbering(numbers, self._share)
         are_ids = declared.type is None and people_repeat(self._cells, name, self._share)
         if numbering.is_serial or (are_ids and names_a_person(name)):
-            leaks = serials.association(serials.deciles(numbers), labels) > _LEAKY
+            leaks = any(serials.association(serials.deciles(numbers), each) > _LEAKY for each in outcomes)
         else:
-            leaks = (numbering.may_be_serial or are_ids) and serials.separates(numbers, labels)
+            leaks = (numbering.may_be_serial or are_ids) and any(
+                serials.separates(numbers, each) for each in outcomes
+            )
         start = f"Column {name!r} looks like a serial number or an ID"
         if leaks and declared.type is None:
             self._findings.refusals.append(
@@ -122,8 +125,12 @@ class Meanings:
         elif numbering.is_serial and declared.type is None:
             self._findings.notices.append(
                 f"{start}. A release drops it if the budget lets it see that. To be sure, {_EXCLUDE_IT}."
+                if numbering.is_dense
+                else f"{start}, but a release cannot see that, and keeps it. If it is one, {_EXCLUDE_IT}."
             )
-        return numbering.is_serial or leaks
+        if numbering.is_serial and numbering.is_dense:
+            return "dropped: a serial number"
+        return "number: kept, though it looks like an ID" if numbering.is_serial or leaks else None
 
     def _check_units(self, name: str, likely: Column, filled: int, distinct: int) -> None:
         if likely.values is not None or likely.unit == TIME or distinct <= _MOST_LEVELS:
@@ -146,7 +153,7 @@ class Meanings:
             and (has_fractions or max(map(len, units)) > 1)
         ):
             self._findings.refusals.append(
-                f"Column {name!r} holds measurements in {len(units)} units, or with flags such as H and L. "
+                f"Column {name!r} holds measurements in several units, or with flags such as H and L. "
                 f"Write them alike, or {_EXCLUDE_IT}."
             )
         if likely.type == "category" and matches(others.texts(name), _PAIR).sum() > filled / 2:
@@ -173,8 +180,12 @@ class Meanings:
         rows = np.isin(key_of_row, list(merged))
         commonest = np.argsort(-np.bincount(key_of_row[rows]))[:_MOST_LEVELS]
         unlike = max(
-            serials.association(spelling_of[key_of_row == key], self._labels[key_of_row == key])
-            for key in commonest
+            (
+                serials.association(spelling_of[key_of_row == key], outcome[key_of_row == key])
+                for key in commonest
+                for outcome in self._outcomes
+            ),
+            default=0.0,
         )
         advice = 'If they are different codes, list them under "values" in a schema, or rename them.'
         if unlike > _UNLIKE:
@@ -201,3 +212,16 @@ class Meanings:
                 'list it with the others under "values" in a schema.'
             )
         return ", ".join(map(repr, sorted(words - {""})))
+
+
+def _outcome_codes(cells: Cells, schema: Schema) -> list[Integers]:
+    """Each part of the outcome that a file may be sorted by, as a few codes from 0."""
+    if not schema.target:
+        return []
+    codes, numbers = (
+        cells.distinct(schema.target)[1].astype(np.int64) + 1,
+        np.nan_to_num(cells.numbers(schema.target)),
+    )
+    target = serials.deciles(numbers) if codes.max() > MAX_CLASSES and numbers.any() else codes
+    labels = labels_of(schema)
+    return [target, labels.events(cells) + 1] if isinstance(labels, Times) else [target]

@@ -20,6 +20,7 @@ from hushtab.tables.check.misfits import misfits
 from hushtab.tables.check.outcome import OutcomeDiagnostics
 from hushtab.tables.check.persons import PersonDiagnostics, names_a_person
 from hushtab.tables.check.sample import RowSample
+from hushtab.tables.check.value_labels import LabelledNumbers, declared_numbers
 from hushtab.tables.kinds import names_a_saved_index
 from hushtab.tables.labels import ClassLabels, labels_of
 from hushtab.tables.levels import NO_LEVEL
@@ -47,13 +48,14 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     try:
         whole = table.renamed([name or _UNNAMED.format(n) for n, name in enumerate(table.header, start=1)])
         used_as = dict(zip(table.resolve_all(used), used, strict=True))
-        others = _unused(whole, used_as)
+        others, labelled = _unused(whole, used_as), LabelledNumbers(table, declared_numbers(schema))
         with progress("Checking the table") as advance:
             for cells in whole.chunks([*used, *others]):
                 diagnostics.add(cells)
                 for each in of_outcome:
                     each.add(cells)
                 sample.add(cells)
+                labelled.add(cells)
                 if persons:
                     persons.add(cells)
                 advance()
@@ -70,16 +72,19 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     ]
     for each in of_outcome:
         each.conclude(findings)
-    findings.notices += persons.notices() if persons else []
+    findings.notices += [*labelled.notices(), *(persons.notices() if persons else [])]
+    findings.refusals += labelled.refusals()
     if not diagnostics.rows:
         return findings
 
-    meanings = Meanings(sample, schema.target, findings)
+    meanings = Meanings(sample, schema, findings)
     uses = schema.roles | ({} if person is None else {person: "says whose row it is"})
     for seen in diagnostics.columns:
         if not seen.filled:
             findings.notices.append(f"Column {seen.name!r} is missing in every row.")
         uses[seen.name] = meanings.feature(seen.name, seen.column, seen.likely)
+        if not seen.column.type and seen.likely.type == "number" and table.resolve(seen.name) in table.codes:
+            uses[seen.name] += "; its value labels are no numbers (--no-value-labels reads the codes)"
     for name, given in zip(whole.header, table.header, strict=True):
         is_open = used_as.get(name) in columns and not columns[used_as[name]].type
         if person is None and (

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from hushtab.arrays import Floats, Integers
+from hushtab.tables.kinds import SERIAL_RUN, fills_its_runs
 
 _FEWEST_NEIGHBOURS = 20
 _DENSE_SHARE = 0.3  # of the values, whose successor is there too
@@ -18,6 +19,7 @@ _BY_CHANCE = 1e-6
 class Numbering(NamedTuple):
     is_serial: bool  # whatever the outcome
     may_be_serial: bool  # it is one if it also separates the outcomes
+    is_dense: bool = False  # enough for discovery to drop it
 
 
 def numbering(numbers: Floats, share: float) -> Numbering:
@@ -33,7 +35,10 @@ def numbering(numbers: Floats, share: float) -> Numbering:
     never_ties = neighbours >= _FEWEST_NEIGHBOURS and ties <= neighbours / 10
     in_order = max((np.diff(numbers) > 0).mean(), (np.diff(numbers) < 0).mean()) > _IN_ORDER
     is_serial = never_ties and (in_order or neighbours >= _DENSE_SHARE * share * len(numbers))
-    return Numbering(bool(is_serial), bool(never_ties or in_order))
+    # A sample of a shuffled file thins the runs out, so they are widened to match.
+    runs = len(np.unique(numbers // (SERIAL_RUN if in_order else SERIAL_RUN / share)))
+    is_dense = fills_its_runs(len(numbers) - ties, runs) and np.median(numbers) > 0
+    return Numbering(bool(is_serial), bool(never_ties or in_order), bool(is_dense))
 
 
 def separates(numbers: Floats, labels: Integers) -> bool:

@@ -82,9 +82,12 @@ def split_measurement(text: str, notation: Notation) -> Measurement:
 
 
 def unit_key(unit: str) -> str | None:
-    """Return a unit's canonical spelling: "Years" and "year." give "year"."""
-    key = fold(unit).replace(" ", "").removesuffix(".")
-    return (key.removesuffix("s") if len(key) > 2 and "/" not in key else key) or None
+    """Return a unit's canonical spelling: "Years" and "year." give "year". It is never `TIME`."""
+    first, slash, per = fold(unit).replace(" ", "").partition("/")
+    key = first.replace(".", "") + slash + per.rstrip(".")
+    if len(key) > 2 and not slash and not key.endswith("ss"):  # so that a key is its own key
+        key = key.removesuffix("es" if key.endswith("sses") else "s")
+    return "times" if key == TIME else key or None
 
 
 def is_unit(unit: str) -> bool:
@@ -133,10 +136,15 @@ def forms_of(texts: pa.Array, notation: Notation) -> NDArray[np.int64]:
 
 
 def units_of(texts: pa.Array, notation: Notation) -> pa.Array:
-    """Return each cell's unit, or null."""
-    return apply_to_distinct(
+    """Return each cell's unit; null if it has none that a schema could name, and then read it by."""
+    units = apply_to_distinct(
         _candidates(texts), lambda text: split_measurement(text, notation).unit, pa.string()
     )
+    return apply_to_distinct(units, lambda unit: unit if _can_be_named(unit) else None, pa.string())
+
+
+def _can_be_named(unit: str) -> bool:
+    return unit == TIME or (unit_key(unit) == unit and is_unit(unit))
 
 
 def _candidates(texts: pa.Array) -> pa.Array:

@@ -41,7 +41,7 @@ class FrameTable(Table):
             [*(self._columns[place] for place in kept), _column_of(values, name)],
             self.notation,
         )
-        table.options = self.options
+        table.options, table.codes = self.options, self.codes
         table.borrowed = self.borrowed and replace(self.borrowed, names=self.borrowed.names - {tidy(name)})
         return table
 

@@ -17,7 +17,7 @@ from hushtab.errors import InputError, require
 from hushtab.tables.limits import MAX_FILE_COLUMNS, MAX_SHEET_CELLS
 from hushtab.tables.parse.columns import from_objects
 from hushtab.tables.parse.dates import FIRST_SECOND, LAST_SECOND, parse_date
-from hushtab.tables.parse.spelling import decode
+from hushtab.tables.parse.spelling import decode, tidy
 from hushtab.tables.read.frames import FrameTable
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.read.streams import ByteSource, check_expansion
@@ -71,17 +71,20 @@ def open_statistical(source: ByteSource, kind: str, options: ReadOptions) -> Fra
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
         raise InputError(f"{source.name} is a damaged or truncated {kind} file. Export it again.") from None
 
-    columns = []
+    columns, codes = [], {}
     for name in details.column_names:
         labels = (
             {} if options.value_labels is False else label_sets.get(details.variable_to_label.get(name), {})
         )
+        if hidden := {text(label): code for code, label in labels.items() if isinstance(code, int | float)}:
+            codes[tidy(text(name))] = hidden
         values = data.pop(name)
         moments = _moments(values, _PACKAGES[kind], details.original_variable_types.get(name) or "")
         labelled = (labels.get(value) or value for value in values)
         cells = (text(cell) if isinstance(cell, str) else cell for cell in labelled)
         columns.append(from_objects(cells, options.notation()) if moments is None else moments)
     table = FrameTable(list(map(text, details.column_names)), columns, options.notation())
+    table.codes = codes
     if catalog and options.value_labels is not False:
         table.remark(f"Value labels are taken from {catalog.name} (--no-value-labels reads the codes).")
     return table

@@ -4,7 +4,7 @@ import abc
 import copy
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -50,6 +50,9 @@ class Table(abc.ABC):
             )
         self.notation = notation
         self.remarks: list[str] = []  # for the owner only; complete once the rows have been read
+        self.codes: Mapping[
+            str, Mapping[str, float]
+        ] = {}  # by column: the number that each value label hides
         self._header = list(header)
         self._advice = advice
 
