@@ -7,7 +7,7 @@ from hushtab.errors import BudgetError, InputError
 
 if TYPE_CHECKING:
     from hushtab.analysis.planning.api import plan
-    from hushtab.estimator import PrivateClassifier, load
+    from hushtab.estimator import PrivateClassifier, evaluate, load
     from hushtab.regressors import PrivateRegressor, PrivateSurvival
     from hushtab.tables.schema import Schema
 
@@ -19,6 +19,7 @@ __all__ = [
     "PrivateRegressor",
     "PrivateSurvival",
     "Schema",
+    "evaluate",
     "load",
     "plan",
 ]
@@ -27,6 +28,7 @@ _HOMES = {
     "PrivateClassifier": "estimator",
     "PrivateRegressor": "regressors",
     "PrivateSurvival": "regressors",
+    "evaluate": "estimator",
     "load": "estimator",
     "plan": "analysis.planning.api",
     "Schema": "tables.schema",

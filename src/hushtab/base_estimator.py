@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from hushtab.access import PrivacyTerms
 from hushtab.analysis.effects import effects_of
+from hushtab.analysis.evaluation.assemble import evaluate_release
+from hushtab.analysis.evaluation.result import Evaluation
+from hushtab.analysis.evaluation.rows import Reading
 from hushtab.arrays import Floats
 from hushtab.errors import InputError
 from hushtab.export.targets import Request, export_bytes, named_times, refuse_other_file, target_for
 from hushtab.files import Location, whole_file
-from hushtab.inputs import Labelled, has_names, labelled_table, table_to_predict
+from hushtab.inputs import Labelled, has_names, labelled_table, table_to_predict, with_columns
 from hushtab.privacy.receipts import Run, paying_for
 from hushtab.release.about import read_about
 from hushtab.release.build import make_release, refuse_as_public
@@ -24,7 +27,9 @@ from hushtab.release.file import release_bytes
 from hushtab.release.manifest import Release
 from hushtab.shareable import refuse_withheld, shareable
 from hushtab.tables.predictions import encoded_chunks, exposure_column, exposures
-from hushtab.tables.read.options import ReadOptions
+from hushtab.tables.read.options import ReadingKeywords, ReadOptions
+from hushtab.tables.read.table import Table
+from hushtab.tables.schema import Label
 
 ESTIMATORS = {
     "class": "PrivateClassifier",
@@ -143,6 +148,70 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return effects_of(self._release.model, self.schema_).records()
 
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Any = None,
+        at: float | None = None,
+        thresholds: Sequence[float] | None = None,
+        positive: Label | None = None,
+        person: Any = None,
+        sample_weight: Any = None,
+        show_values: bool = False,
+        check: bool = True,
+        **reading: Unpack[ReadingKeywords],
+    ) -> Evaluation:
+        """Measure the model on labelled rows, with 95% intervals. The result is NOT private.
+
+        Parameters
+        ----------
+        X : table, array, list of dicts, or path
+        y : array, optional
+            The outcomes, as for `fit`, unless X holds them under the model's names.
+        by : str or array, optional
+            A column of X, or its values, whose subgroups are evaluated too.
+        at : float, optional
+            For survival, the time by which risks are judged. By default, near the median of the times.
+        thresholds : list of float, optional
+            The risks at which rows are flagged. By default, the round ones that part these rows.
+        positive : label, optional
+            Of two classes, the one to flag. By default, the schema's last.
+        person, sample_weight : str or array, optional
+            Each row's person and weight. By default, the columns that the fit used, if X has them.
+        show_values, check, **reading
+            As in `PrivateClassifier.predict_proba`.
+
+        Returns
+        -------
+        Evaluation
+            With the attributes `metrics`, `calibration`, `thresholds`, `by` and `shift`, and `as_json()`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from hushtab import PrivateClassifier
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.random((6000, 2))
+        >>> y = rng.random(6000) < X[:, 0]
+        >>> model = PrivateClassifier(epsilon=3).fit(X[:4000], y[:4000])
+        >>> auc = model.evaluate(X[4000:], y[4000:]).metrics["auc"]
+        >>> 0.75 < auc.low < auc.value < auc.high < 0.9
+        True
+        """
+        table = self._table_to_predict(X, reading)
+        for name, values in self._outcome_columns(y).items():
+            if isinstance(values, str) and table.resolve(values) != table.resolve(name):
+                raise InputError(f"y names {values!r}, but the model's column is {name!r}. Pass its values.")
+            table = table if isinstance(values, str | None) else table.with_column(name, values)
+        table, names = with_columns(table, {"group": by, "person": person, "weight": sample_weight})
+        how = Reading(names["group"], names["person"], names["weight"], check, show_values)
+        return evaluate_release(self._release, table, how, thresholds, positive, at)
+
+    def _outcome_columns(self, y: Any) -> dict[str, Any]:
+        return {self.schema_.target: y}
+
     def save(self, path: Location, *, about: Mapping[str, Any] | Location | None = None) -> None:
         """Write the release. An existing file is never overwritten.
 
@@ -249,13 +318,16 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
     def _all_encoded(self, X: Any, **keywords: Any) -> tuple[Floats, Floats]:
         return _joined(list(self._encoded(X, **keywords)), len(self.schema_.columns))
 
+    def _table_to_predict(self, X: Any, reading: Mapping[str, Any]) -> Table:
+        check_is_fitted(self)
+        manifest, how = self._release.manifest, ReadOptions.spelt(**{"multiline": None, **reading})
+        training, inputs = self._release.training_table, manifest.inputs or list(self.schema_.columns)
+        return table_to_predict(X, how, training, inputs, type(self).__name__)
+
     def _encoded(
         self, X: Any, *, show_values: bool = False, check: bool = True, **reading: Any
     ) -> Iterator[tuple[Floats, Floats]]:
-        check_is_fitted(self)
-        manifest, how = self._release.manifest, ReadOptions.spelt(**{"multiline": None} | reading)
-        training, inputs = self._release.training_table, manifest.inputs or list(self.schema_.columns)
-        table = table_to_predict(X, how, training, inputs, type(self).__name__)
+        table, training = self._table_to_predict(X, reading), self._release.training_table
         exposure = exposure_column(table, self.schema_)
         chunks = encoded_chunks(table, training, check=check, also=exposure, show_values=show_values)
         return ((x, exposures(cells, exposure)) for cells, x in chunks)

@@ -1,5 +1,6 @@
 """The scikit-learn face of a release."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
@@ -8,8 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from hushtab.analysis.evaluation.result import Evaluation
+from hushtab.analysis.thresholds import DecisionRule
 from hushtab.arrays import Floats, Integers
 from hushtab.base_estimator import ESTIMATORS, Explanation, PrivateEstimator
+from hushtab.errors import InputError
 from hushtab.files import Location
 from hushtab.inputs import (
     is_positional,
@@ -185,20 +189,31 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         """
         return self._predicted(X, show_values=show_values, check=check, **reading)[0][:, self._order]
 
-    def predict(self, X: Any, **keywords: Any) -> NDArray[Any]:
-        """Predict each row's likeliest class.
+    def predict(
+        self, X: Any, *, threshold: float | None = None, positive: Label | None = None, **keywords: Any
+    ) -> NDArray[Any]:
+        """Predict each row's likeliest class, or flag one class from a threshold up.
 
         Parameters
         ----------
         X, **keywords
             As in `predict_proba`.
+        threshold : float, optional
+            A row whose probability of `positive` is at least this gets that class. Any other row gets the
+            likeliest of the rest.
+        positive : label, optional
+            By default, the last of ``schema_.classes``.
 
         Returns
         -------
         ndarray of shape (rows,)
         """
-        likeliest = self.predict_proba(X, **keywords).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        probabilities = self.predict_proba(X, **keywords)
+        if threshold is None and positive is None:
+            return np.asarray(self.classes_[probabilities.argmax(axis=1)])
+        as_declared = np.argsort(self._order)
+        chosen = DecisionRule(self.schema_, threshold, positive).choose(probabilities[:, as_declared])
+        return np.asarray(self.classes_[as_declared[chosen]])
 
     def explain(self, X: Any, **keywords: Any) -> Explanation:
         """Say what each column, and each group of columns, adds to each row's logits. For the steered method.
@@ -245,6 +260,36 @@ def estimator_for(kind: str) -> type[PrivateEstimator]:
     """The class that fits this kind of outcome."""
     classes = PrivateClassifier, PrivateRegressor, PrivateSurvival
     return {each.__name__: each for each in classes}[ESTIMATORS[kind]]
+
+
+def evaluate(model: PrivateEstimator | Location, X: Any, y: Any = None, **keywords: Any) -> Evaluation:
+    """Measure a release on labelled rows, with 95% intervals. The result is NOT private.
+
+    Parameters
+    ----------
+    model : fitted estimator or path
+    X, y, **keywords
+        As in `PrivateClassifier.evaluate`.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hushtab import PrivateRegressor, evaluate
+    >>> X = np.random.default_rng(0).random((3000, 2))
+    >>> y = 100 + 50 * X[:, 0]
+    >>> PrivateRegressor(epsilon=3, bounds=(0, 1000)).fit(X[:2000], y[:2000]).save("model.hush")
+    >>> found = evaluate("model.hush", X[2000:], y[2000:], by=np.where(X[2000:, 1] < 0.5, "east", "west"))
+    >>> found.by["east"].metrics["r2"].value > 0.7
+    True
+    """
+    if not isinstance(model, PrivateEstimator | str | os.PathLike):
+        raise InputError(f"Give a release's path or a hushtab estimator, not a {type(model).__name__}.")
+    fitted: PrivateEstimator = model if isinstance(model, PrivateEstimator) else load(model)
+    return fitted.evaluate(X, y, **keywords)
 
 
 def load(path: Location, *, weights: Location | None = None) -> Any:

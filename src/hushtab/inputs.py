@@ -132,6 +132,15 @@ def _as_column(
     return table.with_column(name, given), name
 
 
+def with_columns(table: Table, given: Mapping[str, Any]) -> tuple[Table, dict[str, str | None]]:
+    """For each role, a column's name or None. Values become a new column, named for their role."""
+    names = {}
+    for role, column in given.items():
+        names[role] = column if isinstance(column, str | None) else _target_name(None, table.names, role)
+        table = table if isinstance(column, str | None) else table.with_column(names[role] or role, column)
+    return table, names
+
+
 def table_of(X: Any, expect: Sequence[str], options: ReadOptions | None = None) -> Table:
     if is_dask(X) and options and options.notation() != Notation():
         raise InputError("A Dask DataFrame takes no reading options. Convert its numbers and dates in Dask.")

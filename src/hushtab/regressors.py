@@ -270,6 +270,11 @@ class PrivateSurvival(_OneScore):
         outcome.advise(Wanted(at={str(time): time for time in at.tolist()}))
         return outcome.survival(scores, at)
 
+    def _outcome_columns(self, y: Any) -> dict[str, Any]:
+        event = Times(self.schema_).declared.event or ""
+        times, events = _split(y, self.event or event)
+        return {self.schema_.target: times, event: None if isinstance(events, str) else events}
+
     def score(self, X: Any, y: Any = None) -> float:
         """Harrell's concordance on these rows. It is exact, and so NOT private."""
         scores, schema = self.predict(X), self.schema_

@@ -64,3 +64,13 @@ def test_inspect_names_every_column_and_the_methods_settings(release):
         ("noise on each vote count (standard deviation)", "12.35"),
         ("new knob", "yes"),
     ]
+
+
+def test_a_release_keeps_the_ledgers_total_as_it_was_then(release):
+    hushtab("budget", "init", "ledger", "--mu", 1)
+    for name in ("a.hush", "b.hush"):
+        assert release("--ledger", "ledger", "-o", name).code == 0
+    first, second = (read_manifest(name).ledger for name in ("a.hush", "b.hush"))
+    assert (first.charges, second.charges, second.cap.mu) == (1, 2, 1)
+    assert (first.spent.mu, second.spent.mu) == pytest.approx((0.6, 0.6 * 2**0.5))
+    assert "spent by 2 charges" in hushtab("inspect", "b.hush").out

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from hushtab.errors import InputError
+
 
 def expand_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each dataclass parameter of `command` as its fields, and pass the command an instance.
@@ -28,3 +30,10 @@ def expand_flags(command: Callable[..., None]) -> Callable[..., None]:
     expanded.__dict__["__signature__"] = signature
     expanded.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return expanded
+
+
+def listed_numbers(flag: str, text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{flag} takes numbers with commas between, not {text!r:.60}.") from None

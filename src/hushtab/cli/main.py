@@ -13,6 +13,7 @@ from hushtab.cli.audit import audit
 from hushtab.cli.bench import bench
 from hushtab.cli.check import check
 from hushtab.cli.demo import demo
+from hushtab.cli.evaluate import evaluate
 from hushtab.cli.export import export
 from hushtab.cli.harden import harden
 from hushtab.cli.inspect import inspect
@@ -39,6 +40,7 @@ for command in (
     predict,
     inspect,
     export,
+    evaluate,
     audit,
     harden,
     study,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hushtab.cli import reading
-from hushtab.cli.flags import expand_flags
+from hushtab.cli.flags import expand_flags, listed_numbers
 from hushtab.errors import InputError
 from hushtab.files import refuse_to_replace
 from hushtab.progress import notice
@@ -59,8 +59,8 @@ def plan(
             raise InputError("The page is written to a file. Give a name after --html, such as plan.html.")
         refuse_to_replace(html, schema, public, suffix=".html", mark="<!doctype html>")
     budgets, parts = (
-        _numbers("--epsilons", epsilons),
-        None if shares is None else _numbers("--shares", shares),
+        listed_numbers("--epsilons", epsilons),
+        None if shares is None else listed_numbers("--shares", shares),
     )
     if public is not None:
         options = read.options(private=False)
@@ -90,10 +90,3 @@ def plan(
     print(json.dumps(found.as_json(), indent=2, allow_nan=False) if as_json else found)
     if html is not None:
         notice(f"Wrote {html}.")
-
-
-def _numbers(flag: str, text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise InputError(f"{flag} takes numbers with commas between, not {text!r:.60}.") from None

@@ -11,6 +11,7 @@ from hushtab.cli import reading
 from hushtab.cli.flags import expand_flags
 from hushtab.errors import InputError
 from hushtab.files import refuse_to_replace
+from hushtab.progress import notice
 
 _OWN_COLUMNS = "prediction|risk_score"  # one of them comes first in every output
 # How the header of an output ends, with a line for each name.
@@ -27,9 +28,7 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(help="A column to copy through, such as an ID. May be repeated.")
     ] = None,
-    weights: Annotated[
-        str | None, typer.Option(help="The weights that the release is pinned to: a path or hf:OWNER/NAME.")
-    ] = None,
+    weights: reading.PinnedWeights = None,
     check: Annotated[bool, typer.Option(help="Refuse a column that is mostly misread or clipped.")] = True,
     at: Annotated[
         str | None, typer.Option(help="Survival: the times to give risks by, with commas between: 365,1825.")
@@ -37,10 +36,17 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(help="Numbers and counts: add an interval of this level, such as 0.8.")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Classes: predict the positive class from this probability up.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(help="The class that --threshold flags. Default: the schema's last.")
+    ] = None,
     *,
     read: reading.ReadingFlags,
 ) -> None:
     """Write a prediction for each row, in input order."""
+    from hushtab.analysis.thresholds import DecisionRule
     from hushtab.outcomes.interface import Wanted
     from hushtab.release.file import read_release
     from hushtab.tables.predictions import write_predictions
@@ -50,14 +56,19 @@ def predict(
     release = read_release(model, weights)
     wanted = Wanted(times_of(at), interval)
     release.model.outcome.advise(wanted)
+    decides = release.schema.classes or threshold is not None or positive is not None
+    rule = DecisionRule(release.schema, threshold, positive) if decides else None
     if output != "-":
         refuse_to_replace(output, model, data, weights, suffix=".csv", mark=f"(.*,)?({_OWN_COLUMNS})(,|$)")
         _refuse_labelled_table(Path(output), release.schema.target)
     training = release.training_table
     table = open_to_predict(data, options, training)
     with reading.output_stream(output, overwrite=True) as stream:
-        columns = partial(release.output_columns, at=wanted.at, interval=interval)
+        usual = partial(release.output_columns, at=wanted.at, interval=interval)
+        columns = partial(rule.output_columns, release) if rule else usual
         write_predictions(table, training, columns, stream, keep or (), check)
+    for text in rule.notices() if rule else ():
+        notice(text)
 
 
 def times_of(at: str | None) -> dict[str, float]:

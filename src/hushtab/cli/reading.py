@@ -30,6 +30,9 @@ Data = Annotated[
     str, typer.Argument(help="A CSV, JSON Lines, Parquet, spreadsheet, Stata, SPSS or SAS file; - for stdin.")
 ]
 Classes = Annotated[str | None, typer.Option(help="The class labels, with commas between: no,yes.")]
+PinnedWeights = Annotated[
+    str | None, typer.Option(help="The weights that the release is pinned to: a path or hf:OWNER/NAME.")
+]
 Exclude = Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")]
 
 

@@ -1,7 +1,7 @@
 """`hushtab release`."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -74,6 +74,7 @@ def release(
         raise InputError("A release is written to a file. Give a name after -o, such as model.hush.")
     terms = PrivacyTerms(**vars(privacy), holdout=holdout, scheduler=scheduler)
     details = read_about(about or {})
+    terms = replace(terms, purpose=terms.purpose or details.labelled()["Purpose"] or None)
     options = {name: value for name, value in vars(tuning).items() if value is not None}
     refuse_as_public(data, options)
     how = read.options()

@@ -20,7 +20,7 @@ from hushtab.privacy.rows.placement import scheduler_for
 from hushtab.privacy.rows.sources import LocalRows
 from hushtab.progress import notice
 from hushtab.release.holdout import score_holdout
-from hushtab.release.manifest import Manifest, Release
+from hushtab.release.manifest import LedgerTotal, Manifest, Release
 from hushtab.tables.check.overlap import refuse_private_queries
 from hushtab.tables.encode import encode_features, layout_of
 from hushtab.tables.layout import Layout
@@ -80,6 +80,7 @@ def make_release(
             checked=bool(terms.check),
             multiline=bool(table.multiline),
             recorded=private.recorded,
+            ledger=LedgerTotal.of(private.receipt) if private.receipt else None,
             partition=terms.partition and str(terms.partition),
             rows=model.rows,
             spending=curator.spending,

@@ -11,6 +11,7 @@ from hushtab.outcomes.interface import Wanted
 from hushtab.outcomes.registry import AnyScore
 from hushtab.outcomes.scores import Stored
 from hushtab.privacy.guarantee import Guarantee, delta_for
+from hushtab.privacy.ledger import Receipt
 from hushtab.release.about import About
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.remembering import TrainingTable
@@ -33,6 +34,11 @@ class LedgerTotal(Stored):
     spent: Amount
     cap: Amount
     partitioned: bool = False  # the total then rests on the owner's word that partitions share no unit
+
+    @classmethod
+    def of(cls, receipt: Receipt) -> Self:
+        spent, cap = Amount(**receipt.spent), Amount(**receipt.cap)
+        return cls(charges=receipt.number, spent=spent, cap=cap, partitioned=receipt.partitioned)
 
 
 class Manifest(BaseModel):

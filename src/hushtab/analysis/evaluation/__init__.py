@@ -1,0 +1,1 @@
+"""How a release does on the recipient's own labelled rows. Nothing here is private."""
