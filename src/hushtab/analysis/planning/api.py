@@ -88,9 +88,9 @@ def plan(
     Returns
     -------
     Plan
-        Its `budgets` each have an `epsilon`, a `score` (`value`, and `low` to `high`, an 80% range), a
-        `holdout_width`, the attacker's `best_guess` and any `rows_needed`. It also has `epsilon_needed`,
-        `notes` and `as_json()`, and prints as the command's text.
+        Its `budgets` each have an `epsilon`, a `score` (`value`, and `low` to `high`, an 80% range), one
+        release's `luck`, a `holdout_width`, the attacker's `best_guess` and any `rows_needed`. It also has
+        `epsilon_needed`, `notes` and `as_json()`, and prints as the command's text.
 
     Raises
     ------
@@ -171,6 +171,8 @@ def _general_notes(request: Request) -> list[str]:
     schema, share = request.schema, f"{100 * (request.holdout or USUAL_HOLDOUT):g}%"
     change = "is in the table" if request.adjacency == "add-remove" else "has one set of values or another"
     notes = [
+        "The range is for an average release. Luck is how far the noise moves a single one, 4 times in 5.",
+        request.score is not None and "To be safe means that the low end of the range reaches the score.",
         f"The holdout's interval is the 95% one that a release would report, from {share} of the rows. "
         + (
             "The scores are for fitting the rest."

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from hushtab.analysis.planning import ranges
 from hushtab.analysis.planning.public import TEST_SHARE, PublicTable
@@ -22,6 +22,7 @@ USUAL_HOLDOUT = 0.2
 _SIGNALS = 10 * 3.0 ** np.array([0, 1, 2, 3, 4, 5, 6, 7, 9, 12])
 _FEWER_ROWS, _TRIALS_ON_CURVE = (30, 150, 750), 10
 _DISTINCT = 1.6  # a signal within this factor of a budget's needs no fits of its own
+_NORMAL_80 = float(ndtri((1 + ranges.CONFIDENCE) / 2))
 _LEAST_EPSILON, _MOST_EPSILON = 0.001, 100
 
 
@@ -109,6 +110,7 @@ class Planner:
             epsilon=guarantee.epsilon,
             mu=guarantee.mu,
             score=ScoreRange(value, low, high),
+            luck=round(_NORMAL_80 * self._by_signal[signal].deviation, 4),
             holdout_width=round(width, 4),
             holdout_is_informative=width < 1 - metric.guessing,
             best_guess=math.ceil(best_guess * 1000) / 1000,  # a bound, so it is rounded up

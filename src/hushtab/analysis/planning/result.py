@@ -19,7 +19,7 @@ class ScoreRange:
 
 @dataclass(frozen=True)
 class Need:
-    """What reaches the wanted score: with luck (1 time in 10), as often as not, and 9 times in 10.
+    """What reaches the wanted score: by the high end of its range, by the median, and by the low end.
 
     None where no amount does.
     """
@@ -33,7 +33,8 @@ class Need:
 class Budget:
     epsilon: float
     mu: float
-    score: ScoreRange
+    score: ScoreRange  # the mean over releases, on new rows
+    luck: float  # four releases in five come within this of that mean
     holdout_width: float  # of the 95% interval of a private holdout score
     holdout_is_informative: bool  # narrower than the span from guessing to perfect
     best_guess: float  # from even odds, at whether a row is in the table
@@ -83,16 +84,13 @@ class Plan:
         goal = f"{self.metric_name} {self.wanted_score:g} with {self.rows:,} rows"
         if need.value is None:
             return f"No epsilon is likely to reach {goal}."
-        surely = "no epsilon is enough" if need.high is None else f"allow {size_text(need.high)}"
-        return (
-            f"To reach {goal}, epsilon {size_text(need.value)} is enough as often as not. "
-            f"For 9 times in 10, {surely}."
-        )
+        safely = f"To be safe, allow {size_text(need.high)}." if need.high else "None makes it safe."
+        return f"To reach {goal}, epsilon {size_text(need.value)} is likely enough. {safely}"
 
     def table(self) -> list[list[str]]:
         """Return the headings, and then each budget's cells."""
         name = self.metric_name[0].upper() + self.metric_name[1:]
-        lines = [["Epsilon", name, "80% range", "Holdout's interval", "Attacker's best guess"]]
+        lines = [["Epsilon", name, "80% range", "Luck", "Holdout's interval", "Attacker's best guess"]]
         for budget in self.budgets:
             score, width = budget.score, f"{budget.holdout_width:.3f} wide"
             lines.append(
@@ -100,6 +98,7 @@ class Plan:
                     f"{budget.epsilon:g}",
                     f"{score.value:.3f}",
                     f"{score.low:.3f} to {score.high:.3f}",
+                    f"±{budget.luck:.3f}",
                     width if budget.holdout_is_informative else "says nothing",
                     f"{budget.best_guess:.1%} right",
                 ]
@@ -108,7 +107,7 @@ class Plan:
 
     def rows_table(self) -> list[list[str]]:
         """Return the same for the rows that the wanted score needs."""
-        return [["Epsilon", "Rows, as often as not", "Rows, 9 times in 10"]] + [
+        return [["Epsilon", "Rows, likely enough", "Rows, to be safe"]] + [
             [f"{budget.epsilon:g}", size_text(need.value), size_text(need.high)]
             for budget in self.budgets
             if (need := budget.rows_needed)

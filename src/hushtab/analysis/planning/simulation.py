@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from hushtab.preprocess.discovery import budget
 from hushtab.progress import DISPLAY, progress
 from hushtab.tables.schema import Schema
 
-FEWEST_TRIALS, MOST_TRIALS = 5, 25
-_SETTLED = 0.002  # a standard error of the mean score
-_HOLDOUTS = 5
+FEWEST_TRIALS, MOST_TRIALS = 5, 15
+_SETTLED = 0.003  # a standard error of the mean score
+_DETAILED = 4  # the trials that also get a holdout, and a second draw of the noise
 _WEAKEST_REFERENCE = 0.5  # of the mean one: a ratio to less would be mostly luck
 
 
@@ -31,6 +31,7 @@ class Series:
     strengths: list[float] = field(default_factory=list)
     references: list[float] = field(default_factory=list)
     widths: list[float] = field(default_factory=list)
+    gaps: list[float] = field(default_factory=list)  # between the scores of two draws of the noise
 
     @property
     def kept(self) -> Floats:
@@ -39,12 +40,19 @@ class Series:
         scale = np.maximum(references, max(_WEAKEST_REFERENCE * references.mean(), 1e-3))
         return np.asarray(1 - (references - self.strengths) / scale)
 
+    @property
+    def deviation(self) -> float:
+        """Of one release's score, from the luck of its noise."""
+        return float(np.sqrt(np.mean(np.square(self.gaps)) / 2))
+
     def add(self, trial: Trial) -> None:
         fit = self.fit(trial)
         self.strengths.append(fit.strength)
         self.references.append(trial.reference.strength)
-        if self.holdout and len(self.widths) < _HOLDOUTS:
+        if self.holdout and len(self.widths) < _DETAILED:
             self.widths.append(trial.holdout_width(fit, *self.holdout))
+            again = self.fit(replace(trial, seed=trial.seed + MOST_TRIALS))
+            self.gaps.append(trial.metric.score(again.strength) - trial.metric.score(fit.strength))
 
     def has_settled(self, trial: Trial) -> bool:
         if (count := len(self.strengths)) < FEWEST_TRIALS:

@@ -223,12 +223,10 @@ def _numbers(rng: Generator, table: _Table, shares: Floats | None, schema: Schem
     errors = _standardised(rng.standard_t(8, len(score)))
     may_be_skewed = schema.outcome.link != "identity" and (schema.outcome.min or 0) >= 0
     is_skewed = schema.outcome.link == "log" or (may_be_skewed and rng.random() < 0.5)
-    skew = rng.uniform(0.3, 0.8) if is_skewed else 0.0
+    skew = rng.uniform(0.2, 0.6) if is_skewed or zeros else 0.0
 
     def shaped(latent: Floats) -> Floats:
-        if zeros:
-            return np.asarray(np.expm1(max(skew, 0.3) * np.maximum(latent - ndtri(zeros), 0)))
-        return np.exp(skew * latent) if skew else latent + 2 * _FARTHEST
+        return np.exp(skew * latent) * (latent > ndtri(zeros)) if skew else latent + 2 * _FARTHEST
 
     def draw(slope: float) -> _Outcomes:
         mean, spread = slope * score / np.hypot(slope, 1), 1 / np.hypot(slope, 1)
