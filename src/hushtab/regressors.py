@@ -1,7 +1,7 @@
 """The scikit-learn faces of releases that predict a number, a count or a survival time."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self, Unpack, cast
+from typing import Any, Literal, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,9 +25,16 @@ from hushtab.tables.limits import MAX_BOUND
 from hushtab.tables.read.options import ReadingKeywords
 from hushtab.tables.schema import Label, Schema
 
+_Kind = TypeVar("_Kind", bound=Scalar)
+
 
 class _OneScore(PrivateEstimator):
     """The estimators whose rows each have one linear predictor."""
+
+    def _outcome(self, kind: type[_Kind]) -> _Kind:
+        outcome = self._release.model.outcome
+        assert isinstance(outcome, kind)  # `fit` and `load` both choose the estimator by the outcome
+        return outcome
 
     def explain(self, X: Any, **keywords: Any) -> Explanation:
         """What each column, and each group of columns, adds to each row's linear predictor.
@@ -36,7 +43,7 @@ class _OneScore(PrivateEstimator):
         logarithm of the prediction for one unit of exposure. `effects` is [rows, parts].
         """
         parts, base, effects = self._explained(X, **keywords)
-        link = cast(Scalar, self._release.model.outcome).link
+        link = self._outcome(Scalar).link
         return Explanation(parts, link.linear(base[0]), link.scale * effects[:, :, 0])
 
 
@@ -156,7 +163,7 @@ class PrivateRegressor(RegressorMixin, _OneScore):  # type: ignore[misc]
         """[rows, 2]: the low and high ends between which this share of outcomes are expected to lie."""
         Wanted(interval=level)
         expected = self.predict(X, **keywords)
-        return np.column_stack(cast(Number, self._release.model.outcome).interval(expected, level))
+        return np.column_stack(self._outcome(Number).interval(expected, level))
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()
@@ -266,7 +273,7 @@ class PrivateSurvival(_OneScore):
             at = np.asarray(times, np.float64).ravel()
         except (TypeError, ValueError):
             at = np.full(1, np.nan)
-        scores, outcome = self.predict(X, **keywords), cast(Survival, self._release.model.outcome)
+        scores, outcome = self.predict(X, **keywords), self._outcome(Survival)
         outcome.advise(Wanted(at={str(time): time for time in at.tolist()}))
         return outcome.survival(scores, at)
 

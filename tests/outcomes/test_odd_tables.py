@@ -32,6 +32,13 @@ def test_a_few_heavy_rows_need_a_declared_bound(heavy, bound, notices, refusals)
     assert found == [notices, refusals]
 
 
+@pytest.mark.parametrize(("sigma", "is_told"), [(0.5, False), (2.5, True)])
+def test_the_owner_hears_of_a_tail_that_the_fit_will_trim(sigma, is_told):
+    table = cohort(2000).assign(cost=np.random.default_rng(0).lognormal(3, sigma, 2000))
+    notices = check_table(open_table(table), schema_of("cost")).notices
+    assert any("much of the total" in text for text in notices) == is_told
+
+
 def test_noise_seldom_sets_the_weights_bound_far_too_high():
     rng, counts = np.random.default_rng(0), 5000.0 * (discovery._WEIGHT_BOUNDS == 1)
 

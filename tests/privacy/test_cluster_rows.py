@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from hushtab import InputError, PrivateClassifier, Schema, cluster, load
+from hushtab.estimator import estimator_for
 from hushtab.privacy import noise
 from hushtab.privacy.ledger import Ledger
 from hushtab.privacy.rows import dask_frames, intake, spill
@@ -20,6 +21,7 @@ from hushtab.tables.read.source import open_table
 from support.bench_tables import write_table
 from support.cli import hushtab
 from support.cluster import WORKERS, dead_address, die_once, local_cluster, new_cluster
+from support.outcomes import cohort, schema_of
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -78,7 +80,8 @@ def replay(monkeypatch):
             return totals + np.rint(random.normal(0, scale, np.shape(totals))).astype(np.int64)
 
         monkeypatch.setattr(noise, "add_noise", add_noise)
-        model = PrivateClassifier(**{"epsilon": 5, "schema": SCHEMA, "check": False} | settings).fit(data)
+        settings = {"epsilon": 5, "schema": SCHEMA, "check": False} | settings
+        model = estimator_for(settings["schema"].kind)(**settings).fit(data)
         assert sums
         return Run(sums, scales, model._release.manifest.spending)
 
@@ -103,6 +106,14 @@ def kill_a_worker(monkeypatch, tmp_path):
 
     yield arrange
     assert marker.exists()
+
+
+@pytest.mark.parametrize(("kind", "person"), [("cost", None), ("count", "who"), ("survival", None)])
+def test_every_outcome_gives_identical_sums_on_a_cluster(kind, person, address, replay):
+    table, schema = cohort(1200), schema_of(kind, declared=person is None, weighted=True)
+    settings = {"schema": schema, "person": person, "holdout": 0.3, "epsilon": 1}
+    spread = dd.from_pandas(table, npartitions=2)
+    assert replay(spread, scheduler=address, **settings) == replay(table, **settings)
 
 
 def test_the_shared_cluster_replaces_a_worker_that_dask_gave_up_on():

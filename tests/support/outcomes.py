@@ -18,7 +18,7 @@ QUERIES = {  # those that a fit of unweighted classes never asks
     measuring.ClippedMean,
     measuring.Distances,
     measuring.OfOutcome,
-    tilting.PredictorSides,
+    tilting.RawSides,
     number.TiltedResiduals,
     intervals.ErrorHistograms,
     life_tables.LifeTable,

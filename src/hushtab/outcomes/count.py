@@ -18,12 +18,18 @@ from hushtab.privacy.queries import Asker
 from hushtab.tables.layout import Range
 from hushtab.tables.schema import Schema
 
+_OVERDISPERSED = 2.0  # times the variance of Poisson counts
+
 
 @dataclass(frozen=True, eq=False)
 class Count(Number):
     @property
     def ratio_of(self) -> str:
         return "rate"
+
+    @property
+    def has_long_tail(self) -> bool:
+        return self.spread**2 > _OVERDISPERSED * self.mean
 
     def _measured(self, curator: Asker, seen: Moments, rows: float) -> Self:
         mean, exposure = max(seen.mean, seen.error), 1.0

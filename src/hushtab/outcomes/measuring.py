@@ -1,7 +1,7 @@
 """Noisy summaries of one column of `y`, whose public bounds may be far too wide."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn, cast
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -152,4 +152,5 @@ class _OutcomeRows:
 
 class _OutcomeAsker(Withholding):
     def ask(self, query: Sum, share: Array) -> Answer:
-        return super().ask(OfOutcome(cast(VectorSum, query)), share)
+        assert isinstance(query, VectorSum)  # locating asks no other kind
+        return super().ask(OfOutcome(query), share)

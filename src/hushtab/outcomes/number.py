@@ -18,20 +18,18 @@ from hushtab.outcomes.intervals import Intervals, measure_intervals
 from hushtab.outcomes.measuring import SPREAD_PER_DEVIATION, Moments, count_units, moments, share_for
 from hushtab.outcomes.number_scores import SCORED_LEVEL, NumberScore, score_numbers
 from hushtab.outcomes.scalar import MOST_CURVATURE, Link, Scalar, ScalarLoss, log_scale
-from hushtab.outcomes.tilting import Predictor, shrunk, slope_step
+from hushtab.outcomes.tilting import RawDistribution, shrunk, slope_step
 from hushtab.privacy.queries import Asker, Rows, VectorSum, View
 from hushtab.tables.layout import Response
 from hushtab.tables.schema import Schema
 
 _SKEWED = 0.6  # a spread of this much of the mean, in values that cannot be negative, calls for the log link
-_CALIBRATION_SHARE = (120, 0.03, 0.12)  # see `share_for`
+# See `share_for`. By `is_log`: a skewed outcome's level takes more to measure, and its totals matter.
+_CALIBRATION_SHARES = {False: (120, 0.03, 0.12), True: (120, 0.08, 0.12)}
 _PREDICTOR_PART, _RESIDUALS_PART = 0.12, 0.55  # of what is left of it; the intervals get the rest
 _CLIP, _CLIP_POWER, _CLIPS = 0.4, 0.4, (2.5, 40)  # in spreads: it grows with the signal, and so bias falls
-_LIGHT_TAILS = 0.6  # of that clip, with the identity link
-_LEVEL_DEVIATIONS = {
-    False: 0.05,
-    True: 0.15,
-}  # in spreads, by `is_log`: how far off a fit's level tends to be
+_LIGHT_TAILS = 0.6  # of that clip
+_LEVEL_DEVIATIONS = {False: 0.05, True: 0.15}  # in spreads, by `is_log`: how far off a level tends to be
 _LARGEST_EXPONENT = 700
 
 
@@ -49,6 +47,10 @@ class Number(Scalar):
     @property
     def ratio_of(self) -> str | None:
         return "mean" if self.link.is_log else None
+
+    @property
+    def has_long_tail(self) -> bool:
+        return self.link.is_log
 
     def start(self, curator: Asker) -> Start:
         rows, sure_rows = count_units(curator)
@@ -83,23 +85,19 @@ class Number(Scalar):
         return ScalarLoss.tempered((value - expected) * unit, expected * (link.scale * unit))
 
     def calibration_share(self, signal: float) -> float:
-        return share_for(signal, _CALIBRATION_SHARE)
+        return share_for(signal, _CALIBRATION_SHARES[self.link.is_log])
 
     def calibrated(self, curator: Asker, raw: View[Floats], rows: float) -> Self:
         """Clipped gradients aim near the median. One sum with a far wider clip moves the fit to the mean."""
-        link, predictor = (
-            self.link,
-            Predictor.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining),
-        )
+        link = self.link
+        predictor = RawDistribution.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining)
         # How fast a row's expected value, in spreads, grows with its raw prediction.
         growth = (
             link.scale / self.spread * (self.mean * link.relative(predictor.sample) if link.is_log else 1)
         )
         centred = predictor.centred(growth)
-        clip = float(np.clip(_CLIP * (rows * curator.mu) ** _CLIP_POWER, *_CLIPS))
-        query = TiltedResiduals(
-            self, raw, centred, clip if link.is_log else max(_LIGHT_TAILS * clip, _CLIPS[0])
-        )
+        clip = _CLIP * (rows * curator.mu) ** _CLIP_POWER * (1 if self.has_long_tail else _LIGHT_TAILS)
+        query = TiltedResiduals(self, raw, centred, float(np.clip(clip, *_CLIPS)))
         (level, tilt), sigma = curator.ask(query, _RESIDUALS_PART * curator.remaining)
         shift = shrunk(level / rows, sigma / rows, _LEVEL_DEVIATIONS[link.is_log]) / float(np.mean(growth))
         if link.is_log:
@@ -164,7 +162,7 @@ class Number(Scalar):
 
     def score(self, curator: Asker) -> NumberScore:
         has_exposure = self.response.most_exposure is not None
-        return score_numbers(curator, self.spread, is_skewed=self.link.is_log, has_exposure=has_exposure)
+        return score_numbers(curator, self.spread, is_skewed=self.has_long_tail, has_exposure=has_exposure)
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +185,7 @@ class TiltedResiduals(VectorSum):
 
     outcome: Number
     raw: View[Floats]
-    predictor: Predictor
+    predictor: RawDistribution
     bound: float = 1.0
     stage = "calibration"
     shape = (2,)

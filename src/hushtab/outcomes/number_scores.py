@@ -14,7 +14,7 @@ SCORED_LEVEL = 0.8
 _COUNT_SHARE, _SPREAD_SHARE = 0.06, 0.05
 _SPREAD_CAP = 3.0  # in spreads: for measuring the spread anew
 _PARTS = {"squares": 0.55, "products": 0.12, "absolute": 0.18, "covered": 0.15}  # of the rest
-# In spreads: a higher cap sees more of a tail, through more noise. The identity link suits lighter tails.
+# In spreads: a higher cap sees more of a tail, through more noise. Light tails need less.
 _CAP, _CAP_POWER, _CAPS, _LIGHT_TAILS = 0.55, 0.28, (2.0, 20.0), 0.75
 _LOWEST_R2 = -1.0
 
@@ -27,11 +27,13 @@ class NumberScore(Score):
     error_cap: float  # no row's error counts for more, in the model or in the mean
 
     def figures(self) -> list[Figure]:
-        capped, span = f"a row's error counts {self.error_cap:,.3g} at most", self.error_cap / 2
+        cap = f"{float(f'{self.error_cap:.3g}'):,.10g}"
+        capped, span = f"a row's error counts {cap} at most", self.error_cap / 2
+        lower = "lower is better; a long tail makes the true error larger"
         return [
             Figure("R²", f"0 is guessing the mean, 1 is perfect; {capped}", self.r2, 1),
-            Figure("root mean squared error", "lower is better", self.rmse, span),
-            Figure("mean absolute error", "lower is better", self.mae, span),
+            Figure(f"root mean squared error (errors capped at {cap})", lower, self.rmse, span),
+            Figure("mean absolute error (capped alike)", lower, self.mae, span),
             Figure("coverage", f"of the {SCORED_LEVEL:.0%} prediction intervals", self.coverage, 0.5),
         ]
 

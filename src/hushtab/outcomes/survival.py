@@ -18,7 +18,7 @@ from hushtab.outcomes.life_tables import Baseline, LifeTable, followed, survivor
 from hushtab.outcomes.measuring import count_units, quantiles, share_for
 from hushtab.outcomes.scalar import Link, Scalar, ScalarLoss, log_scale
 from hushtab.outcomes.survival_scores import SurvivalScore, score_survival
-from hushtab.outcomes.tilting import Predictor, shrunk, slope_step
+from hushtab.outcomes.tilting import RawDistribution, shrunk, slope_step
 from hushtab.privacy import rowwise
 from hushtab.privacy.queries import Asker, Rows, VectorSum, View
 from hushtab.progress import warn
@@ -49,7 +49,7 @@ class Survival(Scalar):
     baseline: Baseline = field(default_factory=Baseline)
     event_shares: Floats = field(default_factory=lambda: np.full(1, 0.5))  # of the rows, in each piece
     median_time: float = 1.0  # of follow-up
-    scores: Predictor = field(default_factory=Predictor)  # the distribution of the risk scores
+    scores: RawDistribution = field(default_factory=RawDistribution)  # the distribution of the risk scores
     ratio_of = "hazard"
 
     def start(self, curator: Asker) -> Start:
@@ -96,7 +96,7 @@ class Survival(Scalar):
 
     def calibrated(self, curator: Asker, raw: View[Floats], rows: float) -> Self:
         """The fit took all the rows' hazard for the baseline. Here that is put right, and measured again."""
-        predictor = Predictor.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining)
+        predictor = RawDistribution.measure(curator, raw, rows, _PREDICTOR_PART * curator.remaining)
         predictor = predictor.centred(self._chance(self.link.relative(predictor.sample)))
         outcome = self._matching(np.exp(-self.baseline.hazards), self.link, predictor)
         for left in range(1 + (rows * curator.mu > _SIGNAL_FOR_TWO_STEPS), 0, -1):
@@ -104,7 +104,7 @@ class Survival(Scalar):
         return outcome
 
     def _stepped(
-        self, curator: Asker, raw: View[Floats], predictor: Predictor, rows: float, share: float
+        self, curator: Asker, raw: View[Floats], predictor: RawDistribution, rows: float, share: float
     ) -> Self:
         """A shrunken Newton step in the risk scores' slope, and in the baseline's level in bands of time."""
         shares, link, total = self.event_shares, self.link, self.event_shares.sum()
@@ -124,13 +124,13 @@ class Survival(Scalar):
         stretch = slope_step(predictor, growth, seen[-1] / rows, sigma / rows, total / rows)
         return self._matching(overall, link.tilted(0.0, stretch, predictor.centre), predictor)
 
-    def _matching(self, overall: Floats, link: Link, predictor: Predictor) -> Self:
+    def _matching(self, overall: Floats, link: Link, predictor: RawDistribution) -> Self:
         """With this link, and the baseline under which all the rows together survive so, at the knots."""
         link = replace(link, offset=-link.scale * predictor.mean)  # so that a typical row's score is 0
         grid = np.r_[0, np.geomspace(1e-9, 1e4, 600)]
         survival = np.exp(-grid[:, None] * np.exp(link.linear(predictor.sample))).mean(axis=1)
         hazards = np.interp(-overall, -survival, grid)
-        scores = Predictor(deviation=link.scale * predictor.deviation)
+        scores = RawDistribution(deviation=link.scale * predictor.deviation)
         return replace(self, link=link, baseline=Baseline(self.baseline.times, hazards), scores=scores)
 
     def tensors(self) -> Tensors:
@@ -146,7 +146,7 @@ class Survival(Scalar):
             raise InputError("its baseline hazard is out of range")
         shares = stored(tensors, "outcome/event_shares", "f8", (len(times) - 1,))
         median, deviation = stored(tensors, "outcome/typical", "f8", (2,)).tolist()
-        link, scores = Link.restore(tensors), Predictor(deviation=deviation)
+        link, scores = Link.restore(tensors), RawDistribution(deviation=deviation)
         return type(self)(self.response, link, Baseline(times, hazards), shares, median, scores)
 
     def inverse_link(self, raw: Floats) -> Floats:
@@ -203,7 +203,7 @@ class MartingaleResiduals(VectorSum):
 
     outcome: Survival
     raw: View[Floats]
-    predictor: Predictor
+    predictor: RawDistribution
     starts: Integers  # [bands + 1]: the knots between bands
     stage = "calibration"
     bound = 1.7

@@ -16,7 +16,7 @@ _STRETCH_DEVIATION, _STRETCHES = 0.15, (-0.5, 0.7)  # how far off a fit's slope 
 
 
 @dataclass(frozen=True)
-class Predictor:
+class RawDistribution:
     """The distribution of the rows' raw predictions, taken to be normal. From noisy answers."""
 
     centre: float = 0.0
@@ -24,8 +24,8 @@ class Predictor:
     mean: float = 0.0
 
     @classmethod
-    def measure(cls, curator: Asker, raw: View[Floats], rows: float, share: float) -> "Predictor":
-        seen, sigma = curator.ask(PredictorSides(raw), share)
+    def measure(cls, curator: Asker, raw: View[Floats], rows: float, share: float) -> "RawDistribution":
+        seen, sigma = curator.ask(RawSides(raw), share)
         above, below = np.clip(seen / rows, 0, 1) * _REACH
         mean = shrunk(above - below, 2**0.5 * _REACH * sigma / rows, (above + below) / 2 + _LEAST_DEVIATION)
         # A normal with mean m and deviation d has a mean absolute value near sqrt(m^2 + 2 d^2 / pi).
@@ -37,7 +37,7 @@ class Predictor:
         """Evenly spaced quantiles, which stand in for the rows at no cost in privacy."""
         return np.asarray(self.mean + self.deviation * _NORMAL)
 
-    def centred(self, weights: Floats | float) -> "Predictor":
+    def centred(self, weights: Floats | float) -> "RawDistribution":
         """About the sample's weighted mean, where a change of slope leaves the level alone."""
         return replace(self, centre=float(np.average(self.sample, weights=weights * np.ones(len(_NORMAL)))))
 
@@ -53,7 +53,9 @@ def shrunk(seen: float, error: float, deviation: float) -> float:
     return float(seen / (1 + (error / deviation) ** 2))
 
 
-def slope_step(predictor: Predictor, growth: Floats | float, tilt: float, noise: float, luck: float) -> float:
+def slope_step(
+    predictor: RawDistribution, growth: Floats | float, tilt: float, noise: float, luck: float
+) -> float:
     """By what part to stretch the raw predictions about their centre: a shrunken Newton step.
 
     `tilt` is the mean of residual times place, seen with this `noise`. `growth` is how fast each of the
@@ -66,7 +68,7 @@ def slope_step(predictor: Predictor, growth: Floats | float, tilt: float, noise:
 
 
 @dataclass(frozen=True)
-class PredictorSides(VectorSum):
+class RawSides(VectorSum):
     """The raw prediction's part above zero, and its part below. Bound: one is 0, and the other at most 1."""
 
     raw: View[Floats]
