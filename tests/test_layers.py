@@ -26,7 +26,7 @@ LAYERS = [  # a module may import its own layer and those before it
     {"audit"},
     {"bench"},
     {"reports"},
-    {"cli", "demo", "__init__", "__main__"},
+    {"cli", "demo", "description", "__init__", "__main__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
@@ -54,7 +54,7 @@ def test_methods_and_preprocessing_reach_rows_only_through_the_curator():
     behind_the_door = tuple(
         f"hushtab.privacy.{name}" for name in ("rows.blocks", "rows.sources", "curator.exact_totals")
     )
-    folders = "methods/steered", "preprocess", "outcomes", "models"
+    folders = "methods/steered", "preprocess", "outcomes", "models", "analysis/describing"
     files = [path for folder in folders for path in (SOURCE / folder).rglob("*.py")]
     assert files
     assert [name for path in files for name in imports_of(path) if name.startswith(behind_the_door)] == []

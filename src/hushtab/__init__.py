@@ -7,6 +7,7 @@ from hushtab.errors import BudgetError, InputError
 
 if TYPE_CHECKING:
     from hushtab.analysis.planning.api import plan
+    from hushtab.description import describe
     from hushtab.estimator import PrivateClassifier, evaluate, load
     from hushtab.regressors import PrivateRegressor, PrivateSurvival
     from hushtab.tables.schema import Schema
@@ -19,6 +20,7 @@ __all__ = [
     "PrivateRegressor",
     "PrivateSurvival",
     "Schema",
+    "describe",
     "evaluate",
     "load",
     "plan",
@@ -29,6 +31,7 @@ _HOMES = {
     "PrivateRegressor": "regressors",
     "PrivateSurvival": "regressors",
     "evaluate": "estimator",
+    "describe": "description",
     "load": "estimator",
     "plan": "analysis.planning.api",
     "Schema": "tables.schema",

@@ -88,6 +88,7 @@ def open_private(
     method: str,
     label_type: type[Label] = str,
     check_classes: Callable[[int], None] | None = None,
+    discovering: Callable[[Curator, Schema, type[Label]], Discovery] = discover,
 ) -> Iterator[PrivateTable]:
     """Checks the table, charges the ledger for `method`, and discovers what `declared` leaves open.
 
@@ -104,7 +105,7 @@ def open_private(
         with after_spending():
             curator = Curator(rows, guarantee, terms.observer)
             holdout = curator.set_aside(terms.holdout) if terms.holdout else None
-            discovery = discover(curator, declared, label_type)
+            discovery = discovering(curator, declared, label_type)
             for side in filter(None, (curator, holdout)):
                 encode_rows(side, discovery.schema)
             yield PrivateTable(curator, holdout, discovery, receipt)

@@ -13,6 +13,7 @@ from hushtab.cli.audit import audit
 from hushtab.cli.bench import bench
 from hushtab.cli.check import check
 from hushtab.cli.demo import demo
+from hushtab.cli.describe import describe
 from hushtab.cli.evaluate import evaluate
 from hushtab.cli.export import export
 from hushtab.cli.harden import harden
@@ -37,6 +38,7 @@ for command in (
     check,
     plan,
     release,
+    describe,
     predict,
     inspect,
     export,

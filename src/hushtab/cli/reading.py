@@ -61,8 +61,8 @@ def _of_outcome(*names: str, help: str) -> Any:
 
 
 @dataclass(frozen=True)
-class OutcomeFlags:
-    """The flags that say what is predicted, unless the schema does."""
+class TargetFlags:
+    """The flags that say what the target is, unless the schema does."""
 
     outcome: Annotated[
         Literal["class", "number", "count", "survival"] | None,
@@ -76,17 +76,28 @@ class OutcomeFlags:
         _of_outcome(help="Survival: a code that means the event, if not 1. May be repeated."),
     ] = None
     exposure: Annotated[str | None, _of_outcome(help="Counts: the column of time or size at risk.")] = None
-    weight: Annotated[str | None, _of_outcome(help="The column of row weights.")] = None
-    max_weight: Annotated[float | None, _of_outcome(help="A public bound on them. Default: discovered.")] = (
-        None
-    )
 
     def added_to(self, schema: "Schema") -> "Schema":
         from hushtab.tables.drafting import with_outcome
 
         outcome = {"type": self.outcome, "event": self.event, "exposure": self.exposure}
-        weight = {"column": self.weight, "max": self.max_weight}
-        return with_outcome(schema, outcome | {"event_values": self.event_value or None}, weight)
+        return with_outcome(schema, outcome | {"event_values": self.event_value or None}, self._weight())
+
+    def _weight(self) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True)
+class OutcomeFlags(TargetFlags):
+    """Those, and the rows' weights."""
+
+    weight: Annotated[str | None, _of_outcome(help="The column of row weights.")] = None
+    max_weight: Annotated[float | None, _of_outcome(help="A public bound on them. Default: discovered.")] = (
+        None
+    )
+
+    def _weight(self) -> dict[str, Any]:
+        return {"column": self.weight, "max": self.max_weight}
 
 
 def class_labels(classes: str | None) -> "list[Label] | None":

@@ -11,7 +11,8 @@ from hushtab.progress import notice
 
 def verify(
     method: Annotated[
-        Literal["steered", "privtab", "tabpate"] | None, typer.Option(help="Default: all that are installed.")
+        Literal["steered", "privtab", "tabpate", "describe"] | None,
+        typer.Option(help="Default: all that are installed."),
     ] = None,
     runs: Annotated[
         int, typer.Option(min=1, max=10**6, help="Of each attack, on each table. More find smaller faults.")
@@ -21,11 +22,12 @@ def verify(
     from hushtab import __version__
     from hushtab.audit.verify.canary import least_visible_mu
     from hushtab.audit.verify.checks import FALSE_ALARMS, Repeats
+    from hushtab.audit.verify.rehearsal import DESCRIBE
     from hushtab.audit.verify.suite import all_checks, rehearse_all
     from hushtab.methods.registry import METHODS
 
     installed = METHODS if find_spec("torch") else ("steered",)
-    methods = (method,) if method else installed
+    methods = (method,) if method else (*installed, DESCRIBE)
     notice("Releasing made-up tables, to find the stages.")
     checks = all_checks(rehearse_all(methods))
     repeats, violations = Repeats.among(len(checks), runs), 0

@@ -12,9 +12,10 @@ from scipy.stats import binom
 
 import hushtab
 from hushtab import PrivateClassifier, access
+from hushtab.analysis.describing import build as describing
 from hushtab.audit.verify.canary import least_visible_mu, lower_bound
 from hushtab.audit.verify.checks import Repeats
-from hushtab.audit.verify.rehearsal import Setting, rehearse
+from hushtab.audit.verify.rehearsal import DESCRIBE, Setting, rehearse
 from hushtab.audit.verify.suite import all_checks, rehearse_all
 from hushtab.methods.registry import METHODS
 from hushtab.methods.steered.method import Steered
@@ -36,7 +37,7 @@ def rehearsals():
     with pytest.MonkeyPatch.context() as patch:
         random = use_generator(patch, np.random.default_rng(1))
         patch.setattr(intake, "secrets", SimpleNamespace(token_bytes=random.bytes))
-        return rehearse_all(METHODS)
+        return rehearse_all([*METHODS, DESCRIBE])
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def descendants(kind):
 def test_every_kind_of_query_in_the_package_is_rehearsed(rehearsals):
     """If this fails, change the made-up table, or add a setting, until a rehearsal asks the new query."""
     for module in pkgutil.walk_packages(hushtab.__path__, "hushtab."):
-        if module.name.split(".")[1] in ("privacy", "preprocess", "methods", "release"):
+        if module.name.split(".")[1] in ("privacy", "preprocess", "methods", "release", "analysis"):
             import_module(module.name)
     kinds = {
         kind
@@ -230,6 +231,28 @@ def test_a_row_that_depends_on_its_company_is_caught(rehearsals, monkeypatch):
 def test_spending_past_the_charge_is_caught(monkeypatch, owner, name, fault):
     monkeypatch.setattr(owner, name, fault)
     assert failures({}, "charged first, and in full")
+
+
+@pytest.mark.usefixtures("quick_noise")
+def test_a_descriptions_canaries_expose_halved_noise(monkeypatch):
+    described, honest = rehearse_all([DESCRIBE]), noise.noise_scale
+    sums = {"cross table", "haar counts", "centred sums", "exit table"}
+    assert not failures(described, *sums, "no exact count or value")
+    monkeypatch.setattr(noise, "noise_scale", lambda sensitivity, mu: honest(sensitivity, mu) / 2)
+    assert failures(described, *sums) == sums
+
+
+@pytest.mark.usefixtures("quick_noise")
+def test_an_exact_count_in_a_description_is_caught(monkeypatch):
+    honest = describing.measure
+
+    def with_exact_size(curator, *rest):
+        measured, exact = honest(curator, *rest), sum(curator._source.gather(len))
+        everyone = measured.groups[0]
+        return replace(measured, groups=[everyone._replace(size=everyone.size._replace(value=exact))])
+
+    monkeypatch.setattr(describing, "measure", with_exact_size)
+    assert failures(rehearse_all([DESCRIBE]), "no exact count or value")
 
 
 def test_a_mechanism_that_no_attack_covers_fails(rehearsals):

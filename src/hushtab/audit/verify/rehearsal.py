@@ -8,13 +8,15 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hushtab.access import PrivacyTerms
+from hushtab.analysis.describing.build import make_summary
+from hushtab.analysis.describing.summary import Summary
 from hushtab.arrays import Integers
 from hushtab.methods.interface import Options
 from hushtab.privacy.curator import Exchange
@@ -27,6 +29,7 @@ from hushtab.tables.read.source import Table, open_table
 from hushtab.tables.schema import Column, Schema
 
 WILD_ROWS = 48
+DESCRIBE = "describe"  # it spends as a method does, and is verified as one
 _MU = 4  # so that a small table earns the steps that methods keep for large ones
 _SCHEMA = Schema(
     target="outcome",
@@ -51,6 +54,7 @@ class Setting:
     options: Options = field(default_factory=dict)
     rows: int = 600
     outcome: str = "class"  # any other is weighted too
+    by: str | None = None  # if given, the table is described by this column, and no model is fitted
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,8 @@ class Rehearsal:
     setting: Setting
     exchanges: list[Exchange]
     charged_mu: float  # what the ledger held by the first of them
-    release: Release
+    release: Release | Summary
+    claimed_mu: float
 
 
 class Replay:
@@ -79,7 +84,7 @@ class Replay:
 
 
 def rehearse(setting: Setting, script: Sequence[Exchange] = ()) -> Rehearsal:
-    """Releases with discovery and a holdout.
+    """Releases with discovery and a holdout, or describes with discovery.
 
     Given the `script` of an earlier rehearsal, it releases another, smaller table, and the method hears the
     script's answers in place of its own.
@@ -94,9 +99,13 @@ def rehearse(setting: Setting, script: Sequence[Exchange] = ()) -> Rehearsal:
                 charged.append(ledger.statement()["spent"]["mu"])
             return replay(exchange)
 
-        terms = PrivacyTerms(mu=_MU, ledger=ledger, check=False, holdout=0.3, observer=observe)
+        terms = PrivacyTerms(mu=_MU, ledger=ledger, check=False, observer=observe)
+        if setting.by:
+            summary = make_summary(table, _SCHEMAS[setting.outcome], terms, setting.by)
+            return Rehearsal(setting, replay.exchanges, charged[0], summary, summary.guarantee.mu)
+        terms = replace(terms, holdout=0.3)
         release = make_release(table, _SCHEMAS[setting.outcome], terms, setting.method, setting.options)
-    return Rehearsal(setting, replay.exchanges, charged[0], release)
+    return Rehearsal(setting, replay.exchanges, charged[0], release, release.manifest.guarantee.mu)
 
 
 @contextmanager

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtr, ndtri
 
+from hushtab.analysis.describing.summary import Summary
 from hushtab.arrays import Floats
 from hushtab.audit.verify.canary import exact_value, is_symmetric
 from hushtab.audit.verify.checks import NEGLIGIBLE, Check, CheckResult
@@ -69,7 +71,7 @@ def _only_answers_matter(first: Rehearsal, replay: Rehearsal) -> CheckResult:
     return CheckResult(True, f"another table, under the same answers, gave the same {len(one)} fields")
 
 
-def _fields(release: Release) -> Iterator[tuple[str, Any]]:
+def _fields(release: Release | Summary) -> Iterator[tuple[str, Any]]:
     def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict | list) and value:
             for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
@@ -77,6 +79,9 @@ def _fields(release: Release) -> Iterator[tuple[str, Any]]:
         else:
             yield name, value
 
+    if isinstance(release, Summary):
+        yield from leaves("description", asdict(release))
+        return
     yield from leaves("manifest", release.manifest.model_dump(mode="json"))
     yield from leaves("tensors", release.model.state()[1])
 
@@ -120,7 +125,7 @@ def _standardised(exchange: Exchange) -> Floats:
 
 def _within_charge(rehearsal: Rehearsal) -> CheckResult:
     """The fit and the holdout may each spend what the ledger was charged, if they share no row."""
-    exchanges, claimed = rehearsal.exchanges, rehearsal.release.manifest.guarantee.mu
+    exchanges, claimed = rehearsal.exchanges, rehearsal.claimed_mu
     curators = {exchange.curator: exchange.rows for exchange in reversed(exchanges)}
     if sum(sum(rows.gather(len)) for rows in curators.values()) > rehearsal.setting.rows:
         return CheckResult(False, "some rows stood behind two curators, each with the whole budget")

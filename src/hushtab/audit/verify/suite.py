@@ -10,7 +10,7 @@ from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.audit.verify.key_checks import distinct_checks, key_checks
 from hushtab.audit.verify.noise_checks import noise_checks
 from hushtab.audit.verify.pickle_checks import pickle_check
-from hushtab.audit.verify.rehearsal import Rehearsal, Setting, rehearse
+from hushtab.audit.verify.rehearsal import DESCRIBE, Rehearsal, Setting, rehearse
 from hushtab.audit.verify.release_checks import release_checks
 from hushtab.audit.verify.sum_checks import check_sum
 from hushtab.audit.verify.vote_checks import vote_checks
@@ -35,6 +35,7 @@ _SETTINGS = {
         "privtab paper": Setting("privtab", {"preprocessing": "paper"}),
     },
     "tabpate": {"tabpate": Setting("tabpate", {"queries": "joint", "teachers": 24, "max_queries": 60})},
+    DESCRIBE: {"describe": Setting(DESCRIBE, outcome="survival", by="ward")},
 }
 
 
@@ -48,7 +49,7 @@ def rehearse_all(methods: Iterable[str]) -> dict[str, Rehearsal]:
 
 def all_checks(rehearsals: dict[str, Rehearsal]) -> list[Check]:
     whole = [check for label, rehearsal in rehearsals.items() for check in release_checks(label, rehearsal)]
-    whole += [pickle_check(label, rehearsal.setting) for label, rehearsal in rehearsals.items()]
+    whole += [pickle_check(label, each.setting) for label, each in rehearsals.items() if not each.setting.by]
     return [*curator_checks(), *noise_checks(), *_stage_checks(rehearsals.values()), *whole]
 
 

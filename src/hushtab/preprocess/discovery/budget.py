@@ -41,3 +41,14 @@ UNITS = Price(10, 0.005, 0.05)
 RANGES = Price(7, 0.005, 0.05)  # of measurements, whose cells the first histogram could not read
 COUNTS = Precision(0.004, 0.025, 0.02)
 SERIALS = Precision(0.015, 0.035, 0.03)
+
+
+class Prices(NamedTuple):
+    """Those that a caller may raise, if it needs more of what they buy than a model does."""
+
+    outcome: Price = OUTCOME
+    types: Price = TYPES
+    levels: Price = LEVELS
+
+
+FOR_A_MODEL = Prices()

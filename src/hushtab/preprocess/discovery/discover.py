@@ -45,7 +45,12 @@ def discovers_keys(schema: Schema) -> bool:
     )
 
 
-def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) -> Discovery:
+def discover(
+    curator: Curator,
+    declared: Schema,
+    label_type: type[Label] = str,
+    prices: budget.Prices = budget.FOR_A_MODEL,
+) -> Discovery:
     """Spends from 2% of the budget, on a large table, to about 65% on a tiny one with no classes declared."""
     if declared.is_complete:
         return Discovery(declared, {}, 0.0)
@@ -58,11 +63,11 @@ def discover(curator: Curator, declared: Schema, label_type: type[Label] = str) 
         unlabelled = max(rows - 3 * sigma - sum(counts.values()), 0.0) / rows
     response, weight, unseen = declared.outcome, declared.weight, list[str]()
     if response:
-        response, unseen = outcome.complete_outcome(curator, declared.target, response, rows)
+        response, unseen = outcome.complete_outcome(curator, declared.target, response, rows, prices.outcome)
     if weight and weight.max is None:
         weight = outcome.complete_weight(curator, weight, rows)
     open_columns = {name: column for name, column in declared.columns.items() if not column.is_complete}
-    found, reasons = _Columns(curator, open_columns, rows).discover(share_of_delta)
+    found, reasons = _Columns(curator, open_columns, rows, prices).discover(share_of_delta)
     columns = {name: found.get(name, column) for name, column in declared.columns.items()}
     kept = {name: column for name, column in columns.items() if column.is_complete}
     kept = kept or {next(iter(columns)): Column(values=[], buckets=1)}  # a model of the base rate alone
@@ -88,10 +93,12 @@ def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:
 class _Columns:
     """The steps that settle open columns. Each asks only about those that are still in doubt."""
 
-    def __init__(self, curator: Curator, columns: dict[str, Column], rows: float) -> None:
-        self._curator, self._declared, self._rows = curator, columns, rows
+    def __init__(
+        self, curator: Curator, columns: dict[str, Column], rows: float, prices: budget.Prices
+    ) -> None:
+        self._curator, self._declared, self._rows, self._prices = curator, columns, rows, prices
         self._signal = rows * curator.mu / max(len(columns), 1) ** 0.5
-        self._seen = noisy_histograms(curator, columns, rows)
+        self._seen = noisy_histograms(curator, columns, rows, prices.types)
         self._kinds = {name: columns[name].type or _kind_of(name, seen) for name, seen in self._seen.items()}
 
     def discover(self, share_of_delta: float) -> tuple[dict[str, Column], dict[str, str]]:
@@ -109,7 +116,11 @@ class _Columns:
         share_of_delta /= 1 + bool(in_units)
         categories = [name for name, kind in kinds.items() if kind == "category"]
         keys = levels.name_levels(
-            curator, [*dict.fromkeys(categories + maybe_codes + wordy)], rows, share_of_delta
+            curator,
+            [*dict.fromkeys(categories + maybe_codes + wordy)],
+            rows,
+            share_of_delta,
+            self._prices.levels,
         )
         named = {name: keys.counts[name] for name in categories + wordy}
         kinds |= {name: "category" for name in wordy if _is_labelled_scale(seen[name], named[name])}

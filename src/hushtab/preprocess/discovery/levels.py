@@ -57,10 +57,12 @@ def discover_classes(curator: Curator, target: str, rows: float) -> dict[str, fl
     return counts
 
 
-def name_levels(curator: Curator, columns: list[str], rows: float, share_of_delta: float) -> CommonKeys:
+def name_levels(
+    curator: Curator, columns: list[str], rows: float, share_of_delta: float, price: budget.Price
+) -> CommonKeys:
     if not columns:
         return CommonKeys({}, 0.0, 0.0)
-    share = budget.LEVELS.share(len(columns) ** 0.5, rows, curator.mu)
+    share = price.share(len(columns) ** 0.5, rows, curator.mu)
     return curator.run(KeyCounts(tuple(columns)), share, share_of_delta)
 
 

@@ -17,7 +17,7 @@ _CLEAR_SIGMAS, _MORE_SIGMAS_A_BIN = 3.4, 0.13
 
 
 def complete_outcome(
-    curator: Asker, target: str, declared: DeclaredOutcome, rows: float
+    curator: Asker, target: str, declared: DeclaredOutcome, rows: float, price: budget.Price
 ) -> tuple[DeclaredOutcome, list[str]]:
     """The outcome with loose bounds, found as a column's are, and the columns in which nothing showed."""
     low = declared.min if declared.type == "number" else 0
@@ -25,7 +25,7 @@ def complete_outcome(
     if declared.exposure:
         columns[declared.exposure] = Column(type="number", min=0, max=declared.max_exposure)
     wanted = {name: column for name, column in columns.items() if not column.is_complete}
-    seen = noisy_histograms(curator, wanted, rows, budget.OUTCOME)
+    seen = noisy_histograms(curator, wanted, rows, price)
     columns |= {name: ranges.by_magnitude(column, seen[name]) for name, column in wanted.items()}
     found = {"min": columns[target].min if declared.type == "number" else None, "max": columns[target].max}
     found["max_exposure"] = columns[declared.exposure].max if declared.exposure else None
