@@ -64,6 +64,14 @@ def test_years_keep_their_range_as_a_feature_and_never_as_an_outcome():
     assert all(each.outcome.min <= 500 and each.outcome.max >= 2000 for each in found)
 
 
+@pytest.mark.parametrize("code", [9999, -1, -99])
+def test_a_code_for_no_year_does_not_widen_the_years(code):
+    table = {"c": np.where(np.arange(ROWS) % 5, 2005 + 8 * NORMAL, code).round(), "y": NORMAL > 0}
+    schema = Schema(target="y", classes=[0, 1], columns={"c": {}})
+    found = [discovered(table, schema, epsilon=1)[0].schema.columns["c"] for _ in range(5)]
+    assert any((each.min, each.max, each.missing) == (1850, 2150, None) for each in found)
+
+
 def test_ids_and_free_text_drop_out():
     table = patients(ROWS).assign(
         code=[f"P{number:05}" for number in range(ROWS)],

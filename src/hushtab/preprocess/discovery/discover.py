@@ -129,6 +129,8 @@ class _Columns:
         for name in maybe_codes:
             if name not in found and (codes := levels.as_codes(keys.counts[name], seen[name])):
                 found[name] = codes
+        plain = {n: self._declared[n] for n, kind in kinds.items() if kind == "number" and n not in found}
+        found |= ranges.coded_years(curator, plain, seen, rows)
         unnamed = [name for name in self._guessed("category") if name not in found and not named[name]]
         kinds |= dict.fromkeys(set(unnamed) - levels.repeating(curator, unnamed, rows), "distinct")
         for name, kind in kinds.items():

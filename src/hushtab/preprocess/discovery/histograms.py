@@ -119,6 +119,7 @@ class NoisyHistogram:
     counts: Floats  # [bins]
     sigma: float
     rows: float
+    rows_sigma: float = 0.0
 
     def __getitem__(self, where: Bin) -> float:
         return float(self.counts[where])
@@ -162,4 +163,8 @@ def noisy_histograms(
         return {}
     query = TypeCounts(columns)
     seen, sigma = curator.ask(query, price.share(query.bound, rows, curator.mu))
-    return {name: NoisyHistogram(counts, sigma, rows) for name, counts in zip(columns, seen, strict=True)}
+    rows_sigma = 1 / (curator.mu * budget.COUNT_SHARE**0.5)
+    return {
+        name: NoisyHistogram(counts, sigma, rows, rows_sigma)
+        for name, counts in zip(columns, seen, strict=True)
+    }

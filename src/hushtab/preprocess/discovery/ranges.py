@@ -3,9 +3,12 @@
 They need only hold the bulk of the values. Locating finds where that lies within them.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from hushtab.arrays import Floats
+from hushtab.preprocess.discovery import budget
 from hushtab.preprocess.discovery.histograms import (
     ERAS,
     FIRST_YEAR,
@@ -15,8 +18,10 @@ from hushtab.preprocess.discovery.histograms import (
     Bin,
     NoisyHistogram,
     new_year,
+    noisy_histograms,
 )
-from hushtab.tables.kinds import FALLBACK_TOP
+from hushtab.privacy.queries import Asker
+from hushtab.tables.kinds import FALLBACK_TOP, with_forms
 from hushtab.tables.schema import Column
 
 _LOG_PRIOR = -np.minimum(0.5 * np.abs(POWERS - 1.5), 5)  # most numbers lie between 1 and 1,000
@@ -25,6 +30,8 @@ _LOG_PRIOR_OF_NEGATIVES = -1.5  # most columns have none, and a false lower boun
 _CLEAR_SIGMAS = 4.2  # noise reaches this in one of a side's bins about once in a thousand
 _YEARS_SHARE = 0.6  # of the values, for a column to be taken as years
 _UNEXPLAINED_SIGMAS = 3  # of the values that are neither years nor zeros: more than this are other numbers
+# What surveys and registers write for a year that is unknown, or has not come.
+_NO_YEAR = (*range(-9, 0), -99, -999, -9999, 9, 99, 999, 7777, 8888, *range(9995, 10_000), 99_999)
 
 
 def number_column(declared: Column, seen: NoisyHistogram) -> Column:
@@ -38,6 +45,24 @@ def by_magnitude(declared: Column, seen: NoisyHistogram) -> Column:
     """Bounds that take nothing for a year. An outcome needs these: its tail matters, however faint."""
     high, low = _extent(seen, Bin.POSITIVE, 0.0), 0.0 - _extent(seen, Bin.NEGATIVE, _LOG_PRIOR_OF_NEGATIVES)
     return _completed(declared, low, high if high or low else FALLBACK_TOP)
+
+
+def coded_years(
+    curator: Asker, declared: Mapping[str, Column], seen: Mapping[str, NoisyHistogram], rows: float
+) -> dict[str, Column]:
+    """The columns whose only other numbers are codes such as 9999, by a second look without those.
+
+    Bounds that held the codes would squeeze the years together.
+    """
+    doubtful = {
+        name: with_forms(column).model_copy(update={"missing": [*(column.missing or ()), *_NO_YEAR]})
+        for name, column in declared.items()
+        if _holds_mostly_years(seen[name]) and not _holds_years_alone(seen[name])
+    }
+    again = noisy_histograms(curator, doubtful, rows, budget.RANGES)
+    return {
+        name: number_column(declared[name], each) for name, each in again.items() if _holds_years_alone(each)
+    }
 
 
 def date_column(declared: Column, seen: NoisyHistogram) -> Column:
@@ -63,16 +88,19 @@ def shows_a_range(seen: NoisyHistogram) -> bool:
     return any(_extent(seen, side, 0.0) for side in (Bin.POSITIVE, Bin.NEGATIVE))
 
 
+def _holds_mostly_years(seen: NoisyHistogram) -> bool:
+    return seen[Bin.YEAR] > max(_YEARS_SHARE * seen.present, 3 * seen.sigma)
+
+
 def _holds_years_alone(seen: NoisyHistogram) -> bool:
     """An amount may often be 2000 too. Its other values show in a bin or, if thinly spread, in their total.
 
     Zeros may stand beside years, for "never": once clipped, they are still a value of their own.
     """
-    if seen[Bin.YEAR] <= max(_YEARS_SHARE * seen.present, 3 * seen.sigma):
-        return False
     others = seen.present - seen[Bin.YEAR] - seen.clear(Bin.ZERO) - seen.clear(Bin.TEXT)
-    too_many = others > max(_UNEXPLAINED_SIGMAS * seen.sigma, STRAY_SHARE * seen.rows)
-    return not (too_many or has_numbers_beyond_flags(seen))
+    sigma = (seen.rows_sigma**2 + 2 * seen.sigma**2) ** 0.5  # from the rows, the blanks and the years
+    too_many = others > max(_UNEXPLAINED_SIGMAS * sigma, STRAY_SHARE * seen.rows)
+    return _holds_mostly_years(seen) and not (too_many or has_numbers_beyond_flags(seen))
 
 
 def _bulk(z: Floats) -> tuple[float, int]:
