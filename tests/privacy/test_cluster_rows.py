@@ -108,10 +108,11 @@ def kill_a_worker(monkeypatch, tmp_path):
     assert marker.exists()
 
 
-@pytest.mark.parametrize(("kind", "person"), [("cost", None), ("count", "who"), ("survival", None)])
+@pytest.mark.parametrize(("kind", "person"), [("cost", None), ("count", "who"), ("survival", "who")])
 def test_every_outcome_gives_identical_sums_on_a_cluster(kind, person, address, replay):
-    table, schema = cohort(1200), schema_of(kind, declared=person is None, weighted=True)
-    settings = {"schema": schema, "person": person, "holdout": 0.3, "epsilon": 1}
+    table, schema = cohort(1200), schema_of(kind, declared=kind != "count", weighted=True)
+    # A lone row's side of a holdout is drawn by its place in a chunk, so only persons' sides repeat.
+    settings = {"schema": schema, "person": person, "holdout": person and 0.3, "epsilon": 1}
     spread = dd.from_pandas(table, npartitions=2)
     assert replay(spread, scheduler=address, **settings) == replay(table, **settings)
 
