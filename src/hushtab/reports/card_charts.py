@@ -63,7 +63,8 @@ def calibration_chart(name: str, points: Sequence[CalibrationPoint | RiskPoint])
         plot.plot([0, 100], [0, 100], color=GREY, linestyle="--")
         plot.vlines(predicted, low, high)
         plot.plot(predicted, value, marker="o", markersize=4, color=PALETTE[0])
-        plot.set(xlim=(-2, 102), ylim=(-2, 102), xlabel="Predicted, %", ylabel="Observed, %")
+        ends = np.array([-0.02, 1.02]) * np.clip(1.1 * max(predicted.max(), high.max()), 1, 100)
+        plot.set(xlim=ends, ylim=ends, xlabel="Predicted, %", ylabel="Observed, %")
 
     return chart(draw, f"Predicted against observed rates of {name}", size=(2.9, 2.6))
 
@@ -124,7 +125,7 @@ def _mark(ruler: "Ruler", reach: float, effect: Effect) -> None:
     if not effect.is_ratio:
         unit = 10.0 ** math.floor(math.log10(0.85 * reach))
         size = math.floor(0.85 * reach / unit) * unit
-        ruler.set_ticks([-size, 0, size], [f"\u2212{size:,g}", "same", f"+{size:,g}"])
+        ruler.set_ticks([-size, 0, size], [f"\u2212{size:,g}", "0", f"+{size:,g}"])
         return
     most = math.exp(min(0.85 * reach, 20))
     step = 10.0 ** math.floor(math.log10(most - 1 if most < 2 else most))

@@ -32,6 +32,7 @@ from hushtab.tables.schema import Label
 Judge = Callable[[Sample, Floats, Floats], Performance]  # takes outcomes and predictions
 
 _MOST_THRESHOLDS = 100
+_HEAVY_TAILS = 10  # the errors' kurtosis, which is 3 for a normal distribution
 _FEW_EVENTS = 20  # or rows, for a number: with fewer, intervals that lean on large samples are rough
 
 
@@ -87,7 +88,7 @@ def evaluate_release(
         left_out=rows.left_out,
         by_column=reading.by,
         by=by,
-        shift=rows.counts and shifts(release, rows.counts, rows.sample.effective_size()),
+        shift=rows.counts and shifts(release.model, schema, rows.counts, rows.sample.effective_size()),
         notes=[*notes, *_cautions(release, rows, overall, by)],
     )
 
@@ -137,6 +138,12 @@ def _cautions(
         if outside := int(((values < low) | (values > high)).sum()):
             cautions.append(
                 f"{outside:,} of the outcomes lie outside the model's range, and count as they are."
+            )
+        squares = (values - rows.predictions[:, 0] * rows.y[:, 1]) ** 2
+        if np.mean(squares**2) > _HEAVY_TAILS * np.mean(squares) ** 2:
+            cautions.append(
+                "A few large errors outweigh the rest, so the intervals of R\u00b2 and the root mean squared "
+                "error may be too narrow. The mean absolute error is steadier."
             )
     if absent := [label for label, each in overall.classes.items() if not each.events]:
         cautions.append(

@@ -139,7 +139,8 @@ def _reasons(labels: Labels, cells: Cells) -> Iterator[Oddity]:
         yield Oddity(target, has_no_class, _UNKNOWN)
     for odd in labels.oddities(cells):
         if odd.leaves_out:  # the owner's advice names flags of `release`
-            yield odd._replace(advice="")
+            is_weight = labels.schema.weight and odd.column == labels.schema.weight.column
+            yield odd._replace(advice="Write weights as plain numbers." if is_weight else "")
 
 
 def _is_blank(cells: Cells, name: str) -> Bools:
@@ -152,7 +153,7 @@ def _advice(schema: Schema) -> str:
     if outcome.event:
         codes = " or ".join(map(repr, outcome.event_values or [1]))
         return f"Write times as plain numbers, and in {outcome.event!r} {codes} for the event, or 0 for none."
-    return "Write outcomes, and any exposures or weights, as plain numbers."
+    return "Write outcomes, and any exposures, as plain numbers."
 
 
 def _outcomes(labels: Labels, cells: Cells) -> Floats:

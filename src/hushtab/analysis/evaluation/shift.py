@@ -4,10 +4,10 @@ import numpy as np
 
 from hushtab.analysis.evaluation.result import Shift
 from hushtab.arrays import Floats
+from hushtab.methods.interface import Model
 from hushtab.preprocess.binning import RANK_BINS, Binning
 from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS
-from hushtab.release.manifest import Release
-from hushtab.tables.schema import Column
+from hushtab.tables.schema import Column, Schema
 
 _MOST_DRAWS, _MOST_DRAWN_SHARES = 2000, 500_000
 _FALSE_ALARMS = 0.05  # in all the columns together, as far as the draws can tell
@@ -29,14 +29,12 @@ class BinCounts:
             total += np.bincount(bins, weights, len(total))
 
 
-def shifts(release: Release, counts: BinCounts, rows: float) -> list[Shift] | None:
+def shifts(model: Model, schema: Schema, counts: BinCounts, rows: float) -> list[Shift] | None:
     """The furthest beyond chance come first. `rows` is the recipient's effective number."""
-    if not (histograms := release.model.histograms):
+    if not (histograms := model.histograms):
         return None
-    rng, found, theirs = np.random.default_rng(0), [], max(release.model.rows, 1.0)
-    for (name, column), total, seen in zip(
-        release.schema.columns.items(), counts.totals, histograms, strict=True
-    ):
+    rng, found, theirs = np.random.default_rng(0), [], max(model.rows, 1.0)
+    for (name, column), total, seen in zip(schema.columns.items(), counts.totals, histograms, strict=True):
         if column.values is None:
             if len(total) != RANK_BINS + 1:
                 return None

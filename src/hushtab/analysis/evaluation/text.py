@@ -11,7 +11,7 @@ from hushtab.outcomes.number_scores import SCORED_LEVEL
 from hushtab.release.summary import printable
 
 NO_HISTOGRAMS = "This release keeps no histograms of its columns, so their shift cannot be measured."
-_WIDTH, _WIDEST_LABEL, _MOST_SHIFTS = 110, 40, 15
+_WIDTH, _WIDEST_LABEL, _MOST_SHIFTS, _MOST_NAMED = 110, 40, 15, 5
 _NAMES = {  # each metric's label, and how to read it
     "auc": ("AUC", "0.5 is guessing, 1 is perfect"),
     "concordance": ("Concordance", "over all of follow-up; 0.5 is guessing, 1 is perfect"),
@@ -88,14 +88,19 @@ def findings(found: Evaluation) -> list[str]:
         for where, each, level in levels
         if level or not found.classes
     ] or ["Each class is about as common in these rows as the model predicts."]
+    name = next(name for name in _COMPARED if name in found.metrics)
+    if (score := metric_cell(found, name)).interval:
+        said.insert(0, f"{_NAMES[name][0]} {score.text}, with an interval of {score.interval}.")
     if (slope := _side(found.metrics["calibration_slope"], 1)) is not None:
         how = "too cautious" if slope else "too extreme"
         said.append(
             f"Its predictions are {how} here: the slope is {metric_cell(found, 'calibration_slope').text}."
         )
+    for level in ("it predicts too low", "it predicts too high"):
+        if off := [name for name, each in found.by.items() if not each.classes and _level(each) == level]:
+            said.append(f"By {found.by_column}, {level} for: {_some(off)}.")
     if shifted := [shift.column for shift in found.shift or () if shift.shifted]:
-        more = f" and {len(shifted) - 5} more" if len(shifted) > 5 else ""
-        said.append(f"These rows differ from the model's own in {', '.join(shifted[:5])}{more}.")
+        said.append(f"These rows differ from the model's own in: {_some(shifted)}.")
     return said
 
 
@@ -180,6 +185,11 @@ def as_text(found: Evaluation) -> str:
         lines += ["", "No column has clearly shifted from the release's noisy histograms."]
     notes = [line for note in found.notes for line in textwrap.wrap(f"Note: {note}", _WIDTH)]
     return printable([*lines, *[""] * bool(notes), *notes])
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
 
 
 def _benefit(metric: Metric) -> Cell:
