@@ -131,7 +131,7 @@ def describe(
         [*filter(None, [person]), *exclude],
         [*declared.roles, *declared.columns] if declared else [],
     )
-    expected = [*named, *others, *filter(None, [target, by])]
+    expected = [*named, *others, *filter(None, [target, event, exposure, by])]
     if not all(isinstance(name, str) for name in expected):
         raise InputError("Give target, by, person and exclude as the names of columns.")
     table = table_of(data, expected, ReadOptions.spelt(**reading))

@@ -53,7 +53,7 @@ def describe(
             declared = template(table, None, exclude=others)
         else:
             table, declared = reading.table_and_schema(
-                data, how, schema, target, classes, privacy.person, exclude
+                data, how, schema, target, classes, privacy.person, exclude, described, by
             )
         summary = make_summary(table, described.added_to(declared), terms, by)
         with after_spending(), unfinished.pop_all():

@@ -83,6 +83,11 @@ class TargetFlags:
         outcome = {"type": self.outcome, "event": self.event, "exposure": self.exposure}
         return with_outcome(schema, outcome | {"event_values": self.event_value or None}, self._weight())
 
+    @property
+    def columns(self) -> list[str | None]:
+        """Those that the flags may name."""
+        return [self.event, self.exposure, self._weight().get("column")]
+
     def _weight(self) -> dict[str, Any]:
         return {}
 
@@ -115,7 +120,8 @@ def table_and_schema(
     classes: str | None,
     person: str | None = None,
     exclude: list[str] | None = None,
-    predicted: OutcomeFlags | None = None,
+    predicted: TargetFlags | None = None,
+    by: str | None = None,
 ) -> "tuple[Table, Schema]":
     """Open a table with its --schema, or with a template for its --target. No row is read."""
     from hushtab.tables.drafting import excluding, template
@@ -123,7 +129,7 @@ def table_and_schema(
     from hushtab.tables.schema import Schema
 
     people, exclude = [] if person is None else [person], exclude or []
-    roles = filter(None, [predicted.event, predicted.exposure, predicted.weight] if predicted else [])
+    roles = filter(None, [*(predicted.columns if predicted else []), by])
     flagged = [*people, *exclude, *roles]
     if schema is None and target is not None:
         table = open_table(data, options, expect=[target, *flagged])

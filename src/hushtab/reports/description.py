@@ -64,7 +64,8 @@ def notes(table: TableOne) -> list[str]:
     found = [
         "Every figure has noise added. Its margin, or range, is a 95% interval for that noise alone, not for "
         "sampling.",
-        'A count such as "0 to 25" cannot be told from none. Shares are of all the group, missing or not.',
+        'A count such as "0 to 25" cannot be told from none.',
+        "Shares are of all the group, missing or not, and with the noise may not add up to 100%.",
     ]
     if table.most_unseen:
         found.append(

@@ -64,7 +64,7 @@ def with_groups(table: Table, schema: Schema, by: str, person: str | None) -> tu
     if person is not None and wanted == table.resolve(person):
         raise InputError(f"{by!r} is the person column, and people cannot be groups. Name another with --by.")
     listed = [*schema.columns, *schema.roles]
-    name = dict(zip(table.resolve_all(listed), listed, strict=True)).get(wanted, wanted)
+    name = dict(zip(table.resolve_all(listed), listed, strict=True)).get(wanted, by)
     if name in schema.roles:
         is_category, groups = not schema.outcome or name == schema.outcome.event, len(schema.classes or "01")
     else:
