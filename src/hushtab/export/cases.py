@@ -38,20 +38,18 @@ def invent_cases(release: Release, columns: Sequence[Input], exposure: str | Non
             inputs[column.name] = _levels(column, is_exact, rng)
         else:
             inputs[column.name] = _numbers(column, rng)
-        is_number = isinstance(column, Measure) and not column.is_date
-        texts = [
-            date_text(each) if isinstance(each, float) else each
-            for each in inputs[column.name]
-            if not is_number
-        ]
-        cells[column.name] = (
-            pa.array(inputs[column.name], pa.float64()) if is_number else pa.array(texts, pa.string())
-        )
+        cells[column.name] = _as_cells(column, inputs[column.name])
     x = encode_features(Cells(pa.record_batch(cells)), release.schema)
     if exposure:
         inputs[exposure] = list(_EXPOSURES)
     outputs = release.output_columns(x, np.array(_EXPOSURES, float) if exposure else 1.0, at=wanted.at)
     return Cases(inputs, {name: column.to_pylist() for name, column in outputs.items()})
+
+
+def _as_cells(column: Input, values: list[Value]) -> pa.Array:
+    if isinstance(column, Measure) and not column.is_date:
+        return pa.array(values, pa.float64())
+    return pa.array([date_text(each) if isinstance(each, float) else each for each in values], pa.string())
 
 
 def _numbers(column: Measure, rng: Generator) -> list[Value]:

@@ -23,6 +23,7 @@ class Dialect(ABC):
     most_name_bytes: ClassVar[int] = 2**30
     ignores_case: ClassVar[bool] = True  # of quoted names, in ASCII
     hashes: ClassVar[bool] = True
+    searches_in_steps: ClassVar[bool] = False  # for a number's bin, and not in nested CASEs
     advice: ClassVar[str] = ""
     # Ends a step. Without it the planner would copy the step's expressions into every later use of them.
     fence: ClassVar[str] = ""
@@ -135,6 +136,7 @@ class SQLite(Dialect):
     fence = " LIMIT -1 OFFSET 0"
     constants: ClassVar[dict[str, str]] = {"char_bytes": "length(CAST('0' AS BLOB))"}  # 2 in UTF-16
     least, greatest = "min", "max"
+    searches_in_steps = True  # it takes quadratic time to prepare a query with many distinct constants
 
     def real(self, value: float) -> str:
         """SQLite can read a decimal one bit off, which would move a value on a bin's edge."""

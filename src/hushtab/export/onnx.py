@@ -102,19 +102,16 @@ class _Graph:
                 column.edges,
                 column.missing,
             )
-        x, padded = (
-            self._op("Concat", *(column.name for column in columns), axis=1),
-            self._constant(edges.ravel()),
-        )
+        x = self._op("Concat", *(column.name for column in columns), axis=1)
+        padded = self._constant(edges.ravel())
         is_usable = self._op("Less", self._op("Abs", x), np.inf)
         for code in codes:
             is_usable = self._op("And", is_usable, self._op("Not", self._op("Equal", x, code)))
         place = self._constant(starts)
         for step in reversed(range(depth)):
             further = self._op("Add", place, 2**step)
-            place = self._op(
-                "Where", self._op("LessOrEqual", self._op("Gather", padded, further), x), further, place
-            )
+            is_passed = self._op("LessOrEqual", self._op("Gather", padded, further), x)
+            place = self._op("Where", is_passed, further, place)
         return self._op("Where", is_usable, self._op("Sub", place, starts), [c.missing_bin for c in columns])
 
     def _level(self, column: Category) -> str:

@@ -4,18 +4,18 @@ It is a chain of projections with no join, so each row is scored alone and in pl
 constant arrays, and raw predictions are summed in whole units of 1 / RAW_UNIT, so they are exact.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import assert_never
 
 import numpy as np
 
-from hushtab.arrays import Array
+from hushtab.arrays import Array, Floats
 from hushtab.errors import InputError
 from hushtab.export.columns import BLANK_KEYS, Category, Measure
 from hushtab.export.dialects import Dialect
 from hushtab.export.outputs import LARGEST_EXPONENT, LARGEST_SCORE, ClassOutput, MeanOutput, SurvivalOutput
 from hushtab.export.portable import RAW_UNIT, WEIGHT_UNIT, Portable, whole
+from hushtab.export.steps import chained
 from hushtab.models import terms
 from hushtab.privacy.rowwise import FEATURE_UNIT
 from hushtab.progress import warn
@@ -56,42 +56,20 @@ def to_sql(model: Portable, dialect: Dialect, table: str, keep: Sequence[str]) -
         f"To check it, put {TESTS} in place of the table in hush_step_1. Its rows are invented, and the",
         'results should equal its "expected" columns to six digits.',
     )
-    return f"{header}WITH {_tests(model, dialect)},\n{query.text(source, select)}\n"
+    return f"{header}WITH {_tests(model, dialect)},\n{chained(query.steps, source, select, dialect)}\n"
 
 
 class _Query:
-    """Builds the steps. Each names some expressions, and passes on the earlier names that are needed."""
+    """Builds the steps, from the cells to the outputs."""
 
     def __init__(self, model: Portable, dialect: Dialect) -> None:
         self._model, self._sql = model, dialect
-        self._steps: list[dict[str, str]] = []
+        self.steps: list[dict[str, str]] = []
         self._raws = [f"raw_{k}" for k in range(model.width)]
-
-    def text(self, source: str, select: Sequence[str]) -> str:
-        """Works back from the results, to find what each step must pass on."""
-        made = {name for step in self._steps for name in step}
-        needed, texts = _names_in(select) & made, []
-        for number, step in reversed(list(enumerate(self._steps, 1))):
-            own, passed = {n: value for n, value in step.items() if n in needed}, sorted(needed - step.keys())
-            self._check_width(len(needed))
-            entries = [", ".join(passed)] * bool(passed) + [f"{value} AS {n}" for n, value in own.items()]
-            origin = f"hush_step_{number - 1}" if number > 1 else f"{source} AS input"
-            listed = ",\n  ".join(entries or ["1 AS one"])
-            texts.append(f"hush_step_{number} AS (SELECT\n  {listed}\nFROM {origin}{self._sql.fence})")
-            needed = {*passed, *(_names_in(list(own.values())) & made)}
-        steps, results = ",\n".join(reversed(texts)), ",\n  ".join(select)
-        return f"{steps}\nSELECT\n  {results}\nFROM hush_step_{len(self._steps)}"
-
-    def _check_width(self, columns: int) -> None:
-        if columns > (most := self._sql.most_columns):
-            raise InputError(
-                f"This model needs {columns:,} columns in one step, and {self._sql.title} allows "
-                f"{most:,}. Use --dialect duckdb, or another target."
-            )
 
     def _step(self, named: Mapping[str, str]) -> None:
         if named:
-            self._steps.append(dict(named))
+            self.steps.append(dict(named))
 
     def read(self, kept: Mapping[str, str]) -> None:
         """From the table's cells to each column's bin, counted from 1 as an array's elements are."""
@@ -107,8 +85,11 @@ class _Query:
         self._step({**kept, **cells})
         categories = {j: column for j, column in columns if isinstance(column, Category)}
         self._find_keys(categories)
+        self._step(sql.constants)
+        if sql.searches_in_steps:
+            self._search({j: column.edges for j, column in columns if isinstance(column, Measure)})
         bins = (self._level(j, c) if isinstance(c, Category) else self._interval(j, c) for j, c in columns)
-        self._step({f"bin_{j}": f"CAST({each} AS BIGINT) + 1" for j, each in enumerate(bins)} | sql.constants)
+        self._step({f"bin_{j}": f"CAST({each} AS BIGINT) + 1" for j, each in enumerate(bins)})
 
     def _find_keys(self, categories: Mapping[int, Category]) -> None:
         """Respelling is slow, so a value that is a level as it stands is spared it."""
@@ -152,7 +133,23 @@ class _Query:
             return f"CASE WHEN {value} < {edges[middle]} THEN {below} ELSE {above} END"
 
         codes = f" OR {value} IN ({', '.join(map(self._sql.real, column.missing))})" if column.missing else ""
-        return f"CASE WHEN {value} IS NULL{codes} THEN {column.missing_bin} ELSE {search(0, len(edges))} END"
+        found = f"node_{j} - 1" if self._sql.searches_in_steps else search(0, len(edges))
+        return f"CASE WHEN {value} IS NULL{codes} THEN {column.missing_bin} ELSE {found} END"
+
+    def _search(self, edges: Mapping[int, Floats]) -> None:
+        """A binary search with a step for each level of its tree. An edge is held as two integers."""
+        depths = {j: len(each).bit_length() for j, each in edges.items()}
+        self._step({f"node_{j}": "1" for j in edges})
+        for level in range(max(depths.values(), default=0)):
+            step = {}
+            for j in (j for j in edges if level < depths[j]):
+                padded = np.r_[edges[j], np.full(2 ** depths[j] - 1 - len(edges[j]), edges[j][-1])]
+                half = 2 ** (depths[j] - level - 1)
+                fractions, exponents = np.frexp(padded[half - 1 :: 2 * half])
+                digits = self._lookup(whole(fractions, 2**53), f"node_{j}")
+                edge = f"{digits} / {2**53}.0 * pow(2, {self._lookup(exponents, f'node_{j}')})"
+                step[f"node_{j}"] = f"min(2 * node_{j} - (value_{j} < {edge}), {len(edges[j]) // half + 1})"
+            self._step(step)
 
     def add_main_effects_and_products(self) -> None:
         model, factors = self._model, dict[str, str]()
@@ -297,12 +294,6 @@ def _sum(parts: Sequence[str]) -> str:
     while len(parts) > _FAN_OUT:
         parts = [_sum(parts[start : start + _FAN_OUT]) for start in range(0, len(parts), _FAN_OUT)]
     return f"({' + '.join(parts)})"
-
-
-def _names_in(expressions: Sequence[str]) -> set[str]:
-    """Outside quotes, where a user's text could look like one."""
-    found = re.findall(r"""'[^']*'|"[^"]*"|([a-z][a-z_0-9]*)""", " ".join(expressions))
-    return set(found)
 
 
 def _tests(model: Portable, dialect: Dialect) -> str:
