@@ -38,8 +38,10 @@ def fit_ebm(x: Floats, y: Floats, layout: Layout, guarantee: Guarantee, *, free:
 
 
 def _on_features(model: Any, x: Floats, y: Floats, layout: Layout) -> Predict:
+    from sksurv.util import Surv
+
     scaled = scaled_freely(x, layout)
-    model.fit(scaled(x).astype(np.float64), np.rec.fromarrays([y[:, 1] > 0, y[:, 0]], names="event,time"))
+    model.fit(scaled(x).astype(np.float64), Surv.from_arrays(y[:, 1] > 0, y[:, 0]))
 
     def predict(rows: Floats, time: float) -> Floats:
         curves = model.predict_survival_function(scaled(rows).astype(np.float64), return_array=True)

@@ -29,13 +29,15 @@ def release_checks(label: str, first: Rehearsal) -> list[Check]:
     def replay() -> Rehearsal:
         return rehearse(first.setting, first.exchanges)
 
-    return [
+    checks = [
         Check(label, "no exact count or value", lambda _: _only_answers_matter(first, replay())),
         Check(label, "no noise reused between fits", lambda _: _noise_is_fresh(first, replay())),
         Check(label, "all the noise is there", lambda _: _noise_is_whole(replay())),
         Check(label, "charged first, and in full", lambda _: _within_charge(first)),
-        Check(label, "each row is read and scored alone", lambda _: _rows_stand_alone(first.release)),
     ]
+    if isinstance(release := first.release, Release):  # a description scores no row
+        checks.append(Check(label, "each row is read and scored alone", lambda _: _rows_stand_alone(release)))
+    return checks
 
 
 def _rows_stand_alone(release: Release) -> CheckResult:
