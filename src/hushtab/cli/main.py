@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -32,28 +33,21 @@ _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 
 # A traceback with locals would print private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    demo,
-    schema,
-    check,
-    plan,
-    release,
-    describe,
-    predict,
-    inspect,
-    export,
-    evaluate,
-    audit,
-    harden,
-    study,
-    verify,
-    bench,
-    pretrain,
-):
-    app.command()(command)
-app.add_typer(budget.app, name="budget")
-app.add_typer(privtab.app, name="privtab")
-app.add_typer(tabpate.app, name="tabpate")
+_BEFORE, _RESEARCH = "Before spending", "Research"
+_STEPS: dict[str, list[Callable[..., None]]] = {
+    "Try it": [demo],
+    _BEFORE: [schema, check, plan],
+    "Spending": [release, describe],
+    "Handing over": [inspect, export, predict, evaluate],
+    "Other people's models": [audit, harden],
+    _RESEARCH: [verify, study, bench, pretrain],
+}
+for step, commands in _STEPS.items():
+    for command in commands:
+        app.command(rich_help_panel=step)(command)
+app.add_typer(budget.app, name="budget", rich_help_panel=_BEFORE)
+app.add_typer(privtab.app, name="privtab", rich_help_panel=_RESEARCH)
+app.add_typer(tabpate.app, name="tabpate", rich_help_panel=_RESEARCH)
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,7 +62,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Audit, harden and privately release classifiers of sensitive tables."""
+    """Audit, harden and privately release models of sensitive tables."""
 
 
 def run(arguments: list[str] | None = None) -> int:
