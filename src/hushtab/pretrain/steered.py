@@ -19,7 +19,7 @@ from hushtab.pretrain.soap import Soap
 from hushtab.pretrain.steered_tasks import Task, draw_task
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
 
-_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 4200, 4, 400
+_STEPS, _TASKS_PER_STEP, _TEST_ROWS = 5600, 4, 400
 _PEAK_RATE, _PEAK_RATE_WHEN_CONTINUING = 3e-3, 1e-3
 _LOSS_FLOOR = 0.2  # added to a relative loss, so that nearly perfect fits do not decide the gradient
 
