@@ -137,7 +137,11 @@ def test_every_outcome_is_evaluated(kind, run, tmp_path):
     else:
         assert found["r2"]["value"] == pytest.approx(r2_score(rows[schema.target], fitted.predict(rows)))
         assert run(rows, "--thresholds", 0.1, release=release).code == 2
-    assert "Calibration slope" in str(fitted.evaluate(rows, by="ward"))
+        assert fitted.evaluate(rows.assign(**{schema.target: [1e200, *rows[schema.target][1:]]})).rows == 499
+        assert "it predicts too high" in " ".join(str(fitted.evaluate(rows.assign(visits=0, cost=0))).split())
+    text = str(fitted.evaluate(rows, by="ward"))
+    assert "Calibration slope" in text
+    assert kind != "cost" or "A few large errors" in text
 
 
 @pytest.mark.parametrize("method", ["steered", "privtab", "tabpate"])

@@ -66,10 +66,14 @@ def test_inspect_names_every_column_and_the_methods_settings(release):
     ]
 
 
-def test_a_release_keeps_the_ledgers_total_as_it_was_then(release):
+def test_a_release_keeps_the_ledgers_total_as_it_was_then(release, tmp_path):
+    (tmp_path / "about.json").write_text('{"purpose": "An audit"}')
     hushtab("budget", "init", "ledger", "--mu", 1)
     for name in ("a.hush", "b.hush"):
-        assert release("--ledger", "ledger", "-o", name).code == 0
+        assert release("--ledger", "ledger", "--about", "about.json", "-o", name).code == 0
+    assert (
+        json.loads(hushtab("budget", "show", "ledger", "--json").out)["entries"][0]["purpose"] == "An audit"
+    )
     first, second = (read_manifest(name).ledger for name in ("a.hush", "b.hush"))
     assert (first.charges, second.charges, second.cap.mu) == (1, 2, 1)
     assert (first.spent.mu, second.spent.mu) == pytest.approx((0.6, 0.6 * 2**0.5))

@@ -1,7 +1,7 @@
 """From a release and a labelled table to an `Evaluation`."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
 
@@ -40,7 +40,7 @@ def evaluate_release(
     release: Release,
     table: Table,
     reading: Reading,
-    thresholds: Iterable[float] | float | None = None,
+    thresholds: Sequence[float] | None = None,
     positive: Label | None = None,
     at: float | None = None,
 ) -> Evaluation:
@@ -88,14 +88,14 @@ def evaluate_release(
         left_out=rows.left_out,
         by_column=reading.by,
         by=by,
-        shift=rows.counts and shifts(release.model, schema, rows.counts, rows.sample.effective_size()),
+        shift=shifts(release.model, schema, rows.counts, rows.sample.effective_size())
+        if rows.counts
+        else None,
         notes=[*notes, *_cautions(release, rows, overall, by)],
     )
 
 
-def _checked(
-    outcome: Outcome, thresholds: Iterable[float] | float | None, at: float | None
-) -> Sequence[float]:
+def _checked(outcome: Outcome, thresholds: Sequence[float] | None, at: float | None) -> Sequence[float]:
     """Refuses what this outcome cannot give, before any row is read. Returns the thresholds in order."""
     if at is not None:
         if not (isinstance(at, Real) and 0 < at < math.inf):
@@ -105,9 +105,7 @@ def _checked(
         return []
     if isinstance(outcome, Number):
         raise InputError("Thresholds are for risks, and this model predicts a number. Leave them out.")
-    chosen = sorted(
-        {*map(checked_threshold, thresholds if isinstance(thresholds, Iterable) else [thresholds])}
-    )
+    chosen = sorted({*map(checked_threshold, np.ravel(np.array(thresholds, object)))})
     if len(chosen) > _MOST_THRESHOLDS:
         raise InputError(f"Give at most {_MOST_THRESHOLDS} thresholds, not {len(chosen):,}.")
     return chosen

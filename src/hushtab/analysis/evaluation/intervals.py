@@ -68,7 +68,7 @@ class Sample:
         persons = None if self.persons is None else np.unique(self.persons[rows], return_inverse=True)[1]
         return Sample(self.weights[rows], persons)
 
-    def times(self, factors: Floats) -> "Sample":
+    def times(self, factors: Array) -> "Sample":
         return Sample(self.weights * factors, self.persons)
 
     def mean(self, values: Array) -> Statistic:

@@ -22,10 +22,10 @@ def by_threshold(
     sample: Sample, known: Sample, is_case: Bools, risks: Floats, thresholds: Sequence[float]
 ) -> list[Threshold]:
     """`known` weighs the rows whose outcome is known so that they stand for the whole `sample`."""
-    cases, controls, found = known.times(1.0 * is_case), known.times(1.0 * ~is_case), []
+    cases, controls, found = known.times(is_case), known.times(~is_case), []
     for threshold in thresholds:
         is_flagged = risks >= threshold
-        flagged, passed = known.times(1.0 * is_flagged), known.times(1.0 * ~is_flagged)
+        flagged, passed = known.times(is_flagged), known.times(~is_flagged)
         odds = threshold / (1 - threshold)
         worth = np.where(is_case, 1, -odds)  # Vickers and Elkin (2006)
         shares = (sample, is_flagged), (cases, is_flagged), (controls, ~is_flagged), (flagged, is_case)
@@ -56,4 +56,4 @@ def in_the_large(sample: Sample, observed: Statistic, risks: Floats) -> dict[str
 
 
 def rarer_side(sample: Sample, is_case: Bools) -> float:
-    return min(sample.times(1.0 * side).effective_size() for side in (is_case, ~is_case))
+    return min(sample.times(side).effective_size() for side in (is_case, ~is_case))

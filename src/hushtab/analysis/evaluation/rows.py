@@ -16,6 +16,7 @@ from hushtab.progress import progress
 from hushtab.release.manifest import Release
 from hushtab.tables.check.anomalies import Anomalies
 from hushtab.tables.labels import Labels, Oddity, Times, labels_of
+from hushtab.tables.limits import MAX_BOUND
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.kernels import mask
 from hushtab.tables.parse.spelling import fold
@@ -53,7 +54,9 @@ class LabelledRows(NamedTuple):
 def read_rows(release: Release, table: Table, reading: Reading) -> LabelledRows:
     notes: list[str] = []
     own = release.schema
-    weight = reading.weight or _if_present(table, own.weight and own.weight.column, "unweighted", notes)
+    weight = reading.weight or _if_present(
+        table, own.weight.column if own.weight else None, "unweighted", notes
+    )
     person = reading.person or _if_present(table, release.manifest.person, "each its own person", notes)
     names = [*own.columns, *own.model_copy(update={"weight": None}).roles]
     # A column may serve twice, as a feature and for --by, and is then read under one spelling.
@@ -96,7 +99,8 @@ def read_rows(release: Release, table: Table, reading: Reading) -> LabelledRows:
     }
     if not parts:
         found = f" It has {' and '.join(told.values())}." if told else ""
-        raise InputError(f"No row of the table has a usable {own.target!r}.{found} {_advice(own)}")
+        advice = next((advice for _, advice, _ in told if advice), _advice(own))
+        raise InputError(f"No row of the table can be evaluated against {own.target!r}.{found} {advice}")
     y, predictions, row_weights = map(np.concatenate, zip(*parts, strict=True))
     lacks_a_class = own.classes is not None and len(np.unique(y)) < len(own.classes)
     for (what, advice, tolerated), text in told.items() if reading.check else ():
@@ -133,6 +137,7 @@ def _reasons(labels: Labels, cells: Cells) -> Iterator[Oddity]:
     target = labels.schema.target
     if labels.schema.classes is None:
         yield Oddity(target, _is_blank(cells, target), "no outcome", tolerated=1)
+        yield Oddity(target, np.abs(cells.numbers(target)) > MAX_BOUND, f"an outcome past {MAX_BOUND:g}")
     else:  # a class may be spelt as a missing cell is, such as "None"
         has_no_class = labels.encode(cells) < 0
         yield Oddity(target, has_no_class & _is_blank(cells, target), "no outcome", tolerated=1)

@@ -34,7 +34,7 @@ class SurvivalJudge:
         log_expected = scores + np.log(np.maximum(self.baseline(np.minimum(times, self.at)), _LEAST_HAZARD))
         concordance = ranking.concordance(sample, times, is_event, scores)
         metrics = {
-            "concordance": sample.ranking(concordance, sample.times(1.0 * is_event).effective_size()),
+            "concordance": sample.ranking(concordance, sample.times(is_event).effective_size()),
             "auc": known.ranking(ranking.auc(known, is_case, scores), risks.rarer_side(known, is_case)),
             "brier": known.positive(known.mean((p - is_case) ** 2)),
             "calibration_slope": sample.interval(recalibration.cox_slope(sample, times, is_event, scores)),

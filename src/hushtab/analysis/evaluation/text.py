@@ -12,6 +12,7 @@ from hushtab.release.summary import printable
 
 NO_HISTOGRAMS = "This release keeps no histograms of its columns, so their shift cannot be measured."
 _WIDTH, _WIDEST_LABEL, _MOST_SHIFTS, _MOST_NAMED = 110, 40, 15, 5
+_MOST_EXPECTED_FOR_NONE = 3.7  # with more expected, Poisson counts are all zero under 2.5% of the time
 _NAMES = {  # each metric's label, and how to read it
     "auc": ("AUC", "0.5 is guessing, 1 is perfect"),
     "concordance": ("Concordance", "over all of follow-up; 0.5 is guessing, 1 is perfect"),
@@ -207,6 +208,8 @@ def _level(found: Performance) -> str | None:
     observed, predicted = found.metrics["observed"], found.metrics["predicted"].value
     if found.events is not None and found.events in (0, found.rows) and predicted is not None:
         side = _side(observed, predicted)  # the ratio has no interval to speak of
+    elif ratio and ratio.value == 0 and found.rows * (predicted or 0) > _MOST_EXPECTED_FOR_NONE:
+        side = False
     return None if side is None else "it predicts too low" if side else "it predicts too high"
 
 
