@@ -69,7 +69,7 @@ def _bands(model: AdditiveModel, place: int, column: Column) -> Iterator[tuple[s
 def _from_total(outcome: Outcome, schema: Schema) -> list[str]:
     if (declared := schema.outcome) is None:
         if outcome.width == 2:
-            return [f"The probability of {(schema.classes or ())[-1]} is 1 / (1 + exp(-total))."]
+            return [f"The probability of {(schema.classes or [])[-1]} is 1 / (1 + exp(-total))."]
         return ["A class's probability is exp(its total), over the sum of that for all classes."]
     if declared.event:
         return ["The total is the risk score. The risk by time t is 1 - exp(-H(t) * exp(total))."]
