@@ -67,9 +67,12 @@ def test_100_kills_never_leave_less_recorded_than_released(ledger, tmp_path, pro
         child = processes.Process(
             target=release_until_killed, args=(ledger.path, ONE, released, starting, partition)
         )
+        size = released.stat().st_size
         child.start()
         starting.close()
         started.recv()
+        while turn < 6 and released.stat().st_size == size and child.is_alive():
+            time.sleep(0.001)  # so that each partition has charges, however slow the machine
         time.sleep(delays.uniform(0, 0.02))
         child.kill()
         child.join()

@@ -115,7 +115,7 @@ def test_saving_an_estimator_adds_its_file(ledger, tmp_path, monkeypatch):
     (entry,) = ledger.statement()["entries"]
     assert (entry["command"], entry["purpose"]) == ("PrivateClassifier.fit", "A pilot")
     assert (entry["partition"], entry["outputs"]) == ("north", [{"name": path.name, "sha256": sha256(path)}])
-    assert b"Ledger" not in pickle.dumps(model)
+    assert str(ledger.path).encode() not in pickle.dumps(model)
 
 
 def test_a_ledger_that_cannot_take_the_hash_does_not_cost_the_output(ledger, tmp_path, caplog):
