@@ -143,7 +143,10 @@ def _usual_values(column: Column, quantiles: Floats | int | None) -> Floats:
         near, crowd, far = np.quantile(np.abs(usual - spike), [0, 0.1, 1])
         if crowd < 1e-6 * width and far > 100 * near:
             inner = np.quantile(quantiles, np.linspace(0.06, 0.94, 3 * _POINTS))
-            return np.union1d(inner[np.abs(inner - spike) > 1e-3 * width], [spike])
+            # Between whole bounds it is likely a count, so the plot reaches a whole number beside the spike.
+            is_count = column.low % 1 == column.high % 1 == 0 and width > 1 and np.ptp(inner) < 1
+            ends = [np.floor(inner[0]), np.ceil(inner[-1])] if is_count else []
+            return np.union1d(inner[np.abs(inner - spike) > 1e-3 * width], [spike, *ends])
     return np.asarray(usual)
 
 
