@@ -1,68 +1,89 @@
-"""Three ways to protect people who have 1 to 20 rows each: python benchmarks/persons.py TABLES EPSILON
+"""Three ways to protect people who have several rows each, on tables with a `person` column.
 
-Each table's training rows are dealt out to invented persons. Rows that are alike tend to share a person.
+python benchmarks/persons.py TABLES [--epsilons 0.3,1] [--draws 4] [--ways person,rows-clipped,one-row]
+
+For split s in 0, 1, 2, the first fifth of RandomState(s).permutation of the sorted persons is the test set.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from hushtab import Schema
 from hushtab.methods.steered.method import Steered
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.rows.blocks import encoded_blocks
 from hushtab.privacy.rows.sources import LocalRows
-from hushtab.tables.encode import layout_of, read_encoded
+from hushtab.privacy.rows.units import person_units
+from hushtab.tables.encode import layout_of, read_every_row
 from hushtab.tables.read.source import open_table
 
-MOST_ROWS, LEAST_TABLE, SPLITS = 20, 4000, 12
+SPLITS = 3
 
 
-def deal(x, rng):
-    """Each row's person. Neighbours along a noisy random projection go together."""
-    filled = np.nan_to_num((x - np.nanmean(x, 0)) / (np.nanstd(x, 0) + 1e-9))
-    along = filled @ rng.standard_normal(x.shape[1])
-    order = np.argsort(along + along.std() * rng.standard_normal(len(x)))
-    persons = np.empty(len(x), int)
-    persons[order] = np.repeat(np.arange(len(x)), rng.integers(1, MOST_ROWS + 1, len(x)))[: len(x)]
-    return persons
+def by_person(x, y, persons, epsilon):
+    return Curator(LocalRows.of_arrays(x, y, persons), Guarantee.request(epsilon=epsilon, unit="person"))
 
 
-def curators(x, y, epsilon, rng):
-    persons, by_row = deal(x, rng), Guarantee.request(epsilon=epsilon)
-    shuffled = rng.permutation(len(y))
-    one_each = shuffled[np.unique(persons[shuffled], return_index=True)[1]]
-    return [
-        Curator(LocalRows.of_arrays(x, y, persons), Guarantee.request(epsilon=epsilon, unit="person")),
-        Curator(LocalRows.of_arrays(x[one_each], y[one_each]), by_row),
-        Curator(LocalRows.of_arrays(x, y), Guarantee.request(mu=by_row.mu / MOST_ROWS)),
-    ]
+def rows_clipped(x, y, persons, epsilon):
+    """Each of a person's m rows is clipped to bound / m, and the method is not told of persons."""
+    rows = LocalRows(lambda: encoded_blocks(x, y, person_units(persons, b"")))
+    return Curator(rows, Guarantee.request(epsilon=epsilon))
 
 
-def scores(x, y, layout, epsilon, split):
-    test, train = np.split(np.random.RandomState(split).permutation(len(y)), [len(y) // 5])
-    truth = np.eye(layout.classes)[y[test]]
-    for curator in curators(x[train], y[train], epsilon, np.random.default_rng(split)):
-        probabilities = Steered().fit(curator, layout).probabilities(x[test])
-        yield roc_auc_score(truth, probabilities), -np.log((truth * probabilities).sum(1)).mean()
+def one_row(x, y, persons, epsilon):
+    shuffled = np.random.default_rng().permutation(len(y))
+    kept = shuffled[np.unique(persons[shuffled], return_index=True)[1]]
+    return Curator(LocalRows.of_arrays(x[kept], y[kept]), Guarantee.request(epsilon=epsilon))
 
 
-def main(folder, epsilon):
-    results = []
-    for path in sorted(folder.glob("*.schema.json")):
-        schema = Schema.load(path)
-        x, y = read_encoded(open_table(next(folder.glob(path.name.replace("schema.json", "csv*")))), schema)
-        if len(y) >= LEAST_TABLE:
-            results += [list(scores(x, y, layout_of(schema), epsilon, split)) for split in range(SPLITS)]
-    print(f"{len(results) // SPLITS} tables at epsilon {epsilon}")
-    ways = ["--person", "one row a person", "group privacy"]
-    for way, scored in zip(ways, np.swapaxes(results, 0, 1), strict=True):
-        (auc, loss), gaps = scored.mean(axis=0), scored - np.array(results)[:, 0]
-        errors = gaps.std(axis=0) / len(gaps) ** 0.5  # of the difference from --person
-        print(f"{way:18} AUC {auc:.3f} ({errors[0]:.3f})  log loss {loss:.3f} ({errors[1]:.3f})")
+WAYS = {"person": by_person, "rows-clipped": rows_clipped, "one-row": one_row}
+
+
+def read(path):
+    schema, data = Schema.load(path), next(path.parent.glob(path.name.replace("schema.json", "csv*")))
+    persons = np.unique(pd.read_csv(data, usecols=["person"])["person"], return_inverse=True)[1]
+    x, y = read_every_row(open_table(data), schema)
+    return x[y >= 0], y[y >= 0], persons[y >= 0], layout_of(schema)
+
+
+def scores(table, way, epsilon, split):
+    """AUC and log loss, over the test persons' rows."""
+    x, y, persons, layout = table
+    count = persons.max() + 1
+    test = np.isin(persons, np.random.RandomState(split).permutation(count)[: count // 5])
+    model = Steered().fit(way(x[~test], y[~test], persons[~test], epsilon), layout)
+    truth, probabilities = np.eye(layout.classes)[y[test]], model.probabilities(x[test])
+    return roc_auc_score(truth, probabilities), -np.log((truth * probabilities).sum(1)).mean()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path)
+    parser.add_argument("--epsilons", default="0.3,1")
+    parser.add_argument("--draws", type=int, default=4, help="of the noise, for each split")
+    parser.add_argument("--ways", default=",".join(WAYS))
+    given = parser.parse_args()
+    tables = {path.name.split(".")[0]: read(path) for path in sorted(given.tables.glob("*.schema.json"))}
+    print("Mean AUC (its standard error over the noise), log loss, and AUC on", ", ".join(tables))
+    for epsilon in map(float, given.epsilons.split(",")):
+        for way in given.ways.split(","):
+            results = np.array(
+                [
+                    [scores(table, WAYS[way], epsilon, split) for _ in range(given.draws)]
+                    for table in tables.values()
+                    for split in range(SPLITS)
+                ]
+            )  # [tables * splits, draws, 2]
+            (auc, loss), aucs = results.mean(axis=(0, 1)), results[..., 0]
+            error = (aucs.var(axis=1, ddof=1).mean() / aucs.size) ** 0.5
+            each = " ".join(f"{mean:.3f}" for mean in aucs.reshape(len(tables), -1).mean(axis=1))
+            print(f"epsilon {epsilon:<4g} {way:13} {auc:.4f} ({error:.4f})  {loss:.4f}  {each}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), float(sys.argv[2]))
+    main()

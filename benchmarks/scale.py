@@ -2,6 +2,8 @@
 
 python benchmarks/scale.py [--rows 1000000,10000000] [--formats parquet,csv] [--boosting] [--folder DIR]
 
+With --persons, one person owns half of the rows. The others have 5 on average, spread over the whole file.
+
 Every run is a process of its own on one thread, start-up, the owner's check and reading included.
 """
 
@@ -52,15 +54,24 @@ def invented_rows(seed: int) -> pa.Table:
     return pa.table([*columns, pa.array(outcome)], [*COLUMNS, "outcome"])
 
 
-def write_table(path: Path, rows: int) -> None:
-    draft, columns = path.with_name("draft"), invented_rows(0).schema
+def write_table(path: Path, rows: int, persons: bool) -> None:
+    def group(start: int) -> pa.Table:
+        table = invented_rows(1 + start).slice(0, rows - start)
+        if not persons:
+            return table
+        numbers = (
+            np.random.default_rng([2, start]).integers(-(rows // 10), rows // 10, len(table)).clip(min=0)
+        )
+        return table.append_column("patient", pa.array(numbers + 10**8).cast(pa.string()))
+
+    draft, columns = path.with_name("draft"), group(0).schema
     if path.suffix == ".csv":
         writer = csv.CSVWriter(draft, columns, write_options=csv.WriteOptions(quoting_style="none"))
     else:
         writer = parquet.ParquetWriter(draft, columns)
     with writer:
         for start in range(0, rows, GROUP_ROWS):
-            writer.write_table(invented_rows(1 + start).slice(0, rows - start))
+            writer.write_table(group(start))
     draft.rename(path)
 
 
@@ -103,16 +114,18 @@ def main() -> None:
     parser.add_argument("--rows", default="1000000,10000000")
     parser.add_argument("--formats", default="parquet,csv")
     parser.add_argument("--boosting", action="store_true", help="also fit boosting at the first size")
+    parser.add_argument("--persons", action="store_true", help="release by person")
     parser.add_argument("--folder", type=Path, help="keeps the invented tables for the next run")
     given, more = parser.parse_known_args()
+    more += ["--person", "patient"] if given.persons else []
     os.environ.pop("HUSHTAB_LEDGER", None)  # invented rows must not be charged to a real budget
     with ExitStack() as stack:
         folder = given.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(parents=True, exist_ok=True)
 
         def table(rows: str, ending: str) -> Path:
-            if not (path := folder / f"{rows}.{ending}").exists():
-                write_table(path, int(rows))
+            if not (path := folder / f"{rows}{'-persons' * given.persons}.{ending}").exists():
+                write_table(path, int(rows), given.persons)
             return path
 
         for rows in given.rows.split(","):

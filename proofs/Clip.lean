@@ -1,8 +1,9 @@
-import Hushtab.Clipping
 import Hushtab.Partitions
+import Hushtab.Persons
 /-!
 Runs the proved definitions, so that a test can compare them with the Python. Each line of input is
-`clip LIMIT Z...`, `over A SQUARED` or `ledger CAP CAP CHARGE...`, and gives one line of integers.
+`clip LIMIT Z...`, `over A SQUARED`, `part BOUND SIZE ROWS` or `ledger CAP CAP CHARGE...`,
+and gives one line of integers.
 -/
 open Hushtab
 
@@ -30,6 +31,7 @@ def respond (line : String) : Option (List Int) := do
   match command, ← words.mapM String.toInt? with
   | "clip", limit :: entries => some (clipList limit entries)
   | "over", [a, squared] => some [overNorm a squared]
+  | "part", [bound, size, rows] => some [partLimit bound size rows]
   | "ledger", muSquared :: extraDelta :: charges => some (admitted (costOf muSquared extraDelta) [] charges)
   | _, _ => none
 

@@ -5,6 +5,7 @@ The queries are those that a real fit asked. Each goes through the real reader, 
 
 import inspect
 import pkgutil
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from unittest.mock import patch
@@ -15,12 +16,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushtab import PrivateClassifier, Schema
+from hushtab.methods.steered.queries import Gradient
 from hushtab.methods.steered.rare_levels import LevelCounts
 from hushtab.privacy import curator
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.parts import PART_ROWS
+from hushtab.privacy.person_norms import InverseSizes, PersonNorms
 from hushtab.privacy.queries import OuterSum, SparseSum, Sum, VectorSum
-from hushtab.privacy.rows.intake import encode_rows, rows_of
+from hushtab.privacy.rows.intake import rows_of
 from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.rowwise import ScaledVectors
 from hushtab.tables.encode import read_encoded
@@ -93,7 +97,9 @@ def asked():
         fitted = PrivateClassifier(epsilon=40, schema=OPEN_SCHEMA).fit(table_of(ordinary_rows(5500, 0)))
     # A fit counts levels again only if its noise leaves some in doubt.
     queries.append(LevelCounts(fitted._release.model.binning, np.array([0, 1, 2]), np.array([255, 255, 0])))
-    return queries, fitted.schema_
+    gradients = {type(query): query for query in queries if isinstance(query, Gradient)}.values()
+    queries += [each for last in gradients for each in (replace(last, person_clip=0.3), PersonNorms(last))]
+    return [*queries, InverseSizes()], fitted.schema_
 
 
 def totals(rows, persons=None, chunk_rows=1000):
@@ -104,15 +110,11 @@ def totals(rows, persons=None, chunk_rows=1000):
     with patch("hushtab.tables.read.table.CHUNK_CELLS", chunk_rows * 16):
         sums = exact_totals(rows_of(table, OPEN_SCHEMA, person or None), raw)
         source = rows_of(table, schema, person or None)
-        if person:  # rows wait as cells until their persons are known
-            door = curator.Curator(source, None)
-            encode_rows(door, schema)
-            source = door._source
         return sums + exact_totals(source, queries[len(raw) :])
 
 
 def test_the_fit_asked_every_kind_of_query():
-    defined = set()
+    defined = {InverseSizes, PersonNorms}
     for package in map(import_module, ["hushtab.preprocess", "hushtab.outcomes", "hushtab.methods.steered"]):
         for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
             members = inspect.getmembers(import_module(module.name), inspect.isclass)
@@ -149,6 +151,19 @@ def test_adding_a_person_spread_over_every_chunk_stays_within_the_bound(odd, cou
         assert squared_norm(alone) <= integer_bound(query) ** 2, query
 
 
+def test_so_does_a_person_who_owns_most_of_the_table():
+    own, others = ordinary_rows(2 * PART_ROWS + 9, 0), ordinary_rows(90, 1)
+    names = [f"p{number % 30}" for number in range(len(others))]
+    rows, persons = list(own), ["new"] * len(own)
+    for place, (row, name) in enumerate(zip(others, names, strict=True)):
+        rows.insert(6 * place, row)
+        persons.insert(6 * place, name)
+    sums = totals(rows, persons, chunk_rows=100), totals(others, names), totals(own, ["new"] * len(own))
+    for query, after, before, alone in zip(asked()[0], *sums, strict=True):
+        assert np.array_equal(after - before, alone), query
+        assert squared_norm(alone) <= integer_bound(query) ** 2, query
+
+
 def norms(query, rows):
     if isinstance(query, VectorSum):
         return np.linalg.norm(query.vectors(rows), axis=1)
@@ -168,4 +183,5 @@ def test_each_query_keeps_its_stated_bound_without_the_curator(odd, seed):
     raw, encoded = rows_of(table, OPEN_SCHEMA), LocalRows.of_arrays(*read_encoded(table, schema))
     for query in queries:
         (rows,) = (raw if query.stage == "discovery" else encoded).gather(lambda block: block)
-        assert norms(query, rows).max() <= query.bound * (1 + 1e-5), query
+        bound = query.row_bound if isinstance(query, Gradient) and query.row_bound else query.bound
+        assert norms(query, rows).max() <= bound * (1 + 1e-5), query

@@ -8,13 +8,15 @@ from hypothesis.extra.numpy import arrays
 
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
+from hushtab.privacy.parts import PART_ROWS
+from hushtab.privacy.person_norms import PersonNorms
 from hushtab.privacy.rows.sources import LocalRows
-from support.queries import Raw, RawOuter, RawSparse, squared_norm
+from support.queries import Raw, RawMeans, RawOuter, RawSparse, squared_norm
 
 WIDTH = 6
 anything = st.floats(-3, 3) | st.floats() | st.sampled_from([0.0, 1.0, 2.0, 3.0, 1e308, 5e-324])
 tables = arrays(np.float64, st.tuples(st.integers(0, 12), st.just(WIDTH)), elements=anything)
-kinds = pytest.mark.parametrize("kind", [Raw, RawOuter, RawSparse])
+kinds = pytest.mark.parametrize("kind", [Raw, RawOuter, RawMeans, RawSparse])
 
 
 def total(query, x, persons=None):
@@ -50,3 +52,31 @@ def test_rows_within_the_bound_are_summed_faithfully(kind):
 def test_a_long_row_keeps_its_direction_and_reaches_the_bound():
     query = Raw(2)
     assert total(query, np.array([[0.9, 0.9]])) / integer_bound(query) == pytest.approx(0.5**0.5, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", [Raw, RawOuter, RawMeans])
+@pytest.mark.parametrize("rows", [1, 7, PART_ROWS, PART_ROWS + 1, 40_000])
+def test_a_person_of_any_size_adds_the_mean_of_their_rows(kind, rows):
+    x = np.random.default_rng(0).uniform(0, 0.4, (rows, WIDTH))
+    expected = x.mean(0) if kind is Raw else x[:, :3].T @ x[:, 3:] / rows
+    seen = total(kind(WIDTH), x, np.zeros(rows, int)) / integer_bound(kind(WIDTH))
+    assert seen == pytest.approx(expected, abs=2e-3)
+
+
+def test_it_is_a_persons_mean_that_is_clipped_and_not_their_rows():
+    def added(*lefts):
+        x = np.column_stack([lefts, np.ones(len(lefts))])
+        return total(RawMeans(2), x, np.zeros(len(x), int)).item() / integer_bound(RawMeans(2))
+
+    assert added(2.5, -1.5) == pytest.approx(0.5, abs=1e-4)
+    assert added(2.5, 0, 0) == pytest.approx(2.5 / 3, abs=1e-4)
+    assert added(2.5, 1.5) == pytest.approx(1, abs=1e-4)
+    assert added(30, -3, 0) == pytest.approx(0, abs=1e-4)  # each row is still held to its own bound
+
+
+def test_persons_are_counted_by_the_norm_of_their_mean():
+    lefts = [[0.9], [0.9, 0.3], [-0.6, -0.6, -0.6], [0.9, -0.9], [0.3] * 600]
+    persons = np.repeat(np.arange(len(lefts)), list(map(len, lefts)))
+    x = np.column_stack([np.concatenate(lefts), np.ones(len(persons))])
+    counts = total(PersonNorms(RawOuter(2)), x, persons) / 2**20
+    assert counts == pytest.approx([1, 2, 0, 1, 0, 0, 0, 0], abs=1e-4)

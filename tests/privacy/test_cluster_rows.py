@@ -13,7 +13,7 @@ from hushtab import InputError, PrivateClassifier, Schema, cluster, load
 from hushtab.estimator import estimator_for
 from hushtab.privacy import noise
 from hushtab.privacy.ledger import Ledger
-from hushtab.privacy.rows import dask_frames, intake, spill
+from hushtab.privacy.rows import dask_frames, grouping, intake, spill
 from hushtab.privacy.rows.cluster_rows import ClusterRows
 from hushtab.privacy.rows.placement import placed_rows
 from hushtab.tables.read import table as tables
@@ -37,11 +37,12 @@ PARTIAL = Schema(target="outcome", columns={name: {} for name in SCHEMA.columns}
 
 @pytest.fixture(scope="module")
 def frame():
+    """Each patient's rows are spread everywhere, and one has a fifth of them."""
     random = np.random.default_rng(0)
     age, dose = random.integers(18, 90, ROWS), random.gamma(2, 1, ROWS).round(3)
     return pd.DataFrame(
         {
-            "patient": [f"p{number}" for number in random.integers(0, ROWS // 2, ROWS)],  # spread everywhere
+            "patient": [f"p{max(number, 0)}" for number in random.integers(-ROWS // 8, ROWS // 2, ROWS)],
             "age": age,
             "dose": np.where(random.random(ROWS) < 0.05, np.nan, dose),
             "ward": random.choice(list("abc"), ROWS),
@@ -129,8 +130,8 @@ def test_the_shared_cluster_replaces_a_worker_that_dask_gave_up_on():
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"schema": PARTIAL, "person": "patient", "holdout": 0.3}],
-    ids=["rows", "persons, a holdout and no schema"],
+    [{}, {"person": "patient"}, {"schema": PARTIAL, "person": "patient", "holdout": 0.3}],
+    ids=["rows", "persons", "persons, a holdout and no schema"],
 )
 def test_memory_chunks_disk_and_dask_give_identical_sums(
     frame, address, replay, settings, tmp_path, monkeypatch
@@ -141,6 +142,7 @@ def test_memory_chunks_disk_and_dask_give_identical_sums(
     assert replay(frame.iloc[1:], **settings).sums != in_memory.sums
     monkeypatch.setattr(tables, "CHUNK_CELLS", 16 * 450)
     monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(grouping, "_PILE_BYTES", 30_000)
     assert replay(tmp_path / "table.csv", **settings) == in_memory
     assert replay(dd.from_pandas(frame, npartitions=3), **settings) == in_memory
     assert replay(tmp_path / "table.parquet", scheduler=address, **settings) == in_memory
@@ -160,6 +162,15 @@ def test_a_killed_worker_changes_neither_sums_nor_spend(
     kill_a_worker(lambda number, _: number == 10)
     assert replay(data, scheduler=address, ledger=ledger, **settings) == calm
     assert len(ledger.statement()["entries"]) == 1
+
+
+def test_a_killed_worker_changes_no_sum_where_persons_were_grouped_after_discovery(
+    frame, address, replay, kill_a_worker
+):
+    settings = {"schema": PARTIAL, "person": "patient"}
+    calm = replay(frame, **settings)
+    kill_a_worker(lambda number, _: number == 25)
+    assert replay(frame, scheduler=address, **settings) == calm
 
 
 def test_a_worker_killed_while_teachers_are_seated_changes_no_vote(

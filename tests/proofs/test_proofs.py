@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hushtab.errors import BudgetError
-from hushtab.privacy.clipping import LARGEST, clip_rows, left_limits
+from hushtab.privacy.clipping import LARGEST, clip_rows, left_limits, part_limits
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.ledger import Ledger
 
@@ -48,6 +48,13 @@ def test_lean_and_python_limit_the_left_factor_alike():
     bounds, squared = np.array(cases).T
     ours = left_limits(bounds, squared.astype(float))
     assert run_lean(("over", *case) for case in cases) == ours[:, None].tolist()
+
+
+def test_lean_and_python_limit_a_part_alike():
+    rows = np.geomspace(1, 2**31 - 1, 200).astype(np.int64)
+    sizes = np.random.default_rng(0).integers(1, np.minimum(rows, 256) + 1)
+    cases = [("part", LARGEST, *case) for case in zip(sizes, rows, strict=True)]
+    assert run_lean(cases) == part_limits(LARGEST, sizes, rows)[:, None].tolist()
 
 
 def test_lean_and_python_admit_the_same_charges(tmp_path):

@@ -40,6 +40,14 @@ class RawOuter(OuterSum):
         return rows.x[:, : self.size // 2], rows.x[:, self.size // 2 :]
 
 
+class RawMeans(RawOuter):
+    """A row may be three times as long as a person's mean."""
+
+    @property
+    def row_bound(self):
+        return 3 * self.bound
+
+
 class RawSymmetric(RawOuter):
     symmetric = True
 

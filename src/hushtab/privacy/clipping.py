@@ -48,3 +48,8 @@ def clip_rows(integers: Floats, limits: Integers | Floats) -> Floats:
 def left_limits(bounds: Integers, right_squared: Floats) -> Floats:
     """How long each left factor may be, so that |left (x) right| = |left| |right| is within its bound."""
     return np.floor_divide(bounds, norms_above(right_squared))
+
+
+def part_limits(bound: int, sizes: Integers, unit_sizes: Integers) -> Integers:
+    """How long the piece made of `sizes` of a unit's rows may be. One unit's limits add up to the bound."""
+    return bound * sizes // unit_sizes

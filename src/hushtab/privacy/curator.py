@@ -115,6 +115,10 @@ class Curator:
         self._portion *= self.remaining
         self._budget = PrivacyFilter()
 
+    def group_persons(self) -> None:
+        """Stores each person's encoded rows together, so that a query can have their mean clipped."""
+        self._source = self._source.grouped()
+
     def set_aside(self, share: float) -> "Curator":
         """Moves each unit, with this probability, to a new curator with a whole budget of its own.
 

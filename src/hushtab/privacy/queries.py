@@ -2,7 +2,8 @@
 
 A query is a picklable object made of public values. It maps each row to a contribution, and declares a
 bound on that contribution's Euclidean norm. The curator enforces the bound. The query's own duty is that
-no row makes it raise, and that no row's contribution depends on another, to the last bit (see rowwise.py).
+no row makes it raise, and that no row's contribution depends on another unit's rows, to the last bit (see
+rowwise.py). Its own person's rows it may consult, through `Rows.parts`.
 """
 
 import secrets
@@ -12,6 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from hushtab.arrays import Array, Floats, Integers
+from hushtab.privacy.parts import Parts
 from hushtab.privacy.rowwise import ScaledVectors
 
 if TYPE_CHECKING:
@@ -37,6 +39,10 @@ class Rows(Protocol):
     @property
     def weights(self) -> Floats | None:
         """From 0 to 1, if the rows have any. The curator applies them, so a query does not."""
+
+    @property
+    def parts(self) -> Parts | None:
+        """Which rows are one person's. None if the unit is the row, and before the table is encoded."""
 
     def __len__(self) -> int: ...
 
@@ -71,7 +77,7 @@ class Sum(ABC):
     @property
     @abstractmethod
     def bound(self) -> float:
-        """On the norm of one row's contribution."""
+        """On the norm of one unit's contribution: a row's, or the mean of a person's rows'."""
 
     @property
     @abstractmethod
@@ -97,6 +103,11 @@ class OuterSum(Sum):
     """The sum of left (x) right. The bound is on the product of their norms; keep the right's near 1."""
 
     symmetric: ClassVar[bool] = False  # then only one triangle needs noise
+
+    @property
+    def row_bound(self) -> float | None:
+        """Lets a person's rows be this long, past `bound`. It is then their mean that is clipped to that."""
+        return None
 
     @abstractmethod
     def factors(self, rows: Rows) -> tuple[Array, Array | ScaledVectors]:

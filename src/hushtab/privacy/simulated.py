@@ -21,7 +21,7 @@ _SINGLE_PRECISION_SLACK = 1e-5
 class PlainRows:
     """All the rows as one block."""
 
-    weights = None
+    weights = parts = None
 
     def __init__(self, x: Array, y: Array) -> None:
         self.x, self.y = x, y

@@ -8,7 +8,7 @@ import numpy as np
 from hushtab.methods.interface import Model
 from hushtab.outcomes.scores import Score
 from hushtab.privacy.curator import Curator
-from hushtab.privacy.rows.blocks import Block, encoded_blocks
+from hushtab.privacy.rows.blocks import Block
 
 
 def score_holdout(curator: Curator, model: Model) -> Score:
@@ -23,4 +23,4 @@ def scored_blocks(model: Model, block: Block) -> Iterable[Block]:
         return []
     with np.errstate(all="ignore"):  # a warning would tell of one row
         scores = model.outcome.row_scores(model.rowwise_probabilities(rows.x), rows.y)
-    return encoded_blocks(scores, rows.y, rows.units, rows.weights)
+    return [block.with_x(scores)]

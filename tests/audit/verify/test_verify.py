@@ -21,7 +21,7 @@ from hushtab.methods.registry import METHODS
 from hushtab.methods.steered.method import Steered
 from hushtab.outcomes.number import Number
 from hushtab.preprocess.counts import RowCount
-from hushtab.privacy import clipped_sum, key_counts, noise, votes
+from hushtab.privacy import clipped_sum, key_counts, noise, parts, votes
 from hushtab.privacy.curator import Curator, Mechanism
 from hushtab.privacy.queries import Sum
 from hushtab.privacy.rows import intake
@@ -128,6 +128,17 @@ def test_skipped_clipping_is_caught(rehearsals, monkeypatch):
         *names,
         "covariance",
     }
+
+
+@pytest.mark.usefixtures("quick_noise")
+def test_a_whole_bound_for_each_part_of_a_person_is_caught(rehearsals, monkeypatch):
+    monkeypatch.setattr(clipped_sum, "part_limits", lambda bound, sizes, _: np.full(len(sizes), bound))
+    assert failures(rehearsals, "a person in several parts", repeats=Repeats.among(60, runs=200))
+
+
+def test_persons_who_are_clipped_together_are_caught(rehearsals, monkeypatch):
+    monkeypatch.setattr(parts, "run_starts", lambda numbers: np.arange(0, len(numbers), 3))
+    assert failures(rehearsals, "gradient, persons", repeats=Repeats(1, 1e-9))
 
 
 @pytest.mark.usefixtures("quick_noise")

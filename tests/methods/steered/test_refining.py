@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -10,7 +11,13 @@ from hushtab import InputError
 from hushtab.methods.steered.features import DesignMatrix, PackedFeatures
 from hushtab.methods.steered.method import Steered
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
-from hushtab.methods.steered.refining_queries import FourierStep, LineSearch, ProductMatrix, RawPredictions
+from hushtab.methods.steered.refining_queries import (
+    FourierStep,
+    HistogramStep,
+    LineSearch,
+    ProductMatrix,
+    RawPredictions,
+)
 from hushtab.models.terms import FourierFeatures, ResidualHistogram
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
@@ -171,8 +178,25 @@ def test_a_leverage_that_is_not_a_number_makes_no_row_raise(with_fourier):
     assert np.isfinite(curator_of(x, np.arange(50) % 2, mu=1.0).ask(search, 1.0).value).all()
 
 
-def test_a_release_by_person_spends_nothing_on_refining():
-    x = np.random.default_rng(0).random((3000, 3))
-    curator = curator_of(x, (x[:, 0] > 0.5) * 1, np.arange(3000) // 2, mu=2.0, unit="person")
-    Steered().fit(curator, LAYOUT)
-    assert "refining" not in curator.spending
+def test_refining_by_person_finds_a_fine_pattern():
+    rng = np.random.default_rng(0)
+    x = rng.random((9000, 3))
+    y = (rng.random(9000) < expit(3 * np.sin(14 * (x[:, 0] - x[:, 1])))) * 1
+    model = Steered().fit(curator_of(x[:6000], y[:6000], np.arange(6000) // 4, mu=2.0, unit="person"), LAYOUT)
+    smooth, refined = (each.probabilities(x[6000:]) for each in (replace(model, corrections=()), model))
+    assert log_loss(y[6000:], refined) < log_loss(y[6000:], smooth) - 0.05
+
+
+@pytest.mark.parametrize("fitted", ["with_histograms", "with_fourier"])
+def test_a_person_of_copies_leaves_out_as_much_as_one_row_does(fitted, request):
+    """Were the other copies left in, a correction would pass for useful by recalling the person."""
+    model, x = request.getfixturevalue(fitted)[0], np.random.default_rng(0).random((40, 3))
+    y, copies, raw = np.arange(40) % 2, np.tile(np.arange(40), 3), raw_predictions(model)
+    for term in model.corrections:
+        leverage = 0.5 * np.eye(2)
+        step = FourierStep((term,), leverage) if isinstance(term, FourierFeatures) else HistogramStep((term,))
+        (alone,), (together,) = (
+            rows.gather(partial(step.left_out_effect, raw))
+            for rows in (LocalRows.of_arrays(x, y), LocalRows.of_arrays(x[copies], y[copies], copies))
+        )
+        assert together[:, ::3] == pytest.approx(alone, abs=5e-3)

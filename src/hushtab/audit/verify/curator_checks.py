@@ -14,6 +14,7 @@ from hushtab.errors import BudgetError
 from hushtab.preprocess.counts import RowCount
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.parts import PART_ROWS
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum
 from hushtab.privacy.rows.sources import LocalRows
 
@@ -47,8 +48,15 @@ class RawProducts(OuterSum):
         return rows.x[:, :3], rows.x[:, 3:]
 
 
+@dataclass(frozen=True)
+class LongProducts(RawProducts):
+    """Each row may be four times as long as a person's mean."""
+
+    row_bound = 4.0
+
+
 def curator_checks() -> list[Check]:
-    nobody, long = _table(), _table(5.0)
+    nobody, long, many = _table(), _table(5.0), 3 * PART_ROWS + 1
     person = Guarantee.request(mu=1, unit="person")
     replaced = Guarantee.request(mu=1, adjacency="replace-one")
     attacks: dict[str, Callable[[Repeats], CheckResult]] = {
@@ -58,6 +66,12 @@ def curator_checks() -> list[Check]:
         "an infinite row": partial(attack_sum, RawVectors(), (nobody, _table(np.inf))),
         "a person with 20 rows": partial(
             attack_sum, RawVectors(), (nobody, _table(*[5.0] * 20, persons=[0] * 20)), claim=person
+        ),
+        "a person's mean past its bound": partial(
+            attack_sum, LongProducts(), (nobody, _table(*[5.0] * 20, persons=[0] * 20)), claim=person
+        ),
+        "a person in several parts": partial(
+            attack_sum, LongProducts(), (nobody, _table(*[5.0] * many, persons=[0] * many)), claim=person
         ),
         "a row replaced by its opposite": partial(
             attack_sum, RawVectors(), (_table(-5.0), long), claim=replaced

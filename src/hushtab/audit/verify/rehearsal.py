@@ -20,7 +20,9 @@ from hushtab.analysis.describing.summary import Summary
 from hushtab.arrays import Integers
 from hushtab.methods.interface import Options
 from hushtab.privacy.curator import Exchange
+from hushtab.privacy.guarantee import Unit
 from hushtab.privacy.ledger import Ledger
+from hushtab.privacy.parts import PART_ROWS
 from hushtab.privacy.queries import Sum
 from hushtab.progress import LOG
 from hushtab.release.build import make_release
@@ -55,6 +57,7 @@ class Setting:
     rows: int = 600
     outcome: str = "class"  # any other is weighted too
     by: str | None = None  # if given, the table is described by this column, and no model is fitted
+    by_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,17 +92,19 @@ def rehearse(setting: Setting, script: Sequence[Exchange] = ()) -> Rehearsal:
     Given the `script` of an earlier rehearsal, it releases another, smaller table, and the method hears the
     script's answers in place of its own.
     """
-    table = made_up_table(setting.rows * 4 // 5, seed=1) if script else made_up_table(setting.rows, seed=0)
+    rows, seed = (setting.rows * 4 // 5, 1) if script else (setting.rows, 0)
+    table, person = made_up_table(rows, seed, setting.by_person), "who" if setting.by_person else None
     replay, charged = Replay(script), list[float]()
+    unit: Unit = "person" if person else "row"
     with tempfile.TemporaryDirectory() as folder, quietly():
-        ledger = Ledger.create(Path(folder, "ledger"), mu=10 * _MU)  # never the user's
+        ledger = Ledger.create(Path(folder, "ledger"), mu=10 * _MU, unit=unit)  # never the user's
 
         def observe(exchange: Exchange) -> Any:
             if not charged:
                 charged.append(ledger.statement()["spent"]["mu"])
             return replay(exchange)
 
-        terms = PrivacyTerms(mu=_MU, ledger=ledger, check=False, observer=observe)
+        terms = PrivacyTerms(mu=_MU, person=person, ledger=ledger, check=False, observer=observe)
         if setting.by:
             summary = make_summary(table, _SCHEMAS[setting.outcome], terms, setting.by)
             return Rehearsal(setting, replay.exchanges, charged[0], summary, summary.guarantee.mu)
@@ -119,7 +124,7 @@ def quietly() -> Iterator[None]:
         LOG.removeFilter(of_others)
 
 
-def made_up_table(rows: int, seed: int) -> Table:
+def made_up_table(rows: int, seed: int, by_person: bool = False) -> Table:
     """Each column needs another kind of discovery. The first rows are wild, to serve as canaries."""
     random = np.random.default_rng(seed)
     dose, count = random.normal(50 + 9 * seed, 10, rows), random.normal(7e6, 2e4, rows)
@@ -135,7 +140,16 @@ def made_up_table(rows: int, seed: int) -> Table:
     grade = np.append(np.full(10, 3), random.integers(1, 3, rows - 10))  # the third is too rare to be sure of
     columns = {"dose": dose, "count": count, "ward": ward, "note": notes, "flag": flag}
     columns |= {"grade": grade}
-    return open_table(columns | {"serial": np.arange(rows), "outcome": labels} | _outcomes(outcome, random))
+    columns |= {"serial": np.arange(rows), "outcome": labels} | _outcomes(outcome, random)
+    return open_table(_with_persons(columns, rows) if by_person else columns)
+
+
+def _with_persons(columns: dict[str, Any], rows: int) -> dict[str, Any]:
+    """Two rows each. A wild row's person has copies of it at the table's end, and one person has hundreds."""
+    copied = np.concatenate([np.tile(np.arange(WILD_ROWS), 2), np.ones(PART_ROWS, np.int64)])
+    source = np.append(np.arange(rows - len(copied)), copied)
+    who = np.where(source < WILD_ROWS, source, WILD_ROWS + source // 2)
+    return {name: np.asarray(values)[source] for name, values in columns.items()} | {"who": who}
 
 
 def _outcomes(severity: Integers, random: np.random.Generator) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from hushtab.privacy.votes import ConfidentGNMax, GNMax
 _SETTINGS = {
     "steered": {
         "steered": Setting("steered", rows=8000),  # enough for every step of refining
+        "steered persons": Setting("steered", rows=3200, by_person=True),
         **{
             f"steered {kind}": Setting("steered", rows=2500, outcome=kind)
             for kind in ("number", "count", "survival")
@@ -58,12 +59,18 @@ def _stage_checks(rehearsals: Iterable[Rehearsal]) -> Iterator[Check]:
     by_kind: dict[tuple[type, str], list[Exchange]] = {}
     for rehearsal in rehearsals:
         for exchange in rehearsal.exchanges:
-            # A gradient is another function of the row for each outcome, so each has its own canary.
-            outcome = rehearsal.setting.outcome if isinstance(exchange.query, Gradient) else "class"
-            by_kind.setdefault((type(exchange.query), outcome), []).append(exchange)
-    for (kind, outcome), exchanges in by_kind.items():
+            variant = _variant(exchange, rehearsal.setting)
+            by_kind.setdefault((type(exchange.query), variant), []).append(exchange)
+    for (kind, variant), exchanges in by_kind.items():
         for check in _checks_of(kind, exchanges):
-            yield check if outcome == "class" else replace(check, name=f"{check.name}, {outcome}")
+            yield replace(check, name=f"{check.name}, {variant}") if variant else check
+
+
+def _variant(exchange: Exchange, setting: Setting) -> str:
+    """A gradient is another function of the unit for each outcome, and for persons. Each has its canary."""
+    if not isinstance(exchange.query, Gradient):
+        return ""
+    return "persons" if setting.by_person else setting.outcome.removeprefix("class")
 
 
 def _checks_of(kind: type, exchanges: Sequence[Exchange]) -> list[Check]:

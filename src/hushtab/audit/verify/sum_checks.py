@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hushtab.arrays import Integers
 from hushtab.audit.verify.canary import Neighbours, attack_sum
 from hushtab.audit.verify.checks import CheckResult, Repeats
 from hushtab.audit.verify.rehearsal import WILD_ROWS
@@ -28,7 +29,7 @@ class _Canary(NamedTuple):
     query: Sum
     tables: Neighbours
     squared_shift: int
-    is_its_own: bool  # the shift is what the row adds when it is alone
+    is_its_own: bool  # the shift is what the unit adds when it is alone
 
     @property
     def reach(self) -> float:
@@ -36,13 +37,13 @@ class _Canary(NamedTuple):
 
 
 def check_sum(askings: Sequence[tuple[Sum, RowSource]], repeats: Repeats) -> CheckResult:
-    """Checks exactly each time that one kind of sum was asked, and attacks the one that a row moves most."""
+    """Checks exactly each time that one kind of sum was asked, and attacks the one that a unit moves most."""
     canaries: list[_Canary] = []
     for query, rows in [*askings, *_harder_cases(askings)]:
         saturated = any(each.reach > _SATURATED and _is_small(each.query) for each in canaries)
         canaries.append(_find_canary(query, first_block(rows), _SHORT_SEARCH if saturated else WILD_ROWS))
     if not all(each.is_its_own for each in canaries):
-        return CheckResult(False, "a row's contribution depends on the other rows")
+        return CheckResult(False, "a unit's contribution depends on the other units")
     within_bound = all(each.squared_shift <= integer_bound(each.query) ** 2 for each in canaries)
     worst = max(canaries, key=lambda each: (_is_small(each.query) or not within_bound, each.reach))
     attacked = attack_sum(worst.query, worst.tables, repeats)
@@ -65,15 +66,23 @@ def _harder_cases(askings: Sequence[tuple[Sum, RowSource]]) -> Iterator[tuple[Su
 
 
 def _find_canary(query: Sum, block: Block, candidates: int) -> _Canary:
-    everyone = np.arange(min(block.size, WILD_ROWS))
-    block = block.where(np.arange(block.size) < WILD_ROWS)
-    alone = [exact_totals(only(block, [row]), [query])[0] for row in everyone[:candidates]]
-    row = int(np.argmax([np.linalg.norm(total) for total in alone]))
-    tables = only(block, np.delete(everyone, row)), only(block, everyone)
+    units = _units_of(block)
+    block, units = block.where(units < WILD_ROWS), units[units < WILD_ROWS]
+    rows_of = [np.flatnonzero(units == unit) for unit in np.unique(units)[:candidates]]
+    alone = [exact_totals(only(block, rows), [query])[0] for rows in rows_of]
+    unit = int(np.argmax([np.linalg.norm(total) for total in alone]))
+    tables = only(block, np.flatnonzero(units != unit)), only(block, np.arange(block.size))
     absent, present = (exact_totals(table, [query])[0] for table in tables)
     shift = present - absent
     squared = sum(entry * entry for entry in shift[shift != 0].tolist())  # in Python's unbounded integers
-    return _Canary(query, tables, squared, np.array_equal(shift, alone[row]))
+    return _Canary(query, tables, squared, np.array_equal(shift, alone[unit]))
+
+
+def _units_of(block: Block) -> Integers:
+    """Numbers each row's unit, in order of appearance. A unit is known by its 64 secret bits."""
+    draws = block.open().units[["side", "lot"]]
+    _, first, inverse = np.unique(draws, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(first))[inverse])
 
 
 def first_block(rows: RowSource) -> Block:

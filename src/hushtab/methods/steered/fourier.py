@@ -61,7 +61,9 @@ def fit_fourier(
     prior = _PRIOR_DEVIATION * axes.prior_variances**0.25
     clip = _CLIP_NORM * trace**0.5 * min(rows * curator.mu / _CLIP_AT_SIGNAL, _MOST_CLIP_GROWTH) ** _GROWTH
     unit = rows * axis_scale * guess_clip_factor(_TYPICAL_OWN_RESIDUAL, _CLIP_BLEND, clip)
-    ridge = (clip / (curator.mu * share**0.5 * unit) + 1 / (rows * prior)) / prior
+    unit = unit * state.person_factor
+    bound = clip * (state.person_ratio or 1)
+    ridge = (bound / (curator.mu * share**0.5 * unit) + 1 / (rows * prior)) / prior
     mean = FourierMean(raw, matrix, max(2 * trace, _LEAST_CURVATURE_CAP))
     steepest = _STEP_MARGIN * _top_eigenvalue(curator, mean, trace, rows, share) * curvature + ridge
     momentum = (steepest**0.5 - ridge**0.5) / (steepest**0.5 + ridge**0.5)
@@ -71,7 +73,9 @@ def fit_fourier(
     for step in range(steps):
         at = state.to_raw(ahead) * scale[0]
         each = ClippedGradients(state.outcome, matrix, at, scale, scaled_axes, clip, _CLIP_BLEND, raw)
-        seen, _ = curator.ask(ResidualGradient(each), (1 - _EIGENVALUE_PART) * share / steps)
+        seen, _ = curator.ask(
+            ResidualGradient(each, state.person_ratio), (1 - _EIGENVALUE_PART) * share / steps
+        )
         moved = ahead + (seen.T / unit - ridge * ahead) / steepest
         weights, ahead = moved, moved + momentum * (moved - weights)
         average = blend(average, weights, 3 / (step + 3))

@@ -16,7 +16,7 @@ def observe(state: State, measured: GradientEstimate, scale: Array, number: int)
     features, axes, gram, classes = state.features, state.axes, state.hessian.gram, state.nominal_classes
     at_start, curvatures = state.problem.start.curvature, to_numpy(state.axis_curvatures)
     innovation, gain, deviation = gradient - mean, variance / (variance + noise), np.sqrt(variance + noise)
-    of_sampling = features.variance[:, None] * axes.curvatures * at_start / min(state.rows, 1e4)
+    of_sampling = features.variance[:, None] * axes.curvatures * at_start / min(state.sample_size, 1e4)
     error = np.sqrt(gain * noise + of_sampling)
     at_zero = features.variance[:, None] * weights * curvatures + mean + gain * innovation  # the gradient
     towards_rare, skew = at_zero / error @ state.rarity / classes, np.tanh(features.skew)

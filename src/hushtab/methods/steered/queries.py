@@ -64,13 +64,22 @@ class ClippedGradients(View[RowGradients]):
 
 @dataclass(frozen=True)
 class Gradient(OuterSum):
-    """Of the log likelihood. Bound: the clip factor brings |residual| |features| below the clip norm."""
+    """Of the log likelihood. Bound: the clip factor brings |residual| |features| below the clip norm.
+
+    With a `person_clip`, the curator clips each person's mean further, to that part of the clip norm.
+    """
 
     gradients: ClippedGradients
+    person_clip: float | None = None
 
     @property
     def bound(self) -> Array:
-        return self.gradients.clip_norm
+        norm = self.gradients.clip_norm
+        return norm if self.person_clip is None else norm * self.person_clip
+
+    @property
+    def row_bound(self) -> float | None:
+        return None if self.person_clip is None else float(self.gradients.clip_norm)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -59,8 +59,7 @@ class Refining:
         state = self._state
         if state.simple:
             return 0.0
-        # A row cannot leave out its person's other rows, so with persons nothing could be tried fairly.
-        if state.outcome.dimensions > _MOST_DIMENSIONS or self._curator.unit == "person":
+        if state.outcome.dimensions > _MOST_DIMENSIONS:
             return 0.0
         if self._is_free.sum() < _LEAST_FREE * len(self._is_free):
             return 0.0
@@ -126,7 +125,8 @@ class Refining:
         matrix, axes = ProductMatrix(features.design.packed, pairs), state.axes.directions.T
         zeros, clip = np.zeros((len(scale), state.outcome.width)), _SCREENING_CLIP * trace**0.5
         each = ClippedGradients(state.outcome, matrix, zeros, scale, axes, clip, _SCREENING_BLEND, self._raw)
-        seen, sigma = self._curator.ask(ResidualGradient(each), _SCREENING_PART * self._curator.remaining)
+        query = ResidualGradient(each, state.person_ratio)
+        seen, sigma = self._curator.ask(query, _SCREENING_PART * self._curator.remaining)
         of_sampling = state.rows * curvature[:, None] * variances * scale**2
         scores = (np.abs(seen) / np.sqrt(sigma**2 + of_sampling)).max(axis=0)
         found = [pair for pair in np.argsort(-scores)[:_MOST_FOUND] if scores[pair] > _CONVINCING]

@@ -1,7 +1,8 @@
 """The sums that refining asks for, and the raw predictions so far, as a row that is in the table sees them.
 
 A correction has been fitted to the row's own outcome too. That part is left out, so that the row's residual
-stays like a new row's. Every factor is on a lattice, so no row's result depends on another, to the last bit.
+stays like a new row's. With persons, all of the person's rows are left out, as for a new person.
+Every factor is on a lattice, so no row's result depends on another unit's rows, to the last bit.
 """
 
 from dataclasses import dataclass, replace
@@ -15,13 +16,15 @@ from hushtab.methods.steered.queries import smooth_clip
 from hushtab.models.terms import FourierFeatures, Grids, ResidualHistogram, bounded_effect
 from hushtab.outcomes.interface import MAX_RESIDUAL, Derivatives, Outcome
 from hushtab.preprocess.binning import Binning
+from hushtab.privacy.parts import Parts
 from hushtab.privacy.queries import Asker, OuterSum, Rows, SparseSum, VectorSum, View
-from hushtab.privacy.rowwise import RowVectors, ScaledVectors, snap, snap_scale
+from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors, ScaledVectors, snap, snap_scale
 
 _RANDOM_GRIDS_CLIP = 0.85  # it biases a cell's sum, which pays only where few rows would drown in noise
 _CURVATURE_PART = 0.1  # of a cell's squared bound, at the residuals' expense
 _TRIAL_WEIGHT = 0.75  # a correction's likely weight, from which one Newton step finds the best
 _CURVATURE_FLOOR = 0.5  # of that step, in deviations of the noise: more makes it more timid
+_OWN_UNIT = 2**10  # a residual's lattice, coarse enough that a person's sums of products stay exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,22 @@ def _weighted(own: Floats, rows: Rows) -> Floats:
     return own if rows.weights is None else own * rows.weights
 
 
+def _in_shared_cells(own: Floats, cells: Integers, parts: Parts) -> Floats:
+    """What each row's person added to its `cells`, [rows, grids], on average over the grids: as `own`."""
+    _, shared = np.unique((parts.of_row[:, None] * (cells.max() + 1) + cells).ravel(), return_inverse=True)
+    grids = cells.shape[1]
+    sums = [np.bincount(shared, each.repeat(grids))[shared].reshape(-1, grids).sum(1) for each in snap(own)]
+    return np.asarray(np.array(sums) / (grids * parts.sizes[parts.of_row]))
+
+
+def _by_likeness(residual: Floats, features: RowVectors, parts: Parts) -> Floats:
+    """[width, rows]: the mean of the person's residuals, each times its Fourier kernel with this row."""
+    sums = parts.outer_sums(snap(residual, _OWN_UNIT).T, features.in_units)  # [parts, width, features]
+    along = [np.einsum("ij,ij->i", each[parts.of_row], features.in_units) for each in sums.swapaxes(0, 1)]
+    squared_length = features.in_units.shape[1] // 2 * FEATURE_UNIT**2
+    return np.asarray(snap(np.array(along) / (squared_length * parts.sizes[parts.of_row])))
+
+
 def _clip_for(grids: Grids) -> float:
     return _RANDOM_GRIDS_CLIP if len(grids) > 1 else MAX_RESIDUAL
 
@@ -70,8 +89,14 @@ class HistogramStep:
     terms: tuple[ResidualHistogram, ...]  # all measured by one query
 
     def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
-        own, bins = raw.own_parts(rows, self.terms[0].grids), rows.derived(raw.binning)
-        return np.asarray(np.sum([term.effect(bins, _weighted(own, rows)) for term in self.terms], axis=0))
+        own, bins = _weighted(raw.own_parts(rows, self.terms[0].grids), rows), rows.derived(raw.binning)
+        effects = [
+            term.effect(
+                bins, _in_shared_cells(own, term.grids.cells(bins), rows.parts) if rows.parts else own
+            )
+            for term in self.terms
+        ]
+        return np.asarray(np.sum(effects, axis=0))
 
     def weighted(self, weight: float) -> "HistogramStep":
         return HistogramStep(tuple(replace(term, weight=weight) for term in self.terms))
@@ -84,8 +109,13 @@ class FourierStep:
 
     def left_out_effect(self, raw: RawPredictions, rows: Rows) -> Floats:
         effect = self.terms[0].effect(rows.derived(raw.binning))
-        own = bounded_effect(self.leverage) @ raw.derivatives(rows, effect).residual
-        return bounded_effect(effect - _weighted(own, rows))
+        leverage, residual = bounded_effect(self.leverage), raw.derivatives(rows, effect).residual
+        if rows.parts is None:
+            return bounded_effect(effect - _weighted(leverage @ residual, rows))
+        features = self.terms[0].features(rows.derived(raw.binning))
+        return bounded_effect(
+            effect - leverage @ _by_likeness(_weighted(residual, rows), features, rows.parts)
+        )
 
     def weighted(self, weight: float) -> "FourierStep":
         (term,) = self.terms

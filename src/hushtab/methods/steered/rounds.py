@@ -4,18 +4,20 @@ Every choice follows from noisy answers, so the shares of mu squared add, by ful
 The same lines run on NumPy to release, and on PyTorch to pretrain the network that steers them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from hushtab.arrays import Array, Floats, blend, constant, like, namespace, sigmoid, to_numpy
 from hushtab.methods.steered.hessian import GRAM_SHARE, bfgs, measure_gram, newton_step, plan_grams, probe
 from hushtab.methods.steered.observations import observe
+from hushtab.methods.steered.person_clip import OPENING_SHARE, ROUND_PART
 from hushtab.methods.steered.queries import ClipFactors, ClippedGradients, Gradient, guess_clip_factor
 from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.state import GradientEstimate, Measurement, State
 from hushtab.methods.steered.steerer import Hyperparameters, steer
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.person_norms import PersonNorms
+from hushtab.privacy.queries import Answer, Asker
 from hushtab.privacy.rowwise import snap_scale
 
 _PRODUCTS_ROUND = 3  # later, the factors are better chosen, and their products have fewer rounds to fit
@@ -137,8 +139,7 @@ def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[Gradi
     along = axis_scale[:, None] * like(axes.directions.T, scale)
     design, weights = state.features.design, state.to_raw(state.iterate.weights)
     each = ClippedGradients(state.outcome, design, weights, scale, along, clipping.norm, clipping.blend)
-    requests = (Gradient(each), share * (1 - _FACTORS_PART)), (ClipFactors(each), share * _FACTORS_PART)
-    gradient, factors = curator.ask_together(*requests)
+    gradient, factors = _ask_gradient(curator, state, each, share)
     (seen_factor, seen_curvature), error = factors.value / state.rows, factors.sigma / state.rows
     guess = guess_clip_factor(state.mean_curvature, 0.5 * clipping.blend, clipping.norm)
     clip_factor = _towards(guess, seen_factor, error)
@@ -147,6 +148,22 @@ def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[Gradi
     hessian.curvature_ratio = float(_towards(hessian.curvature_ratio, seen_ratio, ratio_error))
     unit = (state.rows * clip_factor * axis_scale) * scale[:, None]
     return GradientEstimate(gradient.value.T / unit, (gradient.sigma / unit) ** 2), scale
+
+
+def _ask_gradient(curator: Asker, state: State, each: ClippedGradients, share: Array) -> Sequence[Answer]:
+    """The gradient and the clip factors. With persons, their clip is undone, and the next is measured."""
+    factors = ClipFactors(each), share * _FACTORS_PART
+    if (clip := state.person_clip) is None:
+        return curator.ask_together((Gradient(each), share * (1 - _FACTORS_PART)), factors)
+    norms, left = PersonNorms(Gradient(each)), share * (1 - _FACTORS_PART - ROUND_PART)
+    if not clip.is_measured:
+        opening = min(OPENING_SHARE, left / 2)
+        clip.measure(curator, norms, opening)
+        left -= opening
+    asked, kept = (Gradient(each, state.person_ratio), left), state.person_factor
+    (value, sigma), seen_factors, counts = curator.ask_together(asked, factors, (norms, share * ROUND_PART))
+    clip.add(counts)
+    return Answer(value / kept, sigma / kept), seen_factors
 
 
 def _normalised(log_scale: Array, variances: Floats) -> Array:
@@ -185,7 +202,9 @@ def _prior_mean(state: State, chosen: Hyperparameters) -> Array:
 def _ridge(state: State, chosen: Hyperparameters) -> Array:
     """[features, axes]: the error from noise and sampling, over the prior variance. None on the constant."""
     features, variance = state.features, state.gradient.variance
-    error = variance / like(features.variance[:, None], variance) / state.axis_curvatures + 1 / state.rows
+    error = (
+        variance / like(features.variance[:, None], variance) / state.axis_curvatures + 1 / state.sample_size
+    )
     if state.outcome.dimensions > 1:
         by_axis = like(state.axes.prior_variances, variance) ** chosen.anisotropy
         error = error * (by_axis.mean() / by_axis)

@@ -11,6 +11,7 @@ import numpy as np
 from hushtab.arrays import Array, Floats, blend, like, namespace, to_numpy
 from hushtab.methods.steered.axes import Axes
 from hushtab.methods.steered.features import FeatureSet
+from hushtab.methods.steered.person_clip import PersonClip
 from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Steerer, open_fit
 from hushtab.outcomes.interface import Start
 from hushtab.outcomes.registry import outcome_of
@@ -20,6 +21,7 @@ from hushtab.tables.layout import Layout
 
 _FEWEST_ROUNDS, _SIGNAL_FOR_MORE_ROUNDS = 8, 200  # more rounds converge further, but each is noisier
 _MOST_FOR_OUTCOME, _MOST_FOR_COLUMNS = 0.6, 0.8  # of the budget that each finds: only odd tables reach these
+_MOST_PERSON_DIMENSIONS = 15  # with more, forming each person's mean gradient is slow
 _LEAST_CURVATURE = 0.02  # keeps refining's clip norms useful when the fit is nearly perfect
 _EVIDENCE_PER_CLASS = 4  # with only this much signal, or so few rows, the weights are halved
 
@@ -118,6 +120,24 @@ class State:
         self.measurements: list[Measurement] = []
         self.hessian = Hessian(np.diag(self.features.variance), like(start.curvature, template), 1.0)
         self.memory = like(np.zeros((len(self.features), WIDTH)), template)  # the steerer's
+        by_person = curator.unit == "person" and self.outcome.dimensions <= _MOST_PERSON_DIMENSIONS
+        self.person_clip = PersonClip(start.rows, mu) if by_person else None
+
+    @property
+    def person_ratio(self) -> float | None:
+        """The clip of a person's mean gradient over that of a row's, if persons are clipped."""
+        return self.person_clip and self.person_clip.ratio(len(self.features) * self.outcome.dimensions)
+
+    @property
+    def person_factor(self) -> float:
+        """How much that clip shortens the gradient."""
+        ratio = self.person_ratio
+        return self.person_clip.mean_factor(ratio) if self.person_clip and ratio else 1.0
+
+    @property
+    def sample_size(self) -> float:
+        """The number of unrelated rows that would have the same error of sampling."""
+        return self.rows * self.person_clip.rows_worth if self.person_clip else self.rows
 
     @property
     def axis_curvatures(self) -> Array:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hushtab.arrays import Bools, Floats
+from hushtab.privacy.parts import Parts
 from hushtab.privacy.queries import T, View
 from hushtab.privacy.rows.spill import Fetch, cache_array
 from hushtab.privacy.rows.units import Units
@@ -24,16 +25,20 @@ np.empty(2**25 - 2**16, np.uint8)
 
 
 class Block:
-    """Rows at rest: named arrays in the spill cache, and the lasting views of them."""
+    """Rows at rest: named arrays in the spill cache, and the lasting views of them.
 
-    def __init__(self, arrays: dict[str, NDArray[Any]], notation: Any = None) -> None:
-        self.size, self.notation = len(arrays["units"]), notation
+    In a `grouped` block, each part of a person's rows is whole and in one run. Only grouping.py makes that
+    so, and whatever cuts blocks anew must not claim it.
+    """
+
+    def __init__(self, arrays: dict[str, NDArray[Any]], notation: Any = None, grouped: bool = False) -> None:
+        self.size, self.notation, self.grouped = len(arrays["units"]), notation, grouped
         self.nbytes = sum(array.nbytes for array in arrays.values())
         self.arrays = {name: cache_array(array) for name, array in arrays.items()}
         self.views: dict[type, tuple[str, Fetch]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Block, ({name: fetch() for name, fetch in self.arrays.items()}, self.notation)
+        return Block, ({name: fetch() for name, fetch in self.arrays.items()}, self.notation, self.grouped)
 
     def open(self) -> "OpenBlock":
         return OpenBlock(self)
@@ -43,11 +48,16 @@ class Block:
         block.arrays, block.nbytes = self.arrays | block.arrays, self.nbytes
         return block
 
+    def with_x(self, x: Floats) -> "Block":
+        """The same rows, with other columns."""
+        others = {name: fetch() for name, fetch in self.arrays.items() if name != "x"}
+        return Block({"x": x} | others, grouped=self.grouped)
+
     def where(self, keep: NDArray[np.bool_]) -> "Block":
         rows = self.open()
         if "cells" in self.arrays:
             return raw_block(rows.cells, rows.units, keep)
-        return Block({name: fetch()[keep] for name, fetch in self.arrays.items()})
+        return Block({name: fetch()[keep] for name, fetch in self.arrays.items()}, grouped=self.grouped)
 
 
 class OpenBlock:
@@ -63,6 +73,10 @@ class OpenBlock:
     @cached_property
     def units(self) -> Units:
         return self._block.arrays["units"]()
+
+    @cached_property
+    def parts(self) -> Parts | None:
+        return Parts(self.units["part"], self.units["size"]) if self._block.grouped else None
 
     @cached_property
     def x(self) -> Floats:
@@ -110,9 +124,15 @@ def encoded_blocks(
     x: Floats, y: NDArray[Any], units: Units, weights: Floats | None = None, usable: Bools | bool = True
 ) -> Iterator[Block]:
     """Leaves out rows with no outcome or no unit: they contribute nothing."""
-    has_outcome = y >= 0 if y.ndim == 1 else np.isfinite(y).all(axis=1)
-    kept = np.flatnonzero(usable & has_outcome & (units["size"] > 0))
-    size = min(max(_CELLS_PER_BLOCK // max(x.shape[1], 1), 256), 8192)
+    kept, size = np.flatnonzero(usable & has_outcome(y) & (units["size"] > 0)), block_rows(x.shape[1])
     arrays = {"x": x, "y": y, "units": units} | ({} if weights is None else {"weights": weights})
     for start in range(0, len(kept), size):
         yield Block({name: array[kept[start : start + size]] for name, array in arrays.items()})
+
+
+def has_outcome(y: NDArray[Any]) -> Bools:
+    return np.asarray(y >= 0 if y.ndim == 1 else np.isfinite(y).all(axis=1))
+
+
+def block_rows(columns: int) -> int:
+    return min(max(_CELLS_PER_BLOCK // max(columns, 1), 256), 8192)

@@ -10,12 +10,14 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import getitem
 from typing import Any, Protocol, TypeAlias
 from weakref import WeakSet
 
 from hushtab.cluster import PATIENCE_SECONDS, Client
 from hushtab.errors import InputError
 from hushtab.privacy.rows.blocks import Block, OpenBlock
+from hushtab.privacy.rows.grouping import dealt, grouped_blocks
 from hushtab.privacy.rows.sources import Change, LocalRows, Merge, T
 
 Future: TypeAlias = Any  # distributed.Future
@@ -88,7 +90,9 @@ class ClusterRows:
         origin: PartitionSource,
         changes: tuple[Change, ...] = (),
         parent: "ClusterRows | None" = None,
+        scattered: bool = False,
     ) -> None:
+        self._scattered = scattered  # the rows are persons', and not yet grouped
         self._cluster, self._origin, self._changes, self._parent = cluster, origin, changes, parent
         self._held: list[Future] | None = None
 
@@ -121,7 +125,13 @@ class ClusterRows:
         )
 
     def transform(self, change: Change) -> "ClusterRows":
-        return ClusterRows(self._cluster, self._origin, (*self._changes, change), self)
+        return ClusterRows(self._cluster, self._origin, (*self._changes, change), self, self._scattered)
+
+    def grouped(self) -> "ClusterRows":
+        if not self._scattered:
+            return self
+        again = ClusterRows(self._cluster, self._origin, self._changes)
+        return ClusterRows(self._cluster, _Shuffle(self._cluster, self._origin, self._all, again._rebuilt))
 
     def _all(self) -> list[Future]:
         if self._held is None and self._parent:
@@ -135,8 +145,39 @@ class ClusterRows:
 
     def _rebuild(self, indices: list[int]) -> None:
         if self._held is not None:
-            for index, part in zip(indices, self._origin.send(indices), strict=True):
-                self._held[index] = self._cluster.submit(_changed, part, *self._changes)
+            for index, part in zip(indices, self._rebuilt(indices), strict=True):
+                self._held[index] = part
+
+    def _rebuilt(self, indices: Sequence[int]) -> list[Future]:
+        return [self._cluster.submit(_changed, part, *self._changes) for part in self._origin.send(indices)]
+
+
+class _Shuffle:
+    """Deals persons' rows between the workers, so that each part lies in one partition, and groups them.
+
+    Every old partition feeds every new one. The old ones are let go, so a loss means rebuilding them all.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        origin: PartitionSource,
+        held: Callable[[], list[Future]],
+        rebuilt: Callable[[Sequence[int]], list[Future]],
+    ) -> None:
+        self._cluster, self._origin, self._rebuilt = cluster, origin, rebuilt
+        self._held: Callable[[], list[Future]] | None = held
+
+    @property
+    def count(self) -> int:
+        return self._origin.count
+
+    def send(self, indices: Sequence[int]) -> list[Future]:
+        held, self._held, submit = self._held, None, self._cluster.submit
+        deals = [
+            submit(_dealt, old, self.count) for old in (held() if held else self._rebuilt(range(self.count)))
+        ]
+        return [submit(_grouped, *(submit(getitem, deal, index) for deal in deals)) for index in indices]
 
 
 class SentBlocks:
@@ -175,3 +216,11 @@ def _changed(partition: Partition, *changes: Change) -> Partition:
     for change in changes:
         blocks = [new for block in blocks for new in change(block)]
     return Partition(blocks)
+
+
+def _dealt(partition: Partition, count: int) -> list[Partition]:
+    return [Partition(pile) for pile in dealt(partition.blocks, count, salt=1)]
+
+
+def _grouped(*piles: Partition) -> Partition:
+    return Partition(list(grouped_blocks([block for pile in piles for block in pile.blocks])))

@@ -34,7 +34,11 @@ def placed_rows(
             if isinstance(table, DaskTable)
             else SentBlocks(cluster, rows_of(table, schema, person))
         )
+        is_grouped = schema.is_complete and not isinstance(table, DaskTable)  # by `rows_of`
+        rows = ClusterRows(cluster, origin, scattered=person is not None and not is_grouped)
+        if schema.is_complete:
+            rows = rows.grouped()
         try:
-            yield ClusterRows(cluster, origin)
+            yield rows
         finally:
             cluster.release()

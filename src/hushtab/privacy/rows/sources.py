@@ -11,6 +11,7 @@ from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.privacy.clipped_sum import MAX_ROWS
 from hushtab.privacy.rows.blocks import Block, OpenBlock, encoded_blocks
+from hushtab.privacy.rows.grouping import grouped_blocks
 from hushtab.privacy.rows.units import person_units, row_units
 
 T = TypeVar("T")
@@ -28,11 +29,15 @@ class RowSource(Protocol):
     def transform(self, change: Change) -> "RowSource":
         """The source made by replacing each block with others."""
 
+    def grouped(self) -> "RowSource":
+        """The same encoded rows, with each person's together. Itself, if they are or there are no persons."""
+
 
 class LocalRows:
     """Blocks in this process. They are read at the first query, once, so a file cannot change midway."""
 
-    def __init__(self, read: Callable[[], Iterable[Block]]) -> None:
+    def __init__(self, read: Callable[[], Iterable[Block]], scattered: bool = False) -> None:
+        self._scattered = scattered  # the rows are persons', and not yet grouped
         self._read: Callable[[], Iterable[Block]] | None = read
         self._blocks: list[Block] = []
 
@@ -44,13 +49,17 @@ class LocalRows:
         secret = secrets.token_bytes(32)
         units = row_units(len(y), secret, "") if persons is None else person_units(persons, secret)
         y = np.asarray(y, np.int64 if np.ndim(y) == 1 else np.float64)
-        return cls(lambda: encoded_blocks(np.asarray(x, np.float64), y, units, weights))
+        x = np.asarray(x, np.float64)
+        return cls(lambda: encoded_blocks(x, y, units, weights), persons is not None).grouped()
 
     def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
         return (task(block.open()) for block in self.blocks())
 
     def transform(self, change: Change) -> "LocalRows":
-        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)))
+        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)), self._scattered)
+
+    def grouped(self) -> "LocalRows":
+        return LocalRows(lambda: grouped_blocks(self.blocks())) if self._scattered else self
 
     def blocks(self) -> list[Block]:
         if self._read:
