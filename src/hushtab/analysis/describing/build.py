@@ -6,7 +6,7 @@
    budget. Only that costs extra delta. It differs in three public shares, and in keeping a code for levels
    that were too rare to name.
 3. Every later question is `RowCount` or one of the four sums in queries.py. Each states its bound, which the
-   curator enforces on every row, and on every person by weighting each of their m rows 1 / m. A person whose
+   curator enforces on every row, and on every person by taking the mean of their rows. A person whose
    rows lie in several groups is still within it, by the triangle inequality.
 4. Groups, edges, clipping ranges, knots and shares follow from the schema and from earlier noisy answers
    (measuring.py). The curator refuses shares that pass the whole, so they compose adaptively to mu-GDP.

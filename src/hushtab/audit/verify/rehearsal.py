@@ -145,8 +145,10 @@ def made_up_table(rows: int, seed: int, by_person: bool = False) -> Table:
 
 
 def _with_persons(columns: dict[str, Any], rows: int) -> dict[str, Any]:
-    """Two rows each. A wild row's person has copies of it at the table's end, and one person has hundreds."""
-    copied = np.concatenate([np.tile(np.arange(WILD_ROWS), 2), np.ones(PART_ROWS, np.int64)])
+    """Two rows each. Most wild rows' persons have copies of them at the table's end, and one has hundreds."""
+    copied = np.concatenate(
+        [np.tile(np.flatnonzero(np.arange(WILD_ROWS) % 4), 2), np.ones(PART_ROWS, np.int64)]
+    )
     source = np.append(np.arange(rows - len(copied)), copied)
     who = np.where(source < WILD_ROWS, source, WILD_ROWS + source // 2)
     return {name: np.asarray(values)[source] for name, values in columns.items()} | {"who": who}

@@ -25,11 +25,11 @@ from hushtab.privacy.votes import ConfidentGNMax, GNMax
 _SETTINGS = {
     "steered": {
         "steered": Setting("steered", rows=8000),  # enough for every step of refining
-        "steered persons": Setting("steered", rows=3200, by_person=True),
         **{
             f"steered {kind}": Setting("steered", rows=2500, outcome=kind)
             for kind in ("number", "count", "survival")
         },
+        "steered persons": Setting("steered", rows=3200, by_person=True),
     },
     "privtab": {
         "privtab": Setting("privtab"),
