@@ -114,7 +114,7 @@ class DuckDB(Dialect):
 
 class Postgres(Dialect):
     name, title, most_columns, most_name_bytes, ignores_case = "postgres", "PostgreSQL", 1664, 63, False
-    advice = "On a large table, run SET jit = off first: compiling the query takes longer than it saves."
+    advice = "On a large table, run SET jit = off first: compiling so long a query is slow."
     fence = " OFFSET 0"
 
     def folding(self, folds: Mapping[str, str]) -> list[tuple[str, str, str]]:
