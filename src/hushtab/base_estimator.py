@@ -26,9 +26,11 @@ from hushtab.release.build import make_release, refuse_as_public
 from hushtab.release.file import release_bytes
 from hushtab.release.manifest import Release
 from hushtab.shareable import refuse_withheld, shareable
+from hushtab.tables.few_rows import FewRows
 from hushtab.tables.predictions import encoded_chunks, exposure_column, exposures
 from hushtab.tables.read.options import ReadingKeywords, ReadOptions
 from hushtab.tables.read.table import Table
+from hushtab.tables.remembering import open_to_predict
 from hushtab.tables.schema import Label
 
 ESTIMATORS = {
@@ -327,10 +329,28 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
     def _encoded(
         self, X: Any, *, show_values: bool = False, check: bool = True, **reading: Any
     ) -> Iterator[tuple[Floats, Floats]]:
+        check_is_fitted(self)
+        if not reading and (few := self._release.few_rows.encode(X)):
+            return _completed(few, check, show_values)
         table, training = self._table_to_predict(X, reading), self._release.training_table
         exposure = exposure_column(table, self.schema_)
         chunks = encoded_chunks(table, training, check=check, also=exposure, show_values=show_values)
         return ((x, exposures(cells, exposure)) for cells, x in chunks)
+
+
+def _completed(few: FewRows, check: bool, show_values: bool) -> Iterator[tuple[Floats, Floats]]:
+    """The rows and their exposures, once the reader has taken what was left to it."""
+    if few.data is None:
+        yield few.x, np.ones(len(few.x))
+        return
+    table = open_to_predict(few.data, ReadOptions(multiline=None), few.training)
+    exposure = exposure_column(table, few.training.schema)
+    chunks = encoded_chunks(
+        table, few.training, check=check, also=exposure, show_values=show_values, has_other_values=True
+    )
+    for cells, x in chunks:  # so few rows are one chunk
+        few.x[:, few.left] = x
+        yield few.x, exposures(cells, exposure)
 
 
 def _joined(parts: Sequence[tuple[Floats, Floats]], width: int) -> tuple[Floats, Floats]:

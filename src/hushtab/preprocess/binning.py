@@ -6,17 +6,19 @@ bin of each column means missing.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Floats, Tensors, stored
+from hushtab.arrays import Bools, Floats, Integers, Tensors, stored
 from hushtab.privacy.queries import Rows, View
 from hushtab.privacy.rowwise import FEATURE_UNIT
 from hushtab.tables.layout import Layout, Levels
 
 RANK_BINS = 255
 _MOST_DIGITS = 15
+_FEW_ROWS = 8  # for these, comparing with every edge at once is quicker than a search in each column
 Bins = NDArray[np.int32]
 Packed = NDArray[np.int16]  # what `pack` gives
 
@@ -41,6 +43,8 @@ class Binning(View[Bins]):
 
     def of(self, x: Floats) -> Bins:
         """Encoded rows [rows, columns] to bins [columns, rows]. Only comparisons, so any value is safe."""
+        if len(x) <= _FEW_ROWS:
+            return self._of_few(x)
         bins = np.empty(x.shape[::-1], np.int32)
         for found, values, edges in zip(bins, np.ascontiguousarray(x.T), self.columns, strict=True):
             if isinstance(edges, int):
@@ -49,6 +53,21 @@ class Binning(View[Bins]):
                 found[:] = np.searchsorted(edges, values, side="right")
                 found[np.isnan(values)] = len(edges) + 1
         return bins
+
+    def _of_few(self, x: Floats) -> Bins:
+        edges, is_number, missing = self._side_by_side
+        found = np.where(is_number, (edges <= x[:, :, None]).sum(axis=2), x)
+        is_known = np.where(is_number, ~np.isnan(x), (x >= 0) & (x < missing))
+        return np.ascontiguousarray(np.where(is_known, found, missing).T, np.int32)
+
+    @cached_property
+    def _side_by_side(self) -> tuple[Floats, Bools, Integers]:
+        """The edges, [columns, most], padded with NaN; which columns are numbers; and their missing bins."""
+        own = [np.empty(0) if isinstance(each, int) else each for each in self.columns]
+        edges, places = np.full((len(own), max(map(len, own), default=0)), np.nan), range(len(own))
+        for padded, each in zip(edges, own, strict=True):
+            padded[: len(each)] = each
+        return edges, np.array([*map(self.is_number, places)]), np.array([*map(self.count, places)]) - 1
 
     def compute(self, rows: Rows) -> Bins:
         return self.of(rows.x)

@@ -19,7 +19,7 @@ from hushtab.arrays import Integers
 # error near 4 exp(-2 pi^2 r^2) a coordinate (Peikert 2010). At r = 256 that is exp(-1,290,000), which
 # stays negligible even times exp(MAX_EPSILON). Bounds are at least 2^20, so r costs no accuracy.
 ROUNDING_WIDTH = 256
-_WORTH_A_THREAD = 128  # draws
+_WORTH_A_THREAD = 2048  # draws: starting a thread costs as much as 50
 
 
 def noise_scale(sensitivity: float, mu: float) -> float:

@@ -1,6 +1,7 @@
 """A release: a model, and all that is said about it. Every field is public or follows from noisy answers."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -13,6 +14,7 @@ from hushtab.outcomes.scores import Stored
 from hushtab.privacy.guarantee import Guarantee, delta_for
 from hushtab.privacy.ledger import Receipt
 from hushtab.release.about import About
+from hushtab.tables.few_rows import FewRowsEncoder
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Schema
@@ -101,6 +103,10 @@ class Release:
         found = additive.unseen_levels.items() if additive else ()
         unseen = {names[column]: levels.nonzero()[0].tolist() for column, levels in found}
         return replace(self.manifest.training_table, unseen_levels=unseen)
+
+    @cached_property
+    def few_rows(self) -> FewRowsEncoder:
+        return FewRowsEncoder(self.training_table, self.manifest.inputs or list(self.schema.columns))
 
     def with_about(self, about: About) -> "Release":
         """With the entries that `about` gives in place of any earlier ones."""

@@ -34,12 +34,14 @@ def encoded_chunks(
     also: Sequence[str] = (),
     show_values: bool = False,
     fate_of_damaged: str = "treated as missing",
+    has_other_values: bool = False,
 ) -> Iterator[tuple[Cells, Floats]]:
     """Stream the rows to predict: their cells, with the columns `also`, and their encoding.
 
     A misread table is refused, at the latest after its last chunk. Warnings come then too. They and the
     refusals quote cells only with `show_values`, since a program's messages end up in logs. Without `check`,
-    a column that was mostly misread draws only a warning.
+    a column that was mostly misread draws only a warning. If each row `has_other_values` than the schema's
+    columns hold, none is reported as blank.
     """
     schema = training.schema
     diagnostics, valueless = Diagnostics(schema.columns, table.notation, show_values), Anomalies()
@@ -70,7 +72,7 @@ def encoded_chunks(
         *labelled.notices(show_values=show_values),
     ]:
         warn(text)
-    if valueless:
+    if valueless and not has_other_values:
         warn(
             f"{valueless.told('row')} with no value that the model can use; predicted all the same. "
             "Delete any that hold only units or notes."
