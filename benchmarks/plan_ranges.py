@@ -27,7 +27,7 @@ from hushtab.release.holdout import score_holdout
 from hushtab.tables.encode import layout_of, read_encoded
 from hushtab.tables.read.source import open_table
 
-DRAWS = {0.3: 4, 1: 3, 3: 1}  # on each split, by epsilon
+DRAWS = {0.3: 4, 1: 3}  # on each split, by epsilon
 SPLITS, LARGE, LEAST_FOR_HALVES = 3, 12_000, 2000  # a large table gets one draw
 BASELINES = {
     "class": [peers.fit_logistic, peers.fit_forest, peers.fit_lightgbm],

@@ -91,13 +91,14 @@ def test_a_score_past_the_one_with_no_privacy_is_out_of_reach_and_time_runs_out_
     found = plan(CLASSES, rows=300, expect=0.7, epsilons=[1], score=0.9, seconds=1e-9)
     assert found.epsilon_needed.low is None
     assert found.budgets[0].rows_needed.value is None
-    assert found.trials == 1
+    assert (found.trials, found.budgets[0].luck) == (1, None)
     assert all(text in str(found) for text in ("No epsilon is likely", "out of reach", "Time ran out"))
 
 
 def test_what_takes_budget_or_rows_lowers_the_score():
     def score(schema=CLASSES, **changes):
-        return plan(schema, rows=600, expect=0.8, epsilons=[0.3], **changes).budgets[0].score.value
+        found = plan(schema, rows=600, expect=0.8, epsilons=[0.3], seconds=math.inf, **changes)
+        return found.budgets[0].score.value
 
     unknown = Schema(target="y", columns={name: {"type": "number"} for name in COLUMNS})
     usual = score()

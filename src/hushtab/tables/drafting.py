@@ -217,7 +217,9 @@ class _Profile:
         enough = max(1, _READABLE_SHARE * self._filled)
         if self._dates.count >= enough:
             return "date"
-        are_booleans = {fold(text) for text in self._spellings} - MISSING <= {"true", "false"}
+        are_booleans = all(
+            text in MISSING or text in ("true", "false") for text in map(fold, self._spellings)
+        )
         return "number" if self._numbers.count >= enough and not are_booleans else "category"
 
     def _is_serial(self) -> bool:

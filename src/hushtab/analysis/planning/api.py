@@ -172,7 +172,8 @@ def _general_notes(request: Request) -> list[str]:
     change = "is in the table" if request.adjacency == "add-remove" else "has one set of values or another"
     notes = [
         "The range is for an average release. Luck is how far the noise moves a single one, 4 times in 5.",
-        request.score is not None and "To be safe means that the low end of the range reaches the score.",
+        request.score is not None
+        and "To be confident means that the low end of the range reaches the score.",
         f"The holdout's interval is the 95% one that a release would report, from {share} of the rows. "
         + (
             "The scores are for fitting the rest."

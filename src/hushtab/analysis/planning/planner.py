@@ -36,8 +36,8 @@ class Planner:
         self._by_signal = {
             self._fitted * _mu(each): self._series(self._fitted * _mu(each)) for each in self._guarantees
         }
-        self.asked = list(self._by_signal.values())
-        for series, guarantee in zip(self.asked, self._guarantees, strict=True):
+        for guarantee in self._guarantees:
+            series = self._by_signal[self._fitted * _mu(guarantee)]
             series.holdout = self._holdout * source.rows, _mu(guarantee)
         self._by_rows: dict[float, Series] = {}
         if request.score is not None:
@@ -105,12 +105,15 @@ class Planner:
         metric, signal = self._request.metric, self._fitted * _mu(guarantee)
         low, value, high = metric.score(curve[np.searchsorted(signals, signal)]).round(4).tolist()
         width = float(np.median(self._by_signal[signal].widths))
+        # A few draws can agree by chance, and less budget never means less luck.
+        seen = [series.deviation for other, series in self._by_signal.items() if other >= signal]
+        deviation = self._by_signal[signal].deviation and max(filter(None, seen))
         best_guess = min(float(ndtr(guarantee.mu / 2)) + guarantee.extra_delta, 1.0)
         return Budget(
             epsilon=guarantee.epsilon,
             mu=guarantee.mu,
             score=ScoreRange(value, low, high),
-            luck=round(_NORMAL_80 * self._by_signal[signal].deviation, 4),
+            luck=deviation and round(_NORMAL_80 * deviation, 4),
             holdout_width=round(width, 4),
             holdout_is_informative=width < 1 - metric.guessing,
             best_guess=math.ceil(best_guess * 1000) / 1000,  # a bound, so it is rounded up

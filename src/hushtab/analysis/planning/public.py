@@ -18,8 +18,8 @@ from hushtab.tables.read.frames import open_frame
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
 
-FEWEST_ROWS, TEST_SHARE = 50, 0.2
-_KEPT_ROWS, _KEPT_CELLS, _MOST_TESTED = (2500, 30_000), 600_000, 5000
+_FEWEST_ROWS, TEST_SHARE = 50, 0.2
+_KEPT_ROWS, _KEPT_CELLS, _MOST_TESTED = (1900, 30_000), 600_000, 5000
 _FEWEST_OF_CLASS = 5  # a class with fewer rows is no class to choose for a simulation
 
 
@@ -68,9 +68,9 @@ def read_public(table: Table, declared: Schema, rows: float | None, seconds: flo
         for text in notices:
             notice(text)
     x, y = read_encoded(kept, schema)
-    if len(y) < FEWEST_ROWS:
+    if len(y) < _FEWEST_ROWS:
         raise InputError(
-            f"The public table has {len(y)} rows with an outcome, and a plan needs {FEWEST_ROWS}. "
+            f"The public table has {len(y)} rows with an outcome, and a plan needs {_FEWEST_ROWS}. "
             "Give a larger table, or plan from guesses."
         )
     found = read * len(y) / len(sample)

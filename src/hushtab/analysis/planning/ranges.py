@@ -45,6 +45,7 @@ def strength_range(kept: Floats, reference: float, allowance: Allowance, error: 
     lost = np.minimum(lost, max(1, np.median(lost)))
     level = reference + error * normal[1]
     level += abs(reference) ** 0.5 * (allowance.level_shift + allowance.level_deviation * normal[2])
+    level = np.maximum(level, 0)  # or a loss above 1 would turn it into a gain
     sharp = allowance.sharpness * (np.clip(reference, *_SHARP_STRENGTHS) - _SHARP_STRENGTHS[0])
     tail = (1 - CONFIDENCE) / 2
     return np.quantile(level * (1 - lost) * np.exp(-rng.exponential(sharp, _DRAWS)), [tail, 0.5, 1 - tail])

@@ -34,7 +34,7 @@ class Budget:
     epsilon: float
     mu: float
     score: ScoreRange  # the mean over releases, on new rows
-    luck: float  # four releases in five come within this of that mean
+    luck: float | None  # four releases in five come within this of that mean; None if time ran out
     holdout_width: float  # of the 95% interval of a private holdout score
     holdout_is_informative: bool  # narrower than the span from guessing to perfect
     best_guess: float  # from even odds, at whether a row is in the table
@@ -84,8 +84,12 @@ class Plan:
         goal = f"{self.metric_name} {self.wanted_score:g} with {self.rows:,} rows"
         if need.value is None:
             return f"No epsilon is likely to reach {goal}."
-        safely = f"To be safe, allow {size_text(need.high)}." if need.high else "None makes it safe."
-        return f"To reach {goal}, epsilon {size_text(need.value)} is likely enough. {safely}"
+        surely = (
+            f"To be confident, allow {size_text(need.high)}."
+            if need.high
+            else "No epsilon makes it nearly sure."
+        )
+        return f"To reach {goal}, epsilon {size_text(need.value)} is likely enough. {surely}"
 
     def table(self) -> list[list[str]]:
         """Return the headings, and then each budget's cells."""
@@ -98,7 +102,7 @@ class Plan:
                     f"{budget.epsilon:g}",
                     f"{score.value:.3f}",
                     f"{score.low:.3f} to {score.high:.3f}",
-                    f"±{budget.luck:.3f}",
+                    "unknown" if budget.luck is None else f"±{budget.luck:.3f}",
                     width if budget.holdout_is_informative else "says nothing",
                     f"{budget.best_guess:.1%} right",
                 ]
@@ -107,7 +111,7 @@ class Plan:
 
     def rows_table(self) -> list[list[str]]:
         """Return the same for the rows that the wanted score needs."""
-        return [["Epsilon", "Rows, likely enough", "Rows, to be safe"]] + [
+        return [["Epsilon", "Rows, likely enough", "Rows, to be confident"]] + [
             [f"{budget.epsilon:g}", size_text(need.value), size_text(need.high)]
             for budget in self.budgets
             if (need := budget.rows_needed)

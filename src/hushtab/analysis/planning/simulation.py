@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from hushtab.tables.schema import Schema
 FEWEST_TRIALS, MOST_TRIALS = 5, 15
 _SETTLED = 0.003  # a standard error of the mean score
 _DETAILED = 4  # the trials that also get a holdout, and a second draw of the noise
+_NEARLY_NOTHING = 0.01  # a strength
 _WEAKEST_REFERENCE = 0.5  # of the mean one: a ratio to less would be mostly luck
 
 
@@ -37,13 +39,13 @@ class Series:
     def kept(self) -> Floats:
         """For each trial, the part of the strength with no privacy that this fit kept."""
         references = np.array(self.references)
-        scale = np.maximum(references, max(_WEAKEST_REFERENCE * references.mean(), 1e-3))
+        scale = np.maximum(references, max(_WEAKEST_REFERENCE * references.mean(), _NEARLY_NOTHING))
         return np.asarray(1 - (references - self.strengths) / scale)
 
     @property
-    def deviation(self) -> float:
-        """Of one release's score, from the luck of its noise."""
-        return float(np.sqrt(np.mean(np.square(self.gaps)) / 2))
+    def deviation(self) -> float | None:
+        """Of one release's score, from the luck of its noise. None if there was no time to see it."""
+        return float(np.sqrt(np.mean(np.square(self.gaps)) / 2)) if self.gaps else None
 
     def add(self, trial: Trial) -> None:
         fit = self.fit(trial)
@@ -51,8 +53,12 @@ class Series:
         self.references.append(trial.reference.strength)
         if self.holdout and len(self.widths) < _DETAILED:
             self.widths.append(trial.holdout_width(fit, *self.holdout))
+
+    def draw_again(self, trial: Trial) -> None:
+        """On the trial that was added last."""
+        if self.holdout and len(self.gaps) < _DETAILED:
             again = self.fit(replace(trial, seed=trial.seed + MOST_TRIALS))
-            self.gaps.append(trial.metric.score(again.strength) - trial.metric.score(fit.strength))
+            self.gaps.append(trial.metric.score(again.strength) - trial.metric.score(self.strengths[-1]))
 
     def has_settled(self, trial: Trial) -> bool:
         if (count := len(self.strengths)) < FEWEST_TRIALS:
@@ -70,6 +76,8 @@ def simulate(source: Source, every: Sequence[Series], deadline: float) -> bool:
             if not math.isnan(trial.reference.strength):  # its test rows may all have one outcome
                 for series in waiting:
                     series.add(trial)
+                for series in takewhile(lambda _: time.monotonic() < deadline, waiting):
+                    series.draw_again(trial)
                 waiting = [series for series in waiting if not series.has_settled(trial)]
             advance()
             is_late = 2 * time.monotonic() - started > deadline  # if the next takes as long

@@ -21,6 +21,7 @@ _TEST_ROWS, _FEWEST_ROWS = 3000, 10
 _MOST_FEATURES, _MOST_LEVELS = 400, 200  # of an invented table, and of one of its columns
 _ROWS_PER_FEATURE_POWER = 0.75  # a table with fewer features needs fewer rows, but strong columns stand out
 _RAREST_SHARE = 0.005  # a rarer class is played by this share of fewer rows, or too few would be tested
+_FEW_ZEROS = 0.05  # with fewer, a number may still be bell-shaped
 _UNTYPED_NUMBERS, _UNKNOWN_LEVELS = 0.55, (2, 12)
 # Each table draws its own value from each of these ranges.
 _LOADINGS = (0.3, 1.5)  # of a column on the factors that make columns go together
@@ -66,7 +67,7 @@ class Guesses:
     def _trial(self, number: int, best_strength: float) -> Trial:
         rng, metric = np.random.default_rng([1, number]), METRICS[self.schema.kind]
         shapes, feature_share = _some_columns(rng, self.schema)
-        shares, class_factor, rarity_factor = _some_classes(rng, self.shares)
+        shares, class_factor, rarity_factor = _some_classes(rng, self.shares, self.schema)
         factor = class_factor * rarity_factor * feature_share**_ROWS_PER_FEATURE_POWER
         classes = 0 if self.schema.outcome or shares is None else len(shares)
         rows = max(round(min(self.rows * factor, affordable_rows(Layout(shapes, classes)))), _FEWEST_ROWS)
@@ -113,13 +114,15 @@ def _shape(rng: Generator, column: Column) -> Range | Levels:
     return Range(0, 1, direction)
 
 
-def _some_classes(rng: Generator, shares: Floats | None) -> tuple[Floats | None, float, float]:
+def _some_classes(
+    rng: Generator, shares: Floats | None, schema: Schema
+) -> tuple[Floats | None, float, float]:
     """The shares to simulate, and what the rows are multiplied by for fewer classes, and for less rarity."""
-    if shares is None:
-        return None, 1.0, 1.0
+    if shares is None or (schema.outcome and shares[1] >= _RAREST_SHARE):  # few zeros or censored do no harm
+        return shares, 1.0, 1.0
     if len(shares) == 2:
         raised = shares.clip(_RAREST_SHARE, 1 - _RAREST_SHARE)
-        return raised, 1.0, float(shares.min() / raised.min()) if shares.min() else 1.0
+        return raised, 1.0, float(shares.min() / raised.min())
     chosen = shares[np.sort(rng.permutation(len(shares))[:MOST_CLASSES])]
     return chosen / chosen.sum(), float(chosen.sum()), 1.0
 
@@ -140,10 +143,11 @@ class _Table:
         ]
         self.columns = tuple(column for column, _, _ in made)
         self.x = np.column_stack([values for _, values, _ in made])
-        self._seen = _standardised(np.column_stack([seen for _, _, seen in made]))  # [rows, columns]
+        seen = np.column_stack([shown for _, _, shown in made])  # [rows, columns]
+        self._seen = _standardised(seen)
         self._loadings = loadings / np.sqrt(1 + (loadings**2).sum(axis=0))
         self._sizes = rng.permutation(np.arange(1, width + 1) ** -rng.uniform(*_DECAY))
-        self._sizes *= np.column_stack([seen for _, _, seen in made]).std(axis=0)  # a rare flag says little
+        self._sizes *= seen.std(axis=0)  # a rare flag says little
         self._style = [rng.uniform(*each) for each in (_COMMON_CAUSE, _BENDS, _PRODUCTS)]
 
     def score(self) -> Floats:
@@ -200,17 +204,14 @@ def _classes(rng: Generator, table: _Table, shares: Floats | None, schema: Schem
     if count > 2:
         graded = rng.uniform(0.2, 0.9)
         scores = graded * scores + (1 - graded) * np.column_stack([table.score() for _ in shares])
-    luck = rng.gumbel(size=scores.shape)
+    luck, shifts = rng.gumbel(size=scores.shape), [0] if count == 2 else [*range(count)] * 3
 
     def draw(slope: float) -> _Outcomes:
         logits = slope * scores + np.log(shares)
-        for _ in range(3):  # each class in turn is shifted until it wins its share of the rows
-            for label in range(count - (count == 2)):
-                noisy = logits + luck
-                lead = np.delete(noisy, label, axis=1).max(axis=1) - noisy[:, label]
-                logits[:, label] += np.quantile(lead, shares[label])
-            if count == 2:
-                break
+        for label in shifts:  # until it wins its share of the rows
+            noisy = logits + luck
+            lead = np.delete(noisy, label, axis=1).max(axis=1) - noisy[:, label]
+            logits[:, label] += np.quantile(lead, shares[label])
         return _Outcomes((logits + luck).argmax(axis=1), softmax(logits, axis=1))
 
     return draw
@@ -219,7 +220,7 @@ def _classes(rng: Generator, table: _Table, shares: Floats | None, schema: Schem
 def _numbers(rng: Generator, table: _Table, shares: Floats | None, schema: Schema) -> _Draw:
     """Bell-shaped, or skewed as a cost is."""
     assert schema.outcome
-    score, zeros = table.score(), 0.0 if shares is None else shares[0]
+    score, zeros = table.score(), 0.0 if shares is None or shares[0] < _FEW_ZEROS else shares[0]
     errors = _standardised(rng.standard_t(8, len(score)))
     may_be_skewed = schema.outcome.link != "identity" and (schema.outcome.min or 0) >= 0
     is_skewed = schema.outcome.link == "log" or (may_be_skewed and rng.random() < 0.5)
@@ -242,7 +243,7 @@ def _counts(rng: Generator, table: _Table, shares: Floats | None, schema: Schema
     score, seed = table.score(), rng.integers(2**32)
     hidden = rng.standard_normal(len(score)).clip(-_FARTHEST, _FARTHEST)
     exposure = rng.uniform(0.4, 1, len(score)) if schema.outcome.exposure else np.ones(len(score))
-    zeros = _log_uniform(rng, 0.05, 0.7) if shares is None else shares[0]
+    zeros = _log_uniform(rng, 0.05, 0.7) if shares is None else max(shares[0], _RAREST_SHARE)
     dispersion = rng.uniform(0.3, 0.8)
 
     def draw(slope: float) -> _Outcomes:
