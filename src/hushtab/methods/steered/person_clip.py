@@ -60,7 +60,7 @@ class PersonClip:
 
     def mean_factor(self, ratio: float) -> float:
         """The persons' mean of the factor by which that clip shortens them."""
-        return float(max(1 - np.maximum(1 - ratio / _NORMS, 0) @ self._shares(), _LEAST_FACTOR))
+        return max(1 - float(np.maximum(1 - ratio / _NORMS, 0) @ self._shares()), _LEAST_FACTOR)
 
     def _shares(self) -> Floats:
         """Of the persons, at each of _NORMS. None is negative, and they add up to 1 at most."""

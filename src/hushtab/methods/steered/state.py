@@ -126,7 +126,8 @@ class State:
     @property
     def person_ratio(self) -> float | None:
         """The clip of a person's mean gradient over that of a row's, if persons are clipped."""
-        return self.person_clip and self.person_clip.ratio(len(self.features) * self.outcome.dimensions)
+        entries = len(self.features) * self.outcome.dimensions
+        return self.person_clip.ratio(entries) if self.person_clip else None
 
     @property
     def person_factor(self) -> float:

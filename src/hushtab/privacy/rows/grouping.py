@@ -41,7 +41,7 @@ def dealt(blocks: Sequence[Block], count: int, salt: int = 0) -> list[list[Block
 def _hashed(parts: NDArray[np.int32], salt: int) -> NDArray[np.uint64]:
     """Keeps the piles even, whatever the pattern of the parts' sizes."""
     mixed = (parts.astype(np.uint64) + np.uint64(salt << 32)) * _MULTIPLIER
-    return ((mixed ^ (mixed >> np.uint64(32))) * _MULTIPLIER) >> np.uint64(32)
+    return np.asarray(((mixed ^ (mixed >> np.uint64(32))) * _MULTIPLIER) >> np.uint64(32))
 
 
 def _batches(blocks: Sequence[Block]) -> Iterator[list[Block]]:
