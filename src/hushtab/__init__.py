@@ -8,7 +8,7 @@ from hushtab.errors import BudgetError, InputError
 if TYPE_CHECKING:
     from hushtab.analysis.planning.api import plan
     from hushtab.description import describe
-    from hushtab.estimator import PrivateClassifier, evaluate, load
+    from hushtab.estimator import PrivateClassifier, evaluate, load, pool
     from hushtab.regressors import PrivateRegressor, PrivateSurvival
     from hushtab.tables.schema import Schema
 
@@ -24,6 +24,7 @@ __all__ = [
     "evaluate",
     "load",
     "plan",
+    "pool",
 ]
 
 _HOMES = {
@@ -34,6 +35,7 @@ _HOMES = {
     "describe": "description",
     "load": "estimator",
     "plan": "analysis.planning.api",
+    "pool": "estimator",
     "Schema": "tables.schema",
 }
 

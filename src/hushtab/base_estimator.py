@@ -306,6 +306,7 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
     def _hold(self, release: Release, inputs: list[str], are_named: bool) -> Self:
         self._release = release
         self.schema_, self.guarantee_ = release.schema, release.manifest.guarantee
+        self.sites_ = release.manifest.sites
         self.holdout_score_, self.n_features_in_ = release.manifest.score, len(inputs)
         self.feature_names_in_ = np.array(inputs, dtype=object)
         if not are_named:

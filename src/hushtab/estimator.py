@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from hushtab.analysis.evaluation.result import Evaluation
 from hushtab.analysis.thresholds import DecisionRule
@@ -27,6 +28,7 @@ from hushtab.progress import notice
 from hushtab.regressors import PrivateRegressor, PrivateSurvival
 from hushtab.release.file import read_release
 from hushtab.release.manifest import Release
+from hushtab.release.pooling import open_sites, pool_releases
 from hushtab.tables.read.options import ReadingKeywords
 from hushtab.tables.schema import Label, Schema
 
@@ -78,6 +80,8 @@ class PrivateClassifier(ClassifierMixin, PrivateEstimator):  # type: ignore[misc
         The complete schema.
     guarantee_
         Its `epsilon`, `delta`, `mu`, `extra_delta`, `adjacency` and `unit`.
+    sites_ : list
+        Of a model from `pool`: each site's `name`, `guarantee`, noisy `rows` and `weight`. Otherwise empty.
     holdout_score_
         The private `auc`, `log_loss` and `calibration`; None without a holdout.
 
@@ -306,7 +310,54 @@ def load(path: Location, *, weights: Location | None = None) -> Any:
     PrivateClassifier, PrivateRegressor or PrivateSurvival
         Whichever suits the release's outcome. See their examples.
     """
-    release = read_release(path, weights)
+    return _estimator_of(read_release(path, weights))
+
+
+def pool(*models: PrivateEstimator | Location | Sequence[PrivateEstimator | Location]) -> Any:
+    """Combine several sites' steered releases, with one schema, into one. It spends no privacy.
+
+    Parameters
+    ----------
+    *models : fitted estimators or paths, or one list of them
+        One for each site. An earlier pool may be among them. A file's name is published in the pool.
+
+    Returns
+    -------
+    PrivateClassifier, PrivateRegressor or PrivateSurvival
+        Its `guarantee_` is for someone who is at every site. `sites_` has each site's own.
+
+    Raises
+    ------
+    InputError
+        If the schemas differ, or one release is given twice.
+
+    Examples
+    --------
+    >>> dose = np.linspace(0, 10, 2000)[:, None]
+    >>> ill = np.where(dose[:, 0] > 5, "yes", "no")
+    >>> schema = {"target": "ill", "classes": ["no", "yes"], "columns": {"dose": {"min": 0, "max": 20}}}
+    >>> north, south = (PrivateClassifier(schema=schema).fit(dose[k::2], ill[k::2]) for k in (0, 1))
+    >>> both = pool(north, south)
+    >>> both.predict([[1.0], [9.0]]).tolist()
+    ['no', 'yes']
+    >>> [site.guarantee.epsilon for site in both.sites_], round(both.guarantee_.epsilon, 2)
+    ([1.0, 1.0], 1.47)
+    """
+    sources: list[Location | Release] = []
+    for each in (
+        model for given in models for model in (given if isinstance(given, list | tuple) else [given])
+    ):
+        if isinstance(each, PrivateEstimator):
+            check_is_fitted(each)
+        elif not isinstance(each, str | os.PathLike):
+            raise InputError(
+                f"Pool fitted private estimators, or releases' paths, not a {type(each).__name__}."
+            )
+        sources.append(each._release if isinstance(each, PrivateEstimator) else each)
+    return _estimator_of(pool_releases(open_sites(sources)))
+
+
+def _estimator_of(release: Release) -> PrivateEstimator:
     manifest, claim = release.manifest, release.manifest.guarantee
     estimator = estimator_for(release.schema.kind)(
         mu=claim.mu,

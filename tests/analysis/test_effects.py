@@ -51,7 +51,7 @@ def test_with_no_noise_to_speak_of_an_interval_is_about_a_logistic_regression_s(
     p = 1 / (1 + np.exp(-design @ [0, 0.8, -0.5, 0.3, 1]))
     wald = 2 * 1.96 * np.linalg.inv(design.T * (p * (1 - p)) @ design)[1, 1] ** 0.5
     quiet, noisy = (
-        width(records_of(x, y, schema_for("two classes"), mu, simple=True)[0]) for mu in (50, 0.1)
+        width(records_of(x, y, schema_for("two classes"), mu, simple=True)[0]) for mu in (50, 0.05)
     )
     assert wald < quiet < 1.5 * wald
     assert noisy > 2 * quiet

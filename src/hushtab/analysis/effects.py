@@ -24,8 +24,9 @@ HEADER = ("column", "value", "reference", "effect", "low", "high", "measure", "o
 # The ranks of a number's values: the later sets are for a column that is nearly all one value.
 _RANKS = np.array([[0.15, 0.3, 0.5, 0.7, 0.85], [0.02, 0.05, 0.5, 0.95, 0.98], [0, 0, 0.5, 1, 1]])
 _ROUNDING = 0.06  # how far a value may be moved to make it round, over the distance between the outer two
-_WHOLE_SPREAD, _COUNT_SPREAD = 2, 0.3  # past that distance values are whole; sooner, if most of them are 0
-_FINEST = 1e-9  # of the range: the bins that crowd round a spike at 0 are narrower than this
+_WHOLE_SPREAD, _MOST_GRADES = 2, 12  # values are shown whole if they spread further, or have so few to take
+_HALF, _MOST_COUNTED = 0.5, 100  # a whole number with no wider range is taken to count something
+_SPIKE_WIDTH = 1e-6  # of the range: many bins crowd this near to zero if most values are zero
 _RARE_REFERENCE = 0.1  # of the commonest level's share: against so few rows, every interval would be wide
 _DAY, _LARGEST_LOG = 86_400, 700
 
@@ -142,16 +143,26 @@ def _typical_values(column: Column, edges: Floats, shares: Floats) -> tuple[Floa
     assert column.high is not None
     unit = _DAY if column.type == "date" and column.high - column.low > _DAY else 1
     low, high, below = column.low / unit, column.high / unit, np.r_[0, np.cumsum(shares[:-1])]
-    for ranks in _RANKS:
-        exact = np.interp(ranks * below[-1], below, np.clip(np.r_[low, edges / unit, high], low, high))
-        spread, is_spiked = exact[-1] - exact[0], abs(exact[2]) < _FINEST * (high - low)
-        is_whole = spread > (_COUNT_SPREAD if is_spiked and high > 1 else _WHOLE_SPREAD)
-        reach = max(_ROUNDING * spread, 0.5 * is_whole)
-        exact[np.abs(exact) < _FINEST * (high - low) * is_spiked] = 0
-        values = unit * roundest((exact - reach).clip(min=low), (exact + reach).clip(max=high))
+    quantiles = np.interp(_RANKS * below[-1], below, np.clip(np.r_[low, edges / unit, high], low, high))
+    least = _least_move(low, high, quantiles)
+    for exact in quantiles:
+        reach = max(_ROUNDING * (exact[-1] - exact[0]), least)
+        values = roundest((exact - reach).clip(min=low), (exact + reach).clip(max=high))
+        if np.ptp(values) == 0 and least == _HALF and high - low <= _MOST_COUNTED:  # one more, or one fewer
+            values[-1] = values[0] + 1 if values[0] + 1 <= high else max(values[0] - 1, low)
         if len(distinct := np.unique(values)) > 1:
             break
-    return distinct, int(np.searchsorted(distinct, np.median(values)))
+    return unit * distinct, int(np.searchsorted(distinct, np.median(values)))
+
+
+def _least_move(low: float, high: float, quantiles: Floats) -> float:
+    """Half a unit for a column that seems to be of whole numbers. A release does not record whether it is."""
+    usual, nearly_all = np.ptp(quantiles[:2], axis=1)
+    is_spiked = abs(quantiles[0, 0]) < max(_SPIKE_WIDTH * (high - low), _ROUNDING**2 * usual)  # at zero
+    is_grade = nearly_all >= 1 and 1 < high - low <= _MOST_GRADES
+    if usual > _WHOLE_SPREAD or (low % 1 == high % 1 == 0 and (is_spiked or is_grade)):
+        return _HALF
+    return _SPIKE_WIDTH**0.5 * (high - low) * is_spiked
 
 
 def _written(column: Column, value: float) -> Label:

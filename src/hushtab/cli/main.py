@@ -20,6 +20,7 @@ from hushtab.cli.export import export
 from hushtab.cli.harden import harden
 from hushtab.cli.inspect import inspect
 from hushtab.cli.plan import plan
+from hushtab.cli.pool import pool
 from hushtab.cli.predict import predict
 from hushtab.cli.pretrain import pretrain
 from hushtab.cli.release import release
@@ -38,7 +39,7 @@ _STEPS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo],
     _BEFORE: [schema, check, plan],
     "Spending": [release, describe],
-    "Handing over": [inspect, export, predict, evaluate],
+    "Handing over": [inspect, export, predict, evaluate, pool],
     "Other people's models": [audit, harden],
     _RESEARCH: [verify, study, bench, pretrain],
 }

@@ -16,6 +16,7 @@ from hushtab.errors import InputError
 from hushtab.preprocess.binning import Binning, Packed
 
 _LARGEST = 1e12  # of any stored number, so that products of a few stay finite
+_LEAST_NOISE = 1e-20  # which single precision still tells from zero
 
 
 class ColumnEvidence(NamedTuple):
@@ -47,13 +48,13 @@ class Evidence:
         """A table is left out if it is the same as its column's `known` one."""
         tables, shares, *by_feature = zip(*self.columns, strict=True)
         own = {j: table for j, table in enumerate(tables) if not (known and np.array_equal(table, known[j]))}
+        features = np.clip(np.nan_to_num([*map(np.vstack, by_feature)]), -_LARGEST, _LARGEST)
+        features[2] = features[2].clip(min=_LEAST_NOISE)
         return {
-            f"{name}/rows": np.array([self.rows]),
+            f"{name}/rows": np.array([self.rows], np.float64),
             f"{name}/overall": np.array([self.intercept, self.sampling]),
             f"{name}/shares": np.concatenate(shares).astype(np.float16),
-            f"{name}/features": np.clip([*map(np.vstack, by_feature)], -_LARGEST, _LARGEST).astype(
-                np.float32
-            ),
+            f"{name}/features": features.astype(np.float32),
         } | {f"{name}/table/{j}": table for j, table in own.items()}
 
     @classmethod

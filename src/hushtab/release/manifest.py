@@ -13,6 +13,7 @@ from hushtab.outcomes.registry import AnyScore
 from hushtab.outcomes.scores import Stored
 from hushtab.privacy.guarantee import Guarantee, delta_for
 from hushtab.privacy.ledger import Receipt
+from hushtab.privacy.sites import guarantee_across
 from hushtab.release.about import About
 from hushtab.tables.few_rows import FewRowsEncoder
 from hushtab.tables.read.options import ReadOptions
@@ -20,6 +21,7 @@ from hushtab.tables.remembering import TrainingTable
 from hushtab.tables.schema import Schema
 
 FORMAT_VERSION = 4  # the latest; a release takes the earliest that holds its model and its schemas
+MOST_SITES = 200
 
 
 class Amount(Stored):
@@ -43,13 +45,32 @@ class LedgerTotal(Stored):
         return cls(charges=receipt.number, spent=spent, cap=cap, partitioned=receipt.partitioned)
 
 
+class Site(Stored):
+    """One of the releases that a pool was made from."""
+
+    name: str
+    guarantee: Guarantee
+    rows: float  # noisy
+    weight: float = Field(ge=0, le=1)  # in the pooled model
+    recorded: bool
+    cautions: list[str]
+    model_sha256: str  # tells whether two pools share a release
+
+
+def is_sound(claim: Guarantee) -> bool:
+    """Whether its figures are in range, and its mu gives its epsilon and delta."""
+    in_range = 0 < claim.mu < 1e4 and 0 <= claim.epsilon <= 1e7 and 0 <= claim.extra_delta < claim.delta < 1
+    return in_range and delta_for(claim.mu, claim.epsilon) + claim.extra_delta <= claim.delta * (1 + 1e-6)
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format_version: Literal[1, 2, 3, 4] = 1
     made_with: str  # hushtab's version
     method: str
-    guarantee: Guarantee
+    guarantee: Guarantee  # of a pool: for someone who is at every site
+    sites: list[Site] = Field([], max_length=MOST_SITES)  # none, unless it is a pool
     complete_schema: Schema
     declared_schema: Schema  # what the owner gave as public; the rest was discovered
     person: str | None  # the column that names each row's person
@@ -75,14 +96,16 @@ class Manifest(BaseModel):
         signal = self.rows * self.guarantee.mu / self.guarantee.steps / max(len(discovered), 1) ** 0.5
         return TrainingTable(self.complete_schema, self.reading, frozenset(discovered), signal)
 
+    def guarantee_at(self, sites: int) -> Guarantee:
+        """Of a pool: what holds for someone who is at no more than this many of its sites."""
+        return guarantee_across([site.guarantee for site in self.sites], sites)
+
     @model_validator(mode="after")
     def _check_guarantee(self) -> Self:
-        claim = self.guarantee
-        in_range = (
-            0 < claim.mu < 1e4 and 0 <= claim.epsilon <= 1e7 and 0 <= claim.extra_delta < claim.delta < 1
-        )
-        if not in_range or delta_for(claim.mu, claim.epsilon) + claim.extra_delta > claim.delta * (1 + 1e-6):
+        if not is_sound(self.guarantee) or not all(is_sound(site.guarantee) for site in self.sites):
             raise ValueError("its epsilon, delta and mu do not agree")
+        if self.sites and self.guarantee.mu < self.guarantee_at(len(self.sites)).mu * (1 - 1e-9):
+            raise ValueError("it claims more than its sites' guarantees give")
         return self
 
 

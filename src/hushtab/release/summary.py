@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from hushtab.outcomes.scores import Figure
+from hushtab.privacy.guarantee import Guarantee
 from hushtab.release.manifest import LedgerTotal, Manifest
 from hushtab.release.settings import setting_lines
 from hushtab.tables.check.findings import aligned
@@ -12,6 +13,7 @@ from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.schema import Schema
 
 _COLUMNS_IN_A_LINE = 12
+_OVERLAPS = 1, 2, 3, 5, 10  # numbers of sites that one person may be at
 
 
 def as_json(manifest: Manifest) -> dict[str, Any]:
@@ -24,6 +26,8 @@ def as_json(manifest: Manifest) -> dict[str, Any]:
         "classes": schema.classes,
         "outcome": schema.kind,
         "guarantee": asdict(manifest.guarantee),
+        "sites": [site.model_dump() for site in manifest.sites],
+        "guarantee_by_sites": {str(count): asdict(claim) for count, claim in overlaps(manifest)},
         "noisy_rows": manifest.rows,
         "spending": manifest.spending,
         "cautions": manifest.cautions,
@@ -40,10 +44,36 @@ def as_json(manifest: Manifest) -> dict[str, Any]:
 
 
 def guarantee_line(manifest: Manifest) -> str:
-    claim = manifest.guarantee
+    line = _claim_line(manifest.guarantee)
+    if not manifest.sites:
+        return line
+    alone = manifest.guarantee_at(1)
+    return (
+        f"{line} at all {len(manifest.sites)} sites at once; for someone at one site only, "
+        f"epsilon {rounded_up(alone.epsilon)} at delta {rounded_up(alone.delta)}"
+    )
+
+
+def _claim_line(claim: Guarantee) -> str:
     change = "replacing" if claim.adjacency == "replace-one" else "adding or removing"
     epsilon, delta, mu = map(rounded_up, (claim.epsilon, claim.delta, claim.mu))
     return f"epsilon {epsilon} at delta {delta} (mu {mu}), for {change} one {claim.unit}"
+
+
+def overlaps(manifest: Manifest) -> list[tuple[int, Guarantee]]:
+    """Of a pool: what holds for someone at one of its sites, at a few, and at all."""
+    counts = [count for count in _OVERLAPS if count < len(manifest.sites)] + [len(manifest.sites)]
+    return [(count, manifest.guarantee_at(count)) for count in counts if count]
+
+
+def site_lines(manifest: Manifest) -> list[str]:
+    """A pool's sites, each with its weight and its own guarantee."""
+    rows = []
+    for site in manifest.sites:
+        size = f"about {site.rows:,.0f} {site.guarantee.unit}s, weight {site.weight:.0%}"
+        rows += [(site.name, f"{size}; {_claim_line(site.guarantee)}")]
+        rows += [("", f"Warning: {caution}") for caution in site.cautions]
+    return ["The sites:", *aligned(rows)]
 
 
 def ledger_line(total: LedgerTotal) -> str:
@@ -105,6 +135,8 @@ def as_text(manifest: Manifest) -> str:
     schema, declared = manifest.complete_schema, manifest.declared_schema
     discovered = [name for name, column in declared.columns.items() if not column.is_complete]
     ledger = "charged" if manifest.recorded else "none: the spend was not recorded"
+    if manifest.sites:
+        ledger = f"charged at {sum(site.recorded for site in manifest.sites)} of {len(manifest.sites)} sites"
     lines = manifest.about.labelled() | {
         "Method": manifest.method,
         "Predicts": f"{schema.target}: {outcome_line(schema)}",
@@ -127,6 +159,11 @@ def as_text(manifest: Manifest) -> str:
     }
     shown = [f"{label:<11}{text}" for label, text in lines.items() if text]
     shown += [f"{'Warning':<11}{caution}" for caution in manifest.cautions]
+    if manifest.sites:
+        shown += ["", *site_lines(manifest), "", "For someone who is at this many sites:"]
+        shown += aligned(
+            [(str(count), _claim_line(claim) + " at each") for count, claim in overlaps(manifest)]
+        )
     if settings := list(setting_lines(manifest.settings)):
         width = max(len(label) for label, _ in settings)
         shown += ["", "The method's settings:", *(f"  {label:<{width}}  {text}" for label, text in settings)]

@@ -14,7 +14,15 @@ from hushtab.outcomes.class_scores import ClassScore
 from hushtab.outcomes.survival_scores import SurvivalScore
 from hushtab.release.manifest import Manifest, Release
 from hushtab.release.settings import setting_lines
-from hushtab.release.summary import figure_text, ledger_line, outcome_line, rounded_up, score_line, size_line
+from hushtab.release.summary import (
+    figure_text,
+    ledger_line,
+    outcome_line,
+    overlaps,
+    rounded_up,
+    score_line,
+    size_line,
+)
 from hushtab.reports import card_charts
 from hushtab.reports.card_effects import learned_effects, undrawn_columns
 from hushtab.reports.card_forest import forest_of
@@ -68,6 +76,7 @@ def render_card(release: Release, file: Path | None = None) -> str:
         concerns=_concerns(release),
         holds_public_rows=release.model.holds_public_rows,
         best_guess=best_guess,
+        overlaps=[(n, held, _best_guess(held.mu, held.extra_delta)) for n, held in overlaps(manifest)],
         # Other values in a row known to be there are a removal and an addition away.
         best_guess_of_values=_best_guess(2 * claim.mu, 2 * claim.extra_delta),
         detections=[(r, _up(most_tpr(r, claim.mu) + claim.extra_delta, 4)) for r in _FALSE_ALARM_RATES],
@@ -101,7 +110,11 @@ def _concerns(release: Release) -> list[str]:
     claim, concerns = manifest.guarantee, list(manifest.cautions)
     if claim.unit == "row":
         concerns.append("It protects each row. Someone with several rows is protected less.")
-    if not manifest.recorded:
+    if manifest.sites and not manifest.recorded:
+        concerns.append(
+            "Not every site charged a ledger, so nothing counts the other releases from its table."
+        )
+    elif not manifest.recorded:
         concerns.append("No ledger was charged, so nothing counts the other releases from this table.")
     if release.model.holds_public_rows:
         concerns.append("It holds rows of a second table, unprotected. Make sure that this table is public.")

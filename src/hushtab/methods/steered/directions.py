@@ -14,9 +14,10 @@ from hushtab.methods.steered.model import SteeredModel
 from hushtab.preprocess.basis import Basis
 from hushtab.preprocess.binning import Packed
 from hushtab.preprocess.marginals import KNOT_OF_BIN, KNOTS
-from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, pack
+from hushtab.privacy.rowwise import FEATURE_UNIT, MAX_FEATURES, pack, snap_weights
 
 MOST_MARGINS = MAX_FEATURES // 2  # leaves room for the other columns' features
+_LEAST_SHARE = 1e-9  # a bin with no rows still takes a place in the order
 _STEP = 0.25  # a monotone feature's weight: the effect reaches 127 times this, in 256ths of it
 
 
@@ -42,6 +43,16 @@ def with_directions(model: SteeredModel, basis: Basis) -> SteeredModel:
     )
 
 
+def monotone(effect: Floats, shares: Floats, *, rises: bool) -> Floats:
+    """For an effect that is stored as it is, [bins, width]. It is on the weights' lattice, and so exact."""
+    width = effect.shape[1]
+    margins = snap_weights(_isotonic(_margins(width)[0] @ effect.T, shares[:-1] + _LEAST_SHARE, rises))
+    if width == 1:
+        return margins
+    logits = np.column_stack([-margins, np.zeros(len(margins))])
+    return np.asarray(logits - snap_weights(logits.mean(axis=1, keepdims=True)))
+
+
 def _margins(width: int) -> tuple[Floats, Floats]:
     """What must rise for the prediction to rise, and the way back: both [margins, width].
 
@@ -60,5 +71,9 @@ def _monotone(margins: Floats, basis: Basis, column: int) -> Packed:
     shares = marginal.given
     if basis.lookup.binning.is_number(column):
         shares = np.interp(KNOT_OF_BIN, np.arange(KNOTS), shares)
+    return pack(_isotonic(margins, shares, rises))
+
+
+def _isotonic(margins: Floats, shares: Floats, rises: bool) -> Floats:
     fitted = [isotonic_regression(each[:-1], weights=shares, increasing=rises).x for each in margins]
-    return pack(np.vstack([np.transpose(fitted), margins[:, -1]]))
+    return np.vstack([np.transpose(fitted), margins[:, -1]])

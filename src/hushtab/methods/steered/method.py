@@ -9,6 +9,7 @@ from hushtab.methods.steered.calibrating import calibrated
 from hushtab.methods.steered.directions import MOST_MARGINS, with_directions
 from hushtab.methods.steered.evidence import evidence_of
 from hushtab.methods.steered.model import SteeredModel
+from hushtab.methods.steered.pooled_model import MARK, PooledModel
 from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
@@ -59,8 +60,8 @@ class Steered(Method):
 
     def restore(
         self, layout: Layout, settings: Settings, tensors: Tensors, weights: str | None
-    ) -> SteeredModel:
-        return SteeredModel.restore(layout, tensors)
+    ) -> SteeredModel | PooledModel:
+        return (PooledModel if MARK in tensors else SteeredModel).restore(layout, tensors)
 
 
 METHOD = Steered

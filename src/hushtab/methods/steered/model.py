@@ -3,7 +3,7 @@
 In a file, a residual histogram is called a `patch`, and the Fourier features are called `waves`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, takewhile
@@ -64,20 +64,9 @@ class SteeredModel:
         tensors |= {f"unseen/{j}": levels.astype(np.uint8) for j, levels in self.unseen_levels.items()}
         tensors |= {f"histogram/{j}": seen for j, seen in enumerate(self.histograms)}
         tensors |= self.evidence.tensors("evidence", self.lookup.tables) if self.evidence else {}
-        for number, term in enumerate(self.corrections):
-            name = "waves" if isinstance(term, terms.FourierFeatures) else f"patch/{number}"
-            tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
-        return self._sizes(), self.lookup.tensors() | self.outcome.tensors() | tensors
-
-    def _sizes(self) -> Settings:
-        """For the reader only."""
-        fourier = [term for term in self.corrections if isinstance(term, terms.FourierFeatures)]
-        return {
-            "main_effects": len(self.lookup.tables),
-            "products": self.pairs.shape[1],
-            "residual_histograms": len(self.corrections) - len(fourier),
-            "fourier_features": sum(len(term.weights) for term in fourier),
-        }
+        tensors |= correction_tensors(self.corrections)
+        sizes = sizes_of(len(self.lookup.tables), self.pairs.shape[1], self.corrections)
+        return sizes, self.lookup.tensors() | self.outcome.tensors() | tensors
 
     @classmethod
     def restore(cls, layout: Layout, tensors: Tensors) -> "SteeredModel":
@@ -87,12 +76,8 @@ class SteeredModel:
             raise InputError("its features are out of range")
         rows = float(stored(tensors, "rows", "f8", (1,))[0])
         weights = stored(tensors, "weights", "f8", (features, outcome.width))
-        corrections = tuple(_stored_corrections(tensors, lookup.binning, outcome.width))
-        unseen = {
-            j: stored(tensors, f"unseen/{j}", "u1", (column.count,)) > 0
-            for j, column in enumerate(layout.columns)
-            if isinstance(column, Levels) and f"unseen/{j}" in tensors
-        }
+        corrections = tuple(stored_corrections(tensors, lookup.binning, outcome.width))
+        unseen = stored_unseen(tensors, layout)
         histograms = tuple(
             stored(tensors, f"histogram/{j}", "f8", (histogram_size(lookup.binning, j), 2))
             for j in range(len(layout.columns) if "histogram/0" in tensors else 0)
@@ -116,6 +101,42 @@ class SteeredModel:
             yield terms.Product((first, second), (terms.as_factors(left), terms.as_factors(right)), own)
 
 
+def sizes_of(main_effects: int, products: int, corrections: Sequence[terms.Correction]) -> Settings:
+    """For the reader only."""
+    fourier = [term for term in corrections if isinstance(term, terms.FourierFeatures)]
+    return {
+        "main_effects": main_effects,
+        "products": products,
+        "residual_histograms": len(corrections) - len(fourier),
+        "fourier_features": sum(len(term.weights) for term in fourier),
+    }
+
+
+def stored_unseen(tensors: Tensors, layout: Layout) -> dict[int, Bools]:
+    return {
+        j: stored(tensors, f"unseen/{j}", "u1", (column.count,)) > 0
+        for j, column in enumerate(layout.columns)
+        if isinstance(column, Levels) and f"unseen/{j}" in tensors
+    }
+
+
+def correction_tensors(corrections: Sequence[terms.Correction]) -> Tensors:
+    patches, waves, tensors = _patch_names(), _wave_names(), {}
+    for term in corrections:
+        name = next(waves if isinstance(term, terms.FourierFeatures) else patches)
+        tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}
+    return tensors
+
+
+def _patch_names() -> Iterator[str]:
+    return (f"patch/{number}" for number in count())
+
+
+def _wave_names() -> Iterator[str]:
+    """Only a pooled model has more than the first."""
+    return (f"waves/{number}" if number else "waves" for number in count())
+
+
 def _tensors_of(term: terms.Correction) -> Tensors:
     tensors: Tensors = {"columns": np.array(term.columns, np.int64)}
     if isinstance(term, terms.FourierFeatures):
@@ -125,8 +146,8 @@ def _tensors_of(term: terms.Correction) -> Tensors:
     return tensors | {f"offsets/{j}": table for j, table in enumerate(term.grids.offsets)}
 
 
-def _stored_corrections(tensors: Tensors, binning: Binning, width: int) -> Iterator[terms.Correction]:
-    for name in takewhile(lambda name: f"{name}/sums" in tensors, (f"patch/{number}" for number in count())):
+def stored_corrections(tensors: Tensors, binning: Binning, width: int) -> Iterator[terms.Correction]:
+    for name in takewhile(lambda name: f"{name}/sums" in tensors, _patch_names()):
         sums = stored(tensors, f"{name}/sums", "f8", (width + 1, None, None))
         scales = stored(tensors, f"{name}/scales", "f8", (3,))
         (_, grids, size), are_sane = sums.shape, ((scales > 1e-30) & (scales < 1e30)).all()
@@ -134,12 +155,12 @@ def _stored_corrections(tensors: Tensors, binning: Binning, width: int) -> Itera
             raise InputError(f"its {name} is out of range")
         found = terms.Grids(*_stored_tables(tensors, name, "offsets", "u2", grids, binning), size)
         yield terms.ResidualHistogram(found, sums.reshape(width + 1, -1), *scales.tolist())
-    if "waves/weights" in tensors:
-        weights = stored(tensors, "waves/weights", "f8", (None, width))
+    for name in takewhile(lambda name: f"{name}/weights" in tensors, _wave_names()):
+        weights = stored(tensors, f"{name}/weights", "f8", (None, width))
         size, odd = divmod(len(weights), 2)
         if odd or not 0 < size <= terms.MOST_FREQUENCIES:
             raise InputError("its waves are out of range")
-        yield terms.FourierFeatures(*_stored_tables(tensors, "waves", "phases", "u1", size, binning), weights)
+        yield terms.FourierFeatures(*_stored_tables(tensors, name, "phases", "u1", size, binning), weights)
 
 
 def _stored_tables(
