@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from support.seeded import seeded_secrets
 
 STORED = Path(__file__).parents[1] / "release" / "fixtures"
 OLD = [f"format-{name}" for name in ("1-steered", "1-discovered", "1-neighbourhood", "2-waves", "3-measured")]
-NAMES = [*OLD, *KINDS, "two classes", "hostile"]
+NAMES = [*OLD, *KINDS, "two classes", "pooled two classes", "hostile"]
 TIMES = "0,365,1e3,9000"
 
 ATTACKS = [
@@ -83,10 +84,20 @@ def release_file(name, folder):
 
 
 @cache
-def _release_bytes(name):
+def _release_bytes(name, seed=0):
     if name in OLD:
         return (STORED / f"{name}.hush").read_bytes()
-    table, rng = cohort(1500), np.random.default_rng(0)
+    if name.startswith(
+        "pooled "
+    ):  # it holds each site's corrections, and so several sets of Fourier features
+        with TemporaryDirectory() as folder:
+            sites = [Path(folder, f"site-{site}.hush") for site in (0, 1)]
+            for site, path in enumerate(sites):
+                path.write_bytes(_release_bytes(name.removeprefix("pooled "), site))
+            outcome = hushtab("pool", *sites, "-o", pooled := Path(folder, "all.hush"))
+            assert outcome.code == 0, outcome.err
+            return pooled.read_bytes()
+    table, rng = cohort(1500, seed), np.random.default_rng(seed)
     if name == "hostile":
         schema = Schema(target="y\n*/ </title>", classes=ATTACKS[:2], columns=_HOSTILE)
         table = pd.DataFrame({n: _drawn(c, len(table), rng) for n, c in schema.columns.items()})
