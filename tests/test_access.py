@@ -80,3 +80,9 @@ def test_a_fit_in_python_logs_no_cell(caplog):
     PrivateClassifier(schema=SCHEMA, person="who").fit(table)
     assert "2 cells" in caplog.text
     assert "MARKED" not in caplog.text.upper()
+
+
+def test_with_persons_it_is_people_who_must_be_enough_to_discover_classes():
+    table = {"who": [row // 40 for row in range(2400)], "age": [row % 70 for row in range(2400)]}
+    with pytest.raises(InputError, match="Nothing was spent"):
+        PrivateClassifier(person="who").fit(table, ["no", "yes"] * 1200)

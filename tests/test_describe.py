@@ -225,3 +225,27 @@ def test_in_python_saving_tells_the_ledger_and_a_pickle_holds_only_the_figures(t
     assert (entry["purpose"], entry["outputs"][0]["name"]) == ("A paper", "one.json")
     assert b"ledger" not in pickle.dumps(found)
     assert pickle.loads(pickle.dumps(found)).figures == found.figures
+
+
+@pytest.mark.parametrize(("columns", "by"), [("a", None), ("ab", None), ("abcd", "a"), ("a", "a")])
+def test_a_table_of_categories_alone_is_described(columns, by):
+    table = {name: np.resize(["x", "y", "y", "y"], 4000) for name in columns}
+    found = describe(table, by=by, epsilon=3)
+    if by:
+        assert figure(found, None, "n", group="x")["value"] == pytest.approx(1000, abs=40)
+    else:
+        assert figure(found, "a", "share", "x")["value"] == pytest.approx(0.25, abs=0.01)
+
+
+@pytest.mark.parametrize("code", [0, 9999])
+def test_a_code_beside_values_near_2000_is_not_clipped(code):
+    values = np.where(np.arange(10_000) % 10 < 7, 1980 + np.arange(10_000) % 41, code)
+    found = describe({"grant": values}, epsilon=3)
+    assert figure(found, "grant", "mean")["value"] == pytest.approx(values.mean(), rel=0.02)
+    assert figure(found, "grant", "median")["value"] == pytest.approx(np.median(values), abs=5)
+
+
+def test_a_rate_says_where_its_counts_were_clipped():
+    table = {"claims": np.resize([0, 0, 0, 1], 4000), "years": np.ones(4000), "age": np.arange(4000) % 7}
+    found = describe(table, target="claims", exposure="years", epsilon=3).to_dict()
+    assert any("The rate counts at most" in caution for caution in found["cautions"])

@@ -193,3 +193,12 @@ def test_a_later_format_is_refused(path):
         database.execute("PRAGMA user_version = 3")
     with pytest.raises(BudgetError, match="Upgrade"):
         ledger.charge(request(mu=0.1), "steered")
+
+
+def test_spellings_of_one_partition_share_its_budget(tmp_path):
+    ledger, whole = Ledger.create(tmp_path / "ledger", mu=1), Guarantee.request(mu=1)
+    for name in ("2027 Q1", "1-12", "11-2", "A+", "A-"):
+        ledger.charge(whole, "a test", partition=name)
+    for name in ("2027q1", "2027 - Q1", "2027_Q1", "1 12"):
+        with pytest.raises(BudgetError):
+            ledger.charge(whole, "a test", partition=name)

@@ -11,6 +11,7 @@ delta alike. Partitions too may be chosen after seeing earlier releases (proofs/
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -250,8 +251,14 @@ class _Cost(NamedTuple):
         return _Cost(self.mu_squared + other.mu_squared, self.extra_delta + other.extra_delta)
 
 
+def _partition_key(name: str) -> str:
+    """The same for "2027 Q1" and "2027q1", but not for "1-12" and "11-2", or "A+" and "A-"."""
+    words = re.sub(r"(?<=[^\W_])[\s_\-\u2010-\u2015]+(?=[^\W_])", " ", fold(name))
+    return re.sub(r"(?<!\d) | (?!\d)", "", words)
+
+
 class _Totals:
-    """What the units of each partition have borne. Names that differ only in case or spacing are one."""
+    """What the units of each partition have borne."""
 
     def __init__(self, books: Books) -> None:
         self.shared = _Cost()  # of the charges with no partition
@@ -261,7 +268,7 @@ class _Totals:
             if details.partition is None:
                 self.shared = self.shared.plus(_Cost.of(entry))
             else:
-                self.names.setdefault(key := fold(details.partition), details.partition)
+                self.names.setdefault(key := _partition_key(details.partition), details.partition)
                 self._own[key] = self._own.get(key, _Cost()).plus(_Cost.of(entry))
 
     @property
@@ -273,7 +280,7 @@ class _Totals:
         """The most that a unit which such a release may read has borne."""
         if partition is None:
             return self.largest
-        return self.shared.plus(self._own.get(fold(partition), _Cost()))
+        return self.shared.plus(self._own.get(_partition_key(partition), _Cost()))
 
 
 def refuse_bad_labels(partition: object, purpose: object) -> None:

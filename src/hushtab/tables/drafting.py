@@ -39,6 +39,8 @@ def template(
     left_out = {target, *map(table.resolve, exclude), *filter(names_a_saved_index, table.names)}
     names = table.resolve_all([name for name in table.names if name not in left_out])
     columns = dict.fromkeys(names, Column())
+    if table.borrowed:
+        table.borrowed.drafted = True
     return (
         Untargeted(columns=columns)
         if target is None

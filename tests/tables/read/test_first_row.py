@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushtab import InputError, PrivateClassifier, PrivateRegressor, Schema
+from hushtab import InputError, PrivateClassifier, PrivateRegressor, Schema, describe
 from hushtab.cli.reading import OutcomeFlags, table_and_schema
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.drafting import template
@@ -137,3 +137,9 @@ def test_a_bare_value_does_not_hide_the_wrapped_ones_in_its_column():
     columns = {"ward": ["north", "süd", "south"], "outcome": ["yes", "no", "no"]}
     for ages in ([[34], [61.5], [None]], [[34], np.array([61.5]), None]):
         assert_reads_as_clean(columns | {"age": ages})
+
+
+def test_a_first_record_of_flagged_keys_alone_does_not_choose_what_is_described(holding):
+    records = [{"age": row % 50, "arm": "ab"[row % 2], "hiv": "no"} for row in range(100)]
+    with pytest.raises(InputError, match="the first of them would decide"):
+        describe(holding([{"arm": "a", "age": 40}, *records]), target="age", outcome="number", by="arm")

@@ -3,8 +3,8 @@
 1. Rows are reached through `open_private` alone. It charges the ledger for the whole guarantee, and then
    hands over one curator with that budget.
 2. Whatever the schema leaves out, the groups' names included, is discovered as for a release, from the same
-   budget. Only that costs extra delta. It differs in three public shares, and in keeping a code for levels
-   that were too rare to name.
+   budget. Only that costs extra delta. It differs in three public shares, in keeping a code for levels
+   that were too rare to name, and in wider bounds for years.
 3. Every later question is `RowCount` or one of the four sums in queries.py. Each states its bound, which the
    curator enforces on every row, and on every person by taking the mean of their rows. A person whose
    rows lie in several groups is still within it, by the triangle inequality.
@@ -20,12 +20,13 @@ from dataclasses import replace
 
 from hushtab.access import PrivacyTerms, open_private
 from hushtab.analysis.describing.figures import described, figures_of
-from hushtab.analysis.describing.measuring import measure
+from hushtab.analysis.describing.measuring import Measured, measure
 from hushtab.analysis.describing.summary import Figure, Summary
 from hushtab.analysis.describing.variables import Category, Number, variables_of, with_groups
 from hushtab.errors import InputError
 from hushtab.preprocess.discovery.budget import Price, Prices
 from hushtab.preprocess.discovery.discover import Discovery, discover
+from hushtab.preprocess.discovery.ranges import YEARS
 from hushtab.privacy.curator import Curator
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Column, Label, Schema
@@ -33,6 +34,7 @@ from hushtab.tables.schema import Column, Label, Schema
 # A model can hash rare levels and clip a thin tail. A table must name the one and average the other.
 _PRICES = Prices(outcome=Price(40, 0.003, 0.1), types=Price(50, 0.01, 0.15), levels=Price(120, 0.02, 0.2))
 _MOST_UNLABELLED = 0.02
+_ABOVE_YEAR_CODES = 10_000
 
 
 def make_summary(table: Table, declared: Schema, terms: PrivacyTerms, by: str | None = None) -> Summary:
@@ -51,14 +53,7 @@ def make_summary(table: Table, declared: Schema, terms: PrivacyTerms, by: str | 
         times = [v for v in variables if isinstance(v, Number) and v.name == schema.target]
         measured = measure(curator, variables, grouped, times[0] if schema.kind == "survival" else None)
         figures = list(figures_of(measured, variables, schema))
-        cautions += [
-            f"Some values of {name!r} seem to lie beyond the range that was discovered for it, and were "
-            "clipped, so its mean is too low. Give its bounds in a schema."
-            for name, number in measured.numbers.items()
-            if name in declared.columns
-            and declared.columns[name].max is None
-            and measured.groups[0].distribution(number.edges, number.haar).crowds_its_top
-        ]
+        cautions += _clipping_cautions(measured, declared, schema)
         if by is not None and grouped is None:
             cautions.append(f"No value of {by!r} showed through the noise, so there are no groups.")
         return Summary(
@@ -80,15 +75,42 @@ def make_summary(table: Table, declared: Schema, terms: PrivacyTerms, by: str | 
 
 
 def _discover(curator: Curator, declared: Schema, label_type: type[Label]) -> Discovery:
-    """A level that was too rare to name is counted as "other", where a release might take it as missing."""
     found = discover(curator, declared, label_type, _PRICES)
-    columns = {
-        name: Column(values=column.values, buckets=1)
-        if column.values is not None and not declared.columns[name].is_complete
-        else column
-        for name, column in found.schema.columns.items()
-    }
+    columns = {name: _with_room(declared.columns[name], each) for name, each in found.schema.columns.items()}
     return replace(found, schema=found.schema.changed(columns=columns))
+
+
+def _with_room(declared: Column, found: Column) -> Column:
+    """A model may take a rare level as missing, and clip a 0 or a 9999 beside years. A table may not."""
+    if found.values is not None and not declared.is_complete:
+        return Column(values=found.values, buckets=1)
+    if found.type != "number":
+        return found
+    assert found.low is not None
+    assert found.high is not None
+    return found.within(
+        min(found.low, 0) if declared.low is None and found.low == YEARS[0] else found.low,
+        _ABOVE_YEAR_CODES if declared.high is None and found.high == YEARS[1] else found.high,
+    )
+
+
+def _clipping_cautions(measured: Measured, declared: Schema, schema: Schema) -> list[str]:
+    outcome, tops = declared.outcome, {name: column.max for name, column in declared.columns.items()}
+    if outcome:
+        tops |= {declared.target: outcome.max, outcome.exposure or "": outcome.max_exposure}
+    cautions = [
+        f"Some values of {name!r} seem to lie beyond the range that was discovered for it, and were "
+        "clipped, so its mean is too low. Give its bounds in a schema."
+        for name, number in measured.numbers.items()
+        if tops.get(name) is None
+        and measured.groups[0].distribution(number.edges, number.haar).crowds_its_top
+    ]
+    if schema.outcome and schema.outcome.exposure:
+        cautions.append(
+            f"The rate counts at most {measured.numbers[schema.target].clipped_to.high:g} of "
+            f"{schema.target!r} in a row. If a few rows have many more, it is too low."
+        )
+    return cautions
 
 
 def _cautions(found: Discovery, figures: list[Figure]) -> list[str]:

@@ -99,8 +99,7 @@ def measure(curator: Asker, variables: list[Variable], by: Category | None, time
         typical = max(everyone.size.value / max(len(groups) - 1, 1), 1)
         advance()
 
-        depth = int(np.clip(np.log2(typical / budget.sigma(_QUARTILES)) - 0.5, *_DEPTHS))
-        edges = [each.refined(depth) for each in located]
+        edges = [each.refined(_depth(typical / budget.sigma(_QUARTILES))) for each in located]
         haars = budget.ask(
             [(HaarCounts(grouping, n.field, e), _QUARTILES) for n, e in zip(numbers, edges, strict=True)]
         )
@@ -124,6 +123,10 @@ def measure(curator: Asker, variables: list[Variable], by: Category | None, time
         {n.name: MeasuredNumber(*each) for n, *each in zip(numbers, edges, haars, ranges, sums, strict=True)},
         exits,
     )
+
+
+def _depth(rows_over_noise: float) -> int:
+    return int(np.clip(np.log2(rows_over_noise) - 0.5, *_DEPTHS))
 
 
 def _possible(category: Category, answer: Answer) -> Answer:

@@ -28,6 +28,7 @@ _LOG_PRIOR = -np.minimum(0.5 * np.abs(POWERS - 1.5), 5)  # most numbers lie betw
 _CONVINCING = 4.0  # a log score that noise alone seldom reaches
 _LOG_PRIOR_OF_NEGATIVES = -1.5  # most columns have none, and a false lower bound wastes half the range
 _CLEAR_SIGMAS = 4.2  # noise reaches this in one of a side's bins about once in a thousand
+YEARS = FIRST_YEAR - 50, LAST_YEAR + 50
 _YEARS_SHARE = 0.6  # of the values, for a column to be taken as years
 _UNEXPLAINED_SIGMAS = 3  # of the values that are neither years nor zeros: more than this are other numbers
 # What surveys and registers write for a year that is unknown, or has not come.
@@ -37,7 +38,7 @@ _NO_YEAR = (*range(-9, 0), -99, -999, -9999, 9, 99, 999, 7777, 8888, *range(9995
 def number_column(declared: Column, seen: NoisyHistogram) -> Column:
     """A feature's bounds."""
     if _holds_years_alone(seen):
-        return _completed(declared, FIRST_YEAR - 50, LAST_YEAR + 50)
+        return _completed(declared, *YEARS)
     return by_magnitude(declared, seen)
 
 

@@ -20,7 +20,7 @@ class Findings:
     notices: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     columns: list[tuple[str, str]] = field(default_factory=list)  # each of the file's, and its likely use
-    class_sizes: list[int] | None = None  # of classes that are not declared, largest first
+    class_sizes: list[int] | None = None  # in units, of classes that are not declared
 
     def notice_text(self) -> str:
         """Return the notices under their warning; nothing if there are none."""

@@ -74,6 +74,9 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
         each.conclude(findings)
     findings.notices += [*labelled.notices(), *(persons.notices() if persons else [])]
     findings.refusals += labelled.refusals()
+    if persons and findings.class_sizes:  # discovery counts one row of each person
+        people_per_row = persons.count() / diagnostics.rows
+        findings.class_sizes = [round(size * people_per_row) for size in findings.class_sizes]
     if not diagnostics.rows:
         return findings
 
@@ -135,7 +138,7 @@ def _check_names(table: Table, schema: Schema, used: Collection[str], findings: 
     if (borrowed := table.borrowed) and borrowed.uneven:
         names = quoted(sorted(borrowed.uneven), most=len(borrowed.uneven))
         start = f"The {borrowed.holders} do not all list the same columns alike"
-        if borrowed.names.isdisjoint(used):
+        if not borrowed.drafted and borrowed.names.isdisjoint(used):
             findings.notices.append(
                 f"{start} ({names}). Only those that the schema or a flag names are read."
             )

@@ -43,6 +43,10 @@ class PersonDiagnostics:
         spellings = pa.table({"id": ids, "text": cells.texts(self._name)}).drop_null()
         self._parts.append(spellings.group_by(["id", "text"]).aggregate([([], "count_all")]))
 
+    def count(self) -> int:
+        """Return the number of different IDs."""
+        return int(pc.count_distinct(pa.concat_tables(self._parts)["id"]).as_py())
+
     def notices(self) -> list[str]:
         """Describe the IDs that may not each stand for one person."""
         found = [f"{self._nameless.told('row')} with no person ID."] if self._nameless else []

@@ -20,7 +20,7 @@ CHUNK_CELLS = 2**21
 _NAMES_SHOWN = 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class BorrowedNames:
     """The columns that a table with no header of its own takes from its first record, or its first part.
 
@@ -31,6 +31,7 @@ class BorrowedNames:
     names: frozenset[str]
     holders: str
     uneven: set[str] = field(default_factory=set)  # some that they disagree on, once the rows have been read
+    drafted: bool = False  # whether a schema was made of them: then even their absence shows
 
 
 class Table(abc.ABC):
