@@ -156,16 +156,16 @@ def test_an_exact_row_count_in_the_release_is_caught(monkeypatch, disguise):
 def test_a_row_in_a_pickle_is_caught(rehearsals, monkeypatch):
     honest = PrivateClassifier.fit
 
-    def fit(self, X):
+    def fit(self, X, **keywords):
         self.last_value = X["dose"][-1].as_py()
-        return honest(self, X)
+        return honest(self, X, **keywords)
 
     monkeypatch.setattr(PrivateClassifier, "fit", fit)
     assert failures({"steered": rehearsals["steered"]}, "no row in a pickle")
 
 
 def test_options_that_carry_rows_into_a_pickle_are_caught(rehearsals, monkeypatch):
-    monkeypatch.setattr("hushtab.estimator.shareable", dict)
+    monkeypatch.setattr("hushtab.base_estimator.shareable", dict)
     assert failures({"tabpate": rehearsals["tabpate"]}, "no row in a pickle")
 
 
@@ -230,7 +230,7 @@ def test_a_row_that_depends_on_its_company_is_caught(rehearsals, monkeypatch):
 @pytest.mark.parametrize(
     ("owner", "name", "fault"),
     [
-        (access, "_charge", lambda *_: True),
+        (access, "_charge", lambda *_: None),
         (
             Curator,
             "set_aside",
