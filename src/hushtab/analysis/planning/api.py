@@ -152,6 +152,7 @@ def _from_guesses(request: Request, shares: Iterable[float] | None) -> tuple[Gue
         shares is None
         and schema.kind in unknown
         and f"{unknown[schema.kind]}. A rare outcome needs more budget, so give --shares.",
+        schema.kind == "count" and "For counts the range is rough: it has held about half of real scores.",
         "The range takes the score with no privacy as right. If in doubt, plan for a lower one too.",
     ]
     return guesses, [note for note in notes if note]

@@ -93,4 +93,4 @@ def _listed(given: Iterable[float] | float, name: str, example: str) -> list[flo
 
 
 def _is_between(value: object, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low < value < high
+    return isinstance(value, Real) and not isinstance(value, bool) and not value <= low and value < high

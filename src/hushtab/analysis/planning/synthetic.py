@@ -62,7 +62,9 @@ class Guesses:
         """A fit falls short of the best predictions, so those must beat what is expected of it."""
         wanted = float(METRICS[self.schema.kind].strength(self.expect))
         fitted = np.mean([np.nan_to_num(self._trial(n, wanted).reference.strength) for n in range(_PILOTS)])
-        return wanted * float(wanted / np.clip(fitted, wanted / _MOST_INFLATION, wanted)) ** _INFLATION_POWER
+        return float(
+            wanted * (wanted / np.clip(fitted, wanted / _MOST_INFLATION, wanted)) ** _INFLATION_POWER
+        )
 
     def _trial(self, number: int, best_strength: float) -> Trial:
         rng, metric = np.random.default_rng([1, number]), METRICS[self.schema.kind]
