@@ -104,6 +104,7 @@ def open_private(
         receipt = _charge(terms, guarantee, method)
         with after_spending():
             curator = Curator(rows, guarantee, terms.observer)
+            del rows  # so that their space is freed once the curator stores them anew
             holdout = curator.set_aside(terms.holdout) if terms.holdout else None
             discovery = discovering(curator, declared, label_type)
             for side in filter(None, (curator, holdout)):

@@ -65,9 +65,9 @@ def fit_binning(curator: Asker, layout: Layout, rows: float, in_bands: bool = Fa
     return Binning.over(layout, lambda j: banded(edges[j], ranges[j]) if in_bands else edges[j])
 
 
-def fit_basis(curator: Asker, layout: Layout, rows: float, in_bands: bool = False) -> Basis:
+def fit_basis(curator: Asker, layout: Layout, rows: float, binning: Binning | None = None) -> Basis:
     """With the count of `rows`, this spends from 3% of the budget to about a quarter (49% at the worst)."""
-    binning = fit_binning(curator, layout, rows, in_bands)
+    binning = binning or fit_binning(curator, layout, rows)
     marginals = measure_marginals(curator, binning, rows)
     most = _features_per_column(binning)
     tables, facts = [], [(int(Kind.INTERCEPT), -1, 1.0, 1.0, 0.0)]

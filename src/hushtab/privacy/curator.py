@@ -18,8 +18,9 @@ from hushtab.privacy import noise
 from hushtab.privacy.clipped_sum import clipped_sum, integer_bound
 from hushtab.privacy.filter import PrivacyFilter
 from hushtab.privacy.guarantee import Guarantee
-from hushtab.privacy.queries import Answer, OuterSum, Sum
+from hushtab.privacy.queries import SHARDS, Answer, OuterSum, Sum
 from hushtab.privacy.rows.blocks import Block, OpenBlock
+from hushtab.privacy.rows.shards import ShardDealer, in_shards
 from hushtab.privacy.rows.sources import RowSource
 
 T = TypeVar("T")
@@ -63,6 +64,7 @@ class Curator:
         self._portion = 1.0  # of the guarantee's mu squared, which this curator's shares divide
         self._budget, self._extra_delta = PrivacyFilter(), PrivacyFilter()
         self._spent: dict[str, float] = {}
+        self._is_sharded = False
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A curator cannot be copied or pickled: it holds private rows, and one budget.")
@@ -124,13 +126,35 @@ class Curator:
 
         A unit's side is a fresh draw of its own, so adding it changes one side only: parallel composition.
         """
-        if self._spent or not 0 < share < 1:
+        if self._spent or self._portion < 1 or not 0 < share < 1:
             raise ValueError("Units are set aside before anything is spent, with a share between 0 and 1.")
         self.refuse_fork()
         cut = int(share * 2**32)
         held_out = Curator(self._source.transform(partial(_side, cut, True)), self.guarantee, self._observer)
         self._source = self._source.transform(partial(_side, cut, False))
         return held_out
+
+    def split(self, share: float, count: int, shards: int, stage: str) -> list["Curator"]:
+        """Spends one share on `count` curators. Each has so many shards of its own, and all of that share.
+
+        A unit lies in one shard, by a fresh draw of its own, and no shard goes to two of these curators. So
+        whatever the draws, adding a unit changes one curator's rows at most. The others' answers have the
+        same law on both tables, given the answers before them, and that one's cost `share` at most: parallel
+        composition. This would hold even if the draws were public, so no amplification is relied on.
+        """
+        if not (count >= 1 and shards >= 1 and count * shards <= SHARDS):
+            raise ValueError(f"A split hands out from 1 to {SHARDS} shards, and each once at most.")
+        self._charge([(stage, float(share))])
+        if not self._is_sharded:
+            self._source, self._is_sharded = self._source.sharded(ShardDealer()), True
+        curators = []
+        for start in range(0, count * shards, shards):
+            rows = self._source.transform(partial(in_shards, range(start, start + shards)))
+            curator = Curator(rows, self.guarantee, self._observer)
+            curator._portion, curator._is_sharded = self._portion * float(share), True
+            curator._extra_delta = self._extra_delta  # one for them all, so that it is never spent twice
+            curators.append(curator)
+        return curators
 
     def _observed(self, query: Sum | Mechanism[Any], answer: T, mu: float) -> T:
         return self._observer(Exchange(query, answer, self._source, self, mu)) if self._observer else answer

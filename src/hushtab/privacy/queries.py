@@ -9,7 +9,6 @@ rowwise.py). Its own person's rows it may consult, through `Rows.parts`.
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from hushtab.arrays import Array, Floats, Integers
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from hushtab.tables.parse.cells import Cells
 
 T = TypeVar("T")
+
+SHARDS = 64  # that the units are dealt into, at random; it divides 256
 
 
 class Rows(Protocol):
@@ -57,10 +58,10 @@ class View(ABC, Generic[T]):
     # next view of the same class takes its place. Any other view is kept for one pass.
     lasting: ClassVar[bool] = False
 
-    @cached_property
+    @property
     def token(self) -> str:
-        """Identifies the view, in any process."""
-        return secrets.token_hex(8)
+        """Identifies the view, in any process. Threads that ask at once get the same."""
+        return str(vars(self).get("token") or vars(self).setdefault("token", secrets.token_hex(8)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "token": self.token}
@@ -141,6 +142,11 @@ class Asker(Protocol):
         """Several queries, each with its own share, in one pass over the rows."""
 
 
+class Splittable(Asker, Protocol):
+    def split(self, share: float, count: int, shards: int, stage: str) -> Sequence[Asker]:
+        """Spends one share on `count` curators of disjoint units. Each has so many shards, and all of it."""
+
+
 class Rationing:
     """A curator that lets a step spend at most a part of what is left now, by cutting its shares if need be.
 
@@ -165,7 +171,7 @@ class Rationing:
 class Withholding:
     """A curator that shows less of its budget than is left, so that a later step finds its share unspent."""
 
-    def __init__(self, curator: Asker, share: float) -> None:
+    def __init__(self, curator: Splittable, share: float) -> None:
         self.mu, self.unit, self._curator, self._share = curator.mu, curator.unit, curator, share
 
     @property
@@ -177,3 +183,6 @@ class Withholding:
 
     def ask_together(self, *requests: tuple[Sum, Array]) -> Sequence[Answer]:
         return self._curator.ask_together(*requests)
+
+    def split(self, share: float, count: int, shards: int, stage: str) -> Sequence[Asker]:
+        return self._curator.split(share, count, shards, stage)

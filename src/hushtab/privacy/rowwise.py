@@ -20,6 +20,7 @@ SCALE_UNIT = 2**10
 AXIS_UNIT, LARGEST_AXIS = 2**16, 16  # of the axes that a residual is projected on
 MAX_FEATURES = 2**14  # 15 bits of feature, 24 of weight and 14 of count make 53
 _WEIGHT_UNIT, _LARGEST_WEIGHT = 2**16, 2**8
+_CELLS_IN_CACHE = 2**16
 _LOGIT_UNIT, _LOGIT_RANGE = 2**10, 16
 _DECAY = np.rint(np.exp(-np.arange(_LOGIT_RANGE * _LOGIT_UNIT + 1) / _LOGIT_UNIT) * 2**30)
 
@@ -76,8 +77,16 @@ class RowVectors:
         self.in_units = vectors.astype(np.float64) if self.exact else vectors  # the values times `unit`
 
     @cached_property
-    def squares(self) -> Array:
+    def _squares(self) -> Array:
         return self.in_units * self.in_units
+
+    def weighted_squares(self, weights: Array) -> Array:
+        """[rows]: the squares of `in_units`, times [size]."""
+        if not self.exact:
+            return self._squares @ weights
+        step = max(_CELLS_IN_CACHE // max(len(weights), 1), 1)
+        starts = range(0, max(len(self.in_units), 1), step)
+        return np.concatenate([np.square(self.in_units[start : start + step]) @ weights for start in starts])
 
     def columns(self, chosen: Integers) -> Array:
         """Some columns of `in_units`."""
@@ -93,7 +102,9 @@ class RowVectors:
         return exact @ self.in_units.T
 
     def scaled_by(self, scale: Array) -> "ScaledVectors":
-        return ScaledVectors(self, snap_scale(scale) * (SCALE_UNIT if self.exact else 1))
+        factors = snap_scale(scale) * (SCALE_UNIT if self.exact else 1)
+        squared = self.weighted_squares(factors * factors)
+        return ScaledVectors(self, factors, np.minimum(squared, 2.0**53) if self.exact else squared)
 
 
 @dataclass(frozen=True)
@@ -102,16 +113,12 @@ class ScaledVectors:
 
     vectors: RowVectors
     factors: Array  # [size]; whole numbers from 1 up when exact
+    # [rows], times unit squared. Exact below 2^53, and held there, as no term is negative.
+    squared_norms_in_units: Array
 
     @property
     def unit(self) -> int:
         return FEATURE_UNIT * SCALE_UNIT if self.vectors.exact else 1
-
-    @cached_property
-    def squared_norms_in_units(self) -> Array:
-        """[rows], times unit squared. Exact below 2^53, and held there, as no term is negative."""
-        squared = self.vectors.squares @ (self.factors * self.factors)
-        return np.minimum(squared, 2.0**53) if self.vectors.exact else squared
 
     @property
     def squared_norms(self) -> Array:

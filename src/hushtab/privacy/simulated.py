@@ -11,7 +11,7 @@ import numpy as np
 
 from hushtab.arrays import Array, is_numpy, like, namespace, to_numpy
 from hushtab.errors import BudgetError
-from hushtab.privacy.queries import Answer, OuterSum, SparseSum, Sum, T, VectorSum, View
+from hushtab.privacy.queries import SHARDS, Answer, OuterSum, SparseSum, Sum, T, VectorSum, View
 from hushtab.privacy.rowwise import ScaledVectors
 
 Normal = Callable[[tuple[int, ...]], Any]  # a shape to standard normal noise
@@ -51,10 +51,7 @@ class SimulatedCurator:
 
     def ask(self, query: Sum, share: Array) -> Answer:
         """Answers in the library that the query computes in. The share may be a tensor with a gradient."""
-        amount = float(to_numpy(share))
-        if not 0 < amount <= self.remaining + _SINGLE_PRECISION_SLACK:
-            raise BudgetError(f"Cannot spend share {amount} of the budget: {self.remaining} is left.")
-        self.remaining -= amount
+        self._spend(float(to_numpy(share)))
         total = self._total(query)
         sigma = query.bound / (self.mu * share**0.5)
         noise = self._normal(query.shape)
@@ -66,6 +63,18 @@ class SimulatedCurator:
 
     def ask_together(self, *requests: tuple[Sum, Array]) -> list[Answer]:
         return [self.ask(query, share) for query, share in requests]
+
+    def split(self, share: float, count: int, shards: int, stage: str) -> list["SimulatedCurator"]:
+        """Its shards are the same in every run."""
+        self._spend(share)
+        owner = np.random.default_rng(0).integers(SHARDS, size=len(self._rows)) // shards
+        x, y, mu = self._rows.x, self._rows.y, self.mu * share**0.5
+        return [SimulatedCurator(x[owner == n], y[owner == n], mu, self._normal) for n in range(count)]
+
+    def _spend(self, share: float) -> None:
+        if not 0 < share <= self.remaining + _SINGLE_PRECISION_SLACK:
+            raise BudgetError(f"Cannot spend share {share} of the budget: {self.remaining} is left.")
+        self.remaining -= share
 
     def _total(self, query: Sum) -> Array:
         if isinstance(query, VectorSum):

@@ -16,6 +16,7 @@ from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors
 # Products catch interactions, but each takes a part of the clip. Two more features are paired each time
 # that the signal doubles.
 _SIGNAL_FOR_PRODUCTS, _MOST_PAIRED = 40, 14
+MOST_PRODUCTS = _MOST_PAIRED * (_MOST_PAIRED - 1) // 2
 _PRODUCT_VARIANCE, _LEAST_PRODUCT_VARIANCE = 0.8, 0.05  # the first allows for the clipping of the factors
 
 

@@ -9,9 +9,10 @@ from hushtab.arrays import Floats, blend
 from hushtab.methods.steered.histograms import column_chances
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient, guess_clip_factor
 from hushtab.methods.steered.refining_queries import FourierMatrix, FourierMean, FourierStep, RawPredictions
+from hushtab.methods.steered.sampling import Sample
 from hushtab.methods.steered.state import State
 from hushtab.models.terms import TURN, FourierFeatures
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Splittable
 from hushtab.privacy.rowwise import FEATURE_UNIT
 
 _MOST_COLUMNS, _STRENGTH_POWER = 16, 1.4  # more columns, or a lower power, spread the features more thinly
@@ -51,7 +52,7 @@ def draw_fourier(state: State, strength: Floats, size: int, signal: float, rng: 
 
 
 def fit_fourier(
-    curator: Asker, state: State, raw: RawPredictions, term: FourierFeatures, steps: int, share: float
+    curator: Splittable, state: State, raw: RawPredictions, term: FourierFeatures, steps: int, share: float
 ) -> FourierStep:
     """A ridge fit on top of the raw predictions, shrunk as far as the noise and the sample call for."""
     axes, rows, size, matrix = state.axes, state.rows, len(term.weights), FourierMatrix(raw.binning, term)
@@ -65,17 +66,17 @@ def fit_fourier(
     bound = clip * (state.person_ratio or 1)
     ridge = (bound / (curator.mu * share**0.5 * unit) + 1 / (rows * prior)) / prior
     mean = FourierMean(raw, matrix, max(2 * trace, _LEAST_CURVATURE_CAP))
-    steepest = _STEP_MARGIN * _top_eigenvalue(curator, mean, trace, rows, share) * curvature + ridge
+    first = state.sampler.one(curator, _EIGENVALUE_PART * share, "refining")
+    steepest = _STEP_MARGIN * _top_eigenvalue(first, mean, trace, rows) * curvature + ridge
     momentum = (steepest**0.5 - ridge**0.5) / (steepest**0.5 + ridge**0.5)
 
     scale = matrix.scale
     weights = ahead = average = np.zeros((size, state.outcome.dimensions))  # of the scaled features
-    for step in range(steps):
+    samples = state.sampler.several(curator, (1 - _EIGENVALUE_PART) * share, "refining", steps)
+    for step, sample in enumerate(samples):
         at = state.to_raw(ahead) * scale[0]
         each = ClippedGradients(state.outcome, matrix, at, scale, scaled_axes, clip, _CLIP_BLEND, raw)
-        seen, _ = curator.ask(
-            ResidualGradient(each, state.person_ratio), (1 - _EIGENVALUE_PART) * share / steps
-        )
+        seen = sample.ask(ResidualGradient(each, state.person_ratio)).value / sample.fraction
         moved = ahead + (seen.T / unit - ridge * ahead) / steepest
         weights, ahead = moved, moved + momentum * (moved - weights)
         average = blend(average, weights, 3 / (step + 3))
@@ -86,9 +87,9 @@ def fit_fourier(
     return FourierStep((fitted,), axes.directions * leverage @ axes.directions.T)
 
 
-def _top_eigenvalue(curator: Asker, query: FourierMean, trace: float, rows: float, share: float) -> float:
+def _top_eigenvalue(sample: Sample, query: FourierMean, trace: float, rows: float) -> float:
     """Of the features' Hessian, over its trace. It is estimated by the squared length of their mean."""
-    seen, sigma = curator.ask(query, _EIGENVALUE_PART * share)
+    seen, sigma = sample.ask(query)
     squared, error = (seen**2).sum() - seen.size * sigma**2, sigma**2 * (2 * seen.size) ** 0.5
-    total_weight = rows * (_UNCAPPED_PART * trace / query.curvature_cap)
+    total_weight = rows * sample.fraction * (_UNCAPPED_PART * trace / query.curvature_cap)
     return float(min((max(squared, 0) + error) / total_weight**2 + 2 / seen.size, 1))

@@ -9,10 +9,11 @@ from numpy.random import Generator
 
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.steered.refining_queries import CellSums, HistogramStep, RawPredictions
+from hushtab.methods.steered.sampling import Sample, Sampler
 from hushtab.models.terms import Grids, ResidualHistogram
 from hushtab.preprocess.basis import Basis
 from hushtab.preprocess.binning import RANK_BINS
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Splittable
 
 _PRIOR_VARIANCES = np.array([0.003, 0.01, 0.03, 0.1, 0.3, 1, 3])  # that a single grid chooses among
 _WEAK_COLUMN_FLOOR = 0.045  # of the greatest strength: gives a chance to columns with no effect alone
@@ -22,6 +23,7 @@ _GRIDS_PER_MU, _GRIDS, _CELL_BITS = 60, (32, 80), (5, 8)
 _MU_FOR_FULL_DEPTH, _DEPTHS, _DEEPEST_COLUMN = 1.5, (4, 16), 7  # a depth is a number of halvings
 _CUT_DENSITY = 0.85  # a little under 1, since a random start adds an interval
 _ORDER_JITTER = 0.2  # the least factor on a level's share: less shuffles the levels more
+SCREENING_SIZE, MEASURING_SIZE = 4, 32  # on a large table, in usual samples: see `Sampler`
 
 _Weighed = tuple[float, ResidualHistogram]  # with the log likelihood ratio against there being no effect
 
@@ -41,31 +43,43 @@ FOR_COLUMNS, FOR_PAIRS = Search(RANK_BINS, RANK_BINS, 0.22, 0.25, 3, 4), Search(
 
 
 def fit_best_grids(
-    curator: Asker, basis: Basis, raw: RawPredictions, candidates: Sequence[tuple[int, ...]], search: Search
+    curator: Splittable,
+    sampler: Sampler,
+    basis: Basis,
+    raw: RawPredictions,
+    candidates: Sequence[tuple[int, ...]],
+    search: Search,
 ) -> HistogramStep | None:
     """Screens groups of columns on coarse grids, then measures the few that stand out on fine ones."""
 
-    def ranked(groups: Sequence[tuple[int, ...]], intervals: int, part: float) -> list[_Weighed]:
+    def ranked(groups: Sequence[tuple[int, ...]], intervals: int, part: float, size: float) -> list[_Weighed]:
         grids = tuple(_product_grid(basis, group, intervals) for group in groups)
-        terms = _measure(curator, CellSums(raw, grids), part * curator.remaining) if grids else []
+        if not grids:
+            return []
+        terms = _measure(
+            sampler.one(curator, part * curator.remaining, "refining", size), CellSums(raw, grids)
+        )
         return sorted((_weighed(term, raw.outcome.dimensions) for term in terms), key=lambda each: -each[0])
 
-    screened = ranked(candidates, search.coarse_intervals, search.screening_part)[: search.most_chosen]
+    screened = ranked(candidates, search.coarse_intervals, search.screening_part, SCREENING_SIZE)[
+        : search.most_chosen
+    ]
     chosen = [term.columns for evidence, term in screened if evidence > search.least_evidence]
-    measured = ranked(chosen, search.fine_intervals, search.measuring_part)
+    measured = ranked(chosen, search.fine_intervals, search.measuring_part, MEASURING_SIZE)
     terms = tuple(term for evidence, term in measured if evidence > 0)
     return HistogramStep(terms) if terms else None
 
 
-def fit_random_grids(curator: Asker, raw: RawPredictions, grids: Grids, share: float) -> HistogramStep:
-    (term,) = _measure(curator, CellSums(raw, (grids,)), share)
+def fit_random_grids(sample: Sample, raw: RawPredictions, grids: Grids) -> HistogramStep:
+    (term,) = _measure(sample, CellSums(raw, (grids,)))
     by_grid = term.sums.reshape(len(term.sums), len(grids), grids.size)
     sums = by_grid - by_grid.mean(axis=2, keepdims=True)  # less what hashing adds to a cell on average
     return HistogramStep((replace(term, sums=sums.reshape(len(sums), -1), prior_variance=_RANDOM_PRIOR),))
 
 
-def _measure(curator: Asker, query: CellSums, share: float) -> list[ResidualHistogram]:
-    seen, sigma = curator.ask(query, share)
+def _measure(sample: Sample, query: CellSums) -> list[ResidualHistogram]:
+    """A step is a ratio of a cell's sums, so a sample's need no scaling."""
+    seen, sigma = sample.ask(query)
     residuals = query.raw.outcome.contrasts.T @ seen[:, :-1].T / query.scales[0]
     parts = np.split(np.vstack([residuals, seen[:, -1] / query.scales[1]]), query.starts[1:-1], axis=1)
     noise = float(sigma / query.scales[0]) ** 2

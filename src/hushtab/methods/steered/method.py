@@ -15,7 +15,7 @@ from hushtab.methods.steered.refining import Refining
 from hushtab.methods.steered.rounds import repeat_last_rounds, run_rounds
 from hushtab.methods.steered.state import State
 from hushtab.methods.steered.steerer import shipped_steerer
-from hushtab.privacy.queries import Asker, Withholding
+from hushtab.privacy.queries import Splittable, Withholding
 from hushtab.progress import progress
 from hushtab.tables.layout import Layout
 
@@ -36,7 +36,7 @@ class Steered(Method):
             most = MOST_MARGINS // layout.classes
             raise InputError(f"With {layout.classes} classes, give at most {most} columns a direction.")
 
-    def fit(self, curator: Asker, layout: Layout) -> SteeredModel:
+    def fit(self, curator: Splittable, layout: Layout) -> SteeredModel:
         with progress("Fitting", 1.2) as advance:
             state = State(curator, layout, shipped_steerer(), self.simple)
             kept = min(state.outcome.calibration_share(state.problem.signal), curator.remaining / 3)

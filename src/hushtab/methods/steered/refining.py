@@ -15,10 +15,11 @@ from hushtab.methods.steered import histograms
 from hushtab.methods.steered.fourier import draw_fourier, fit_fourier
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
 from hushtab.methods.steered.refining_queries import ProductMatrix, RawPredictions, Step, best_weight
+from hushtab.methods.steered.sampling import Sample
 from hushtab.methods.steered.state import State, magnitudes
 from hushtab.models.terms import Correction, FourierFeatures
 from hushtab.preprocess.basis import Kind
-from hushtab.privacy.queries import Asker
+from hushtab.privacy.queries import Splittable
 from hushtab.privacy.rowwise import snap_scale
 
 # When each correction pays for the budget that it takes from the rounds. Signal is rows times mu.
@@ -40,11 +41,12 @@ _ROWS_IN_COARSE_CELL, _ROWS_IN_FINE_CELL = 2, 0.5
 # Screening more columns misses less, but each is then seen through more noise.
 _MOST_NUMBERS, _MOST_SCREENED, _PAIRED, _ROOT_SIGNAL_A_COLUMN, _ALWAYS_PAIRED = 24, 32, (6, 15), 16, 3
 _SCREENING_CLIP, _SCREENING_BLEND, _CONVINCING, _MOST_FOUND = 1.5, 0.5, 4.5, 3  # the third is a z-score
+_SEARCH_SIZE = 2  # of the line search on a large table, in usual samples
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.15, 2.0  # of a correction: one with less is not worth its size
 
 
 class Refining:
-    def __init__(self, curator: Asker, state: State) -> None:
+    def __init__(self, curator: Splittable, state: State) -> None:
         self._curator, self._state, self._basis = curator, state, state.problem.basis
         self._whole, self._signal = curator.remaining, state.rows * min(curator.mu, _MOST_USEFUL_MU)
         self._spare = self._signal_over(*_SIGNAL_FOR_HISTOGRAMS)
@@ -126,14 +128,18 @@ class Refining:
         zeros, clip = np.zeros((len(scale), state.outcome.width)), _SCREENING_CLIP * trace**0.5
         each = ClippedGradients(state.outcome, matrix, zeros, scale, axes, clip, _SCREENING_BLEND, self._raw)
         query = ResidualGradient(each, state.person_ratio)
-        seen, sigma = self._curator.ask(query, _SCREENING_PART * self._curator.remaining)
-        of_sampling = state.rows * curvature[:, None] * variances * scale**2
+        sample = self._sample(_SCREENING_PART * self._curator.remaining, histograms.SCREENING_SIZE)
+        seen, sigma = sample.ask(query)
+        of_sampling = state.rows * sample.fraction * curvature[:, None] * variances * scale**2
         scores = (np.abs(seen) / np.sqrt(sigma**2 + of_sampling)).max(axis=0)
         found = [pair for pair in np.argsort(-scores)[:_MOST_FOUND] if scores[pair] > _CONVINCING]
         return [int(column) for pair in found for column in features.column[pairs[:, pair]]]
 
     def _add_best_grids(self, candidates: Sequence[tuple[int, ...]], search: histograms.Search) -> None:
-        if step := histograms.fit_best_grids(self._curator, self._basis, self._raw, candidates, search):
+        sampler = self._state.sampler
+        if step := histograms.fit_best_grids(
+            self._curator, sampler, self._basis, self._raw, candidates, search
+        ):
             self._try(step, _GRIDS_SEARCH_PART * self._curator.remaining)
 
     def _add_fourier(self, strength: Floats, count: int, steps: int, part: float) -> float:
@@ -144,7 +150,11 @@ class Refining:
     def _add_random_grids(self, strength: Floats, rows_in_cell: float, part: float) -> None:
         grids = histograms.draw_grids(self._basis, strength, self._curator.mu, rows_in_cell, self._rng)
         to_fit, to_weigh = (each * (part * self._curator.remaining) for each in _RANDOM_GRIDS_SPLIT)
-        self._try(histograms.fit_random_grids(self._curator, self._raw, grids, to_fit), to_weigh)
+        sample = self._sample(to_fit, histograms.MEASURING_SIZE)
+        self._try(histograms.fit_random_grids(sample, self._raw, grids), to_weigh)
+
+    def _sample(self, share: float, size: float) -> Sample:
+        return self._state.sampler.one(self._curator, share, "refining", size)
 
     def _try(self, step: Step, share: float) -> float:
         """Takes the step at the weight that suits left-out rows best, unless that is next to nothing.
@@ -152,7 +162,7 @@ class Refining:
         Gives that weight as a z-score.
         """
         share = min(share, self._curator.remaining)  # rounding may have left a hair less
-        best, variance = best_weight(self._curator, self._raw, step, share)
+        best, variance = best_weight(self._sample(share, _SEARCH_SIZE), self._raw, step)
         weight = float(min(best / (1 + variance), _MOST_WEIGHT))
         if weight > _LEAST_WEIGHT:
             step = step.weighted(weight)

@@ -13,11 +13,12 @@ import numpy as np
 from hushtab.arrays import Floats, Integers
 from hushtab.methods.steered.features import DesignMatrix, PackedFeatures, products
 from hushtab.methods.steered.queries import smooth_clip
+from hushtab.methods.steered.sampling import Sample
 from hushtab.models.terms import FourierFeatures, Grids, ResidualHistogram, bounded_effect
 from hushtab.outcomes.interface import MAX_RESIDUAL, Derivatives, Outcome
 from hushtab.preprocess.binning import Binning
 from hushtab.privacy.parts import Parts
-from hushtab.privacy.queries import Asker, OuterSum, Rows, SparseSum, VectorSum, View
+from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum, View
 from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors, ScaledVectors, snap, snap_scale
 
 _RANDOM_GRIDS_CLIP = 0.85  # it biases a cell's sum, which pays only where few rows would drown in noise
@@ -229,8 +230,8 @@ class LineSearch(VectorSum):
         return np.asarray(np.array([slope, curvature]) * smooth_clip(size)).T
 
 
-def best_weight(curator: Asker, raw: RawPredictions, step: Step, share: float) -> tuple[float, float]:
+def best_weight(sample: Sample, raw: RawPredictions, step: Step) -> tuple[float, float]:
     """A Newton estimate of the step's weight that suits left-out rows best, and that estimate's variance."""
-    (slope, curvature), sigma = curator.ask(LineSearch(raw, step), share)
+    (slope, curvature), sigma = sample.ask(LineSearch(raw, step))
     curvature = max(curvature, 0) + _CURVATURE_FLOOR * sigma
     return _TRIAL_WEIGHT + slope / curvature, (curvature + sigma**2) / curvature**2

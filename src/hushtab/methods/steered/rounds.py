@@ -17,12 +17,13 @@ from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.state import GradientEstimate, Measurement, State
 from hushtab.methods.steered.steerer import Hyperparameters, steer
 from hushtab.privacy.person_norms import PersonNorms
-from hushtab.privacy.queries import Answer, Asker
+from hushtab.privacy.queries import Answer, Asker, Splittable
 from hushtab.privacy.rowwise import snap_scale
 
 _PRODUCTS_ROUND = 3  # later, the factors are better chosen, and their products have fewer rounds to fit
 _ROUNDS_AFTER_RESERVING, _MOST_RESERVED = 4, 0.85  # leave the last rounds a settled, useful share
 _PROBE_PART, _FACTORS_PART = 0.04, 0.03  # of a round's share, at the gradient's expense
+_WHOLE_ROUNDS, _SAMPLED_PART = 2, 0.5  # of a large table: its last rounds, and the others' part of the budget
 _SHORT_OF_ALL = 1 - 1e-9  # so that rounding never overspends
 _GUESS_ERROR, _MOST_FALL = 0.4, 0.3  # relative to a guessed mean: how far noisy answers may move it
 # How wrong the Hessian is taken to be, for a feature's own step and for the others'. More forgets old
@@ -33,7 +34,7 @@ _DIRECTED_MEAN = 1.1  # in prior deviations: above a half-normal's mean, as such
 
 
 def run_rounds(
-    curator: Asker,
+    curator: Splittable,
     state: State,
     wanted_share: Callable[[], float] = lambda: 0.0,
     advance: Callable[[float], None] = lambda _: None,
@@ -42,14 +43,24 @@ def run_rounds(
     """Fits `state`. Returns the share of the budget that it reserved, as `wanted_share` asked, and left."""
     rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu, curator.remaining), 0.0
     shares = _plan_shares(state.problem.schedule, rounds)
+    samples = []
+    if state.sampler.is_worthwhile:
+        early = _SAMPLED_PART * (curator.remaining - wanted_share())
+        samples = state.sampler.several(curator, early, "model", rounds - _WHOLE_ROUNDS)
     for number in range(rounds):
         if number == _PRODUCTS_ROUND and not state.simple:
             state.add_products()
+        if number < len(samples):
+            sample, gram = samples[number], grams.get(number, 0)
+            share = (sample.share - GRAM_SHARE * bool(gram)) * _SHORT_OF_ALL
+            _run_round(sample.scaled(), state, number, share, gram, sample.fraction)
+            advance(1 / rounds)
+            continue
         if rare and number == rounds - 1:  # so that the last round takes whatever the count does not
             rare.count()
         kept = rare.share if rare and number < rounds - 1 else 0.0
         available = curator.remaining - kept - GRAM_SHARE * sum(later >= number for later in grams)
-        if number <= rounds - _ROUNDS_AFTER_RESERVING:
+        if number <= max(rounds - _ROUNDS_AFTER_RESERVING, len(samples)):
             reserved = min(wanted_share(), _MOST_RESERVED * available)
         share = shares[number] / constant(shares[number:].sum()) * (available - reserved)
         _run_round(curator, state, number, share * _SHORT_OF_ALL, grams.get(number, 0))
@@ -63,11 +74,16 @@ def repeat_last_rounds(curator: Asker, state: State) -> None:
         _run_round(curator, state, state.problem.rounds - left, curator.remaining / left * _SHORT_OF_ALL)
 
 
-def _run_round(curator: Asker, state: State, number: int, share: Array, gram_size: int = 0) -> None:
+def _run_round(
+    curator: Asker, state: State, number: int, share: Array, gram_size: int = 0, fraction: float = 1.0
+) -> None:
+    """The curator's answers stand for the whole table, but may come from a `fraction` of its units."""
     at, gradient, hessian, xp = state.iterate, state.gradient, state.hessian, namespace(state.memory)
 
     # 1. Measure the gradient. The estimate of it has grown less certain, since the weights have moved.
     measured, feature_scale = _measure_gradient(curator, state, share * (1 - _PROBE_PART))
+    if fraction < 1:
+        measured.variance = measured.variance + _variance_in_sample(state, fraction)
     state.gradient_total.add(measured, state.axes)
     state.measurements.append(Measurement(measured, at.weights, state.axes, feature_scale))
     drift = _process_noise(state, measured)
@@ -164,6 +180,12 @@ def _ask_gradient(curator: Asker, state: State, each: ClippedGradients, share: A
     (value, sigma), seen_factors, counts = curator.ask_together(asked, factors, (norms, share * ROUND_PART))
     clip.add(counts)
     return Answer(value / kept, sigma / kept), seen_factors
+
+
+def _variance_in_sample(state: State, fraction: float) -> Floats:
+    """[features, axes]: of a sample's mean gradient about the table's. A gradient varies as the curvature."""
+    _, curvatures = state.floored_curvature
+    return np.outer(state.features.variance, curvatures) * (1 / fraction - 1) / state.rows
 
 
 def _normalised(log_scale: Array, variances: Floats) -> Array:

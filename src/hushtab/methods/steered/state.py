@@ -10,17 +10,19 @@ import numpy as np
 
 from hushtab.arrays import Array, Floats, blend, like, namespace, to_numpy
 from hushtab.methods.steered.axes import Axes
-from hushtab.methods.steered.features import FeatureSet
+from hushtab.methods.steered.features import MOST_PRODUCTS, FeatureSet
 from hushtab.methods.steered.person_clip import PersonClip
+from hushtab.methods.steered.sampling import Sampler
 from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Steerer, open_fit
 from hushtab.outcomes.interface import Start
 from hushtab.outcomes.registry import outcome_of
-from hushtab.preprocess.basis import Basis, Kind, fit_basis
-from hushtab.privacy.queries import Asker, Rationing
-from hushtab.tables.layout import Layout
+from hushtab.preprocess.basis import Basis, Kind, fit_basis, fit_binning
+from hushtab.privacy.queries import Asker, Rationing, Splittable
+from hushtab.tables.layout import Layout, Range
 
 _FEWEST_ROUNDS, _SIGNAL_FOR_MORE_ROUNDS = 8, 200  # more rounds converge further, but each is noisier
 _MOST_FOR_OUTCOME, _MOST_FOR_COLUMNS = 0.6, 0.8  # of the budget that each finds: only odd tables reach these
+_LOCATING_PART = 0.04  # of the budget, if numbers are located on a sample
 _MOST_PERSON_DIMENSIONS = 15  # with more, forming each person's mean gradient is slow
 _LEAST_CURVATURE = 0.02  # keeps refining's clip norms useful when the fit is nearly perfect
 _EVIDENCE_PER_CLASS = 4  # with only this much signal, or so few rows, the weights are halved
@@ -92,17 +94,14 @@ class Hessian:
 
 
 class State:
-    def __init__(self, curator: Asker, layout: Layout, steerer: Steerer, simple: bool = False) -> None:
+    def __init__(self, curator: Splittable, layout: Layout, steerer: Steerer, simple: bool = False) -> None:
         """Measures the outcome and the columns, and starts at the best constant prediction."""
         start, mu, template = (
             outcome_of(layout).start(Rationing(curator, _MOST_FOR_OUTCOME)),
             curator.mu,
             steerer[SCALE_BY_KIND],
         )
-        basis, signal = (
-            fit_basis(Rationing(curator, _MOST_FOR_COLUMNS), layout, start.rows, in_bands=simple),
-            start.rows * mu,
-        )
+        basis, signal = _measure_columns(curator, layout, start, simple), start.rows * mu
         self.rows, self.outcome, self.simple = start.rows, start.outcome, simple
         self.nominal_classes = start.outcome.dimensions + 1  # the units of every outcome: see `Outcome`
         self.features, self.axes = FeatureSet.of(basis, template), Axes.at_start(start)
@@ -122,6 +121,10 @@ class State:
         self.memory = like(np.zeros((len(self.features), WIDTH)), template)  # the steerer's
         by_person = curator.unit == "person" and self.outcome.dimensions <= _MOST_PERSON_DIMENSIONS
         self.person_clip = PersonClip(start.rows, mu) if by_person else None
+        dimensions = self.outcome.dimensions
+        self.sampler = Sampler(
+            start.rows, mu, start.curvature * dimensions, (size + MOST_PRODUCTS) * dimensions
+        )
 
     @property
     def person_ratio(self) -> float | None:
@@ -215,6 +218,15 @@ class State:
 def magnitudes(values: Floats) -> Floats:
     """[features, axes] to a root mean square over the nominal classes."""
     return np.asarray(np.sqrt((values * values).sum(1) / (values.shape[1] + 1) + 1e-12))
+
+
+def _measure_columns(curator: Splittable, layout: Layout, start: Start, simple: bool) -> Basis:
+    rationed = Rationing(curator, _MOST_FOR_COLUMNS)
+    sampler = Sampler(start.rows, curator.mu, start.curvature * start.outcome.dimensions, len(layout.columns))
+    locating: Asker = rationed
+    if sampler.is_worthwhile and any(isinstance(column, Range) for column in layout.columns):
+        locating = sampler.one(curator, _LOCATING_PART * curator.remaining, "locating").scaled()
+    return fit_basis(rationed, layout, start.rows, fit_binning(locating, layout, start.rows, in_bands=simple))
 
 
 def _outline(start: Start, signal: float, columns: int) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hushtab.arrays import Bools, Floats
 from hushtab.privacy.parts import Parts
-from hushtab.privacy.queries import T, View
+from hushtab.privacy.queries import SHARDS, T, View
 from hushtab.privacy.rows.spill import Fetch, cache_array
 from hushtab.privacy.rows.units import Units
 
@@ -28,7 +28,7 @@ class Block:
     """Rows at rest: named arrays in the spill cache, and the lasting views of them.
 
     In a `grouped` block, each part of a person's rows is whole and in one run. Only grouping.py makes that
-    so, and whatever cuts blocks anew must not claim it.
+    so, and whatever cuts blocks anew must cut between parts, or not claim it.
     """
 
     def __init__(self, arrays: dict[str, NDArray[Any]], notation: Any = None, grouped: bool = False) -> None:
@@ -39,6 +39,12 @@ class Block:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Block, ({name: fetch() for name, fetch in self.arrays.items()}, self.notation, self.grouped)
+
+    @cached_property
+    def shard_span(self) -> tuple[int, int]:
+        """The lowest and the highest of its rows' shards."""
+        shards = self.arrays["units"]()["shard"]
+        return int(shards.min(initial=SHARDS)), int(shards.max(initial=0))
 
     def open(self) -> "OpenBlock":
         return OpenBlock(self)
@@ -128,6 +134,11 @@ def encoded_blocks(
     arrays = {"x": x, "y": y, "units": units} | ({} if weights is None else {"weights": weights})
     for start in range(0, len(kept), size):
         yield Block({name: array[kept[start : start + size]] for name, array in arrays.items()})
+
+
+def joined_arrays(blocks: list[Block]) -> dict[str, NDArray[Any]]:
+    """Copies of some encoded blocks' arrays, end to end."""
+    return {name: np.concatenate([block.arrays[name]() for block in blocks]) for name in blocks[0].arrays}
 
 
 def has_outcome(y: NDArray[Any]) -> Bools:

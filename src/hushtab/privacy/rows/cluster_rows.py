@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from itertools import accumulate, pairwise
 from operator import getitem
 from typing import Any, Protocol, TypeAlias
 from weakref import WeakSet
@@ -18,6 +19,7 @@ from hushtab.cluster import PATIENCE_SECONDS, Client
 from hushtab.errors import InputError
 from hushtab.privacy.rows.blocks import Block, OpenBlock
 from hushtab.privacy.rows.grouping import dealt, grouped_blocks
+from hushtab.privacy.rows.shards import ShardDealer
 from hushtab.privacy.rows.sources import Change, LocalRows, Merge, T
 
 Future: TypeAlias = Any  # distributed.Future
@@ -34,6 +36,9 @@ class Partition:
     def __sizeof__(self) -> int:
         """Tells Dask that tasks should come to the rows."""
         return sum(block.nbytes for block in self.blocks)
+
+
+Step = Callable[[Partition, int], Partition]  # remakes a partition, given its index
 
 
 class Cluster:
@@ -88,7 +93,7 @@ class ClusterRows:
         self,
         cluster: Cluster,
         origin: PartitionSource,
-        changes: tuple[Change, ...] = (),
+        changes: tuple[Step, ...] = (),
         parent: "ClusterRows | None" = None,
         scattered: bool = False,
     ) -> None:
@@ -97,6 +102,12 @@ class ClusterRows:
         self._held: list[Future] | None = None
 
     def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        for _, results in self._by_partition(task, merge):
+            yield from results
+
+    def _by_partition(
+        self, task: Callable[[OpenBlock], T], merge: Merge[T] | None
+    ) -> Iterator[tuple[int, list[T]]]:
         from distributed import as_completed
 
         cluster, done = self._cluster, set[int]()
@@ -114,7 +125,8 @@ class ClusterRows:
                 with cluster.surviving_losses():
                     results = future.result()
                     done.add(index)
-                yield from results
+                if index in done:
+                    yield index, results
             if not cluster.is_running:
                 break
             if len(done) == self._origin.count:
@@ -125,7 +137,15 @@ class ClusterRows:
         )
 
     def transform(self, change: Change) -> "ClusterRows":
-        return ClusterRows(self._cluster, self._origin, (*self._changes, change), self, self._scattered)
+        return self._then(partial(_changed, change))
+
+    def sharded(self, dealer: ShardDealer) -> "ClusterRows":
+        sizes = dict(self._by_partition(len, None))
+        firsts = list(accumulate((sum(sizes[index]) for index in range(len(sizes))), initial=0))
+        return self._then(partial(_sharded, dealer, firsts))
+
+    def _then(self, step: Step) -> "ClusterRows":
+        return ClusterRows(self._cluster, self._origin, (*self._changes, step), self, self._scattered)
 
     def grouped(self) -> "ClusterRows":
         if not self._scattered:
@@ -135,8 +155,9 @@ class ClusterRows:
 
     def _all(self) -> list[Future]:
         if self._held is None and self._parent:
+            parts = enumerate(self._parent._all())
             self._held = [
-                self._cluster.submit(_changed, part, self._changes[-1]) for part in self._parent._all()
+                self._cluster.submit(_remade, part, index, self._changes[-1]) for index, part in parts
             ]
             self._parent = None  # so that its rows can be freed
         elif self._held is None:
@@ -149,7 +170,8 @@ class ClusterRows:
                 self._held[index] = part
 
     def _rebuilt(self, indices: Sequence[int]) -> list[Future]:
-        return [self._cluster.submit(_changed, part, *self._changes) for part in self._origin.send(indices)]
+        parts = zip(indices, self._origin.send(indices), strict=True)
+        return [self._cluster.submit(_remade, part, index, *self._changes) for index, part in parts]
 
 
 class _Shuffle:
@@ -203,7 +225,8 @@ class SentBlocks:
         blocks, threads = self._rows.blocks(), sum(self._cluster.client.nthreads().values())
         by_size = math.ceil(sum(block.nbytes for block in blocks) / _PARTITION_BYTES)
         count = min(max(by_size, _PARTITIONS_PER_THREAD * threads, 1), len(blocks))
-        return [Partition(blocks[start::count]) for start in range(count)]
+        ends = [len(blocks) * number // max(count, 1) for number in range(count + 1)]
+        return [Partition(blocks[start:end]) for start, end in pairwise(ends)]  # in the table's order
 
 
 def _run(partition: Partition, task: Callable[[OpenBlock], T], merge: Merge[T] | None) -> list[T]:
@@ -211,11 +234,18 @@ def _run(partition: Partition, task: Callable[[OpenBlock], T], merge: Merge[T] |
     return [reduce(merge, results)] if merge and partition.blocks else list(results)
 
 
-def _changed(partition: Partition, *changes: Change) -> Partition:
-    blocks = partition.blocks
-    for change in changes:
-        blocks = [new for block in blocks for new in change(block)]
-    return Partition(blocks)
+def _remade(partition: Partition, index: int, *steps: Step) -> Partition:
+    for step in steps:
+        partition = step(partition, index)
+    return partition
+
+
+def _changed(change: Change, partition: Partition, _: int) -> Partition:
+    return Partition([new for block in partition.blocks for new in change(block)])
+
+
+def _sharded(dealer: ShardDealer, first_rows: list[int], partition: Partition, index: int) -> Partition:
+    return Partition(list(dealer.deal(partition.blocks, first_rows[index])))
 
 
 def _dealt(partition: Partition, count: int) -> list[Partition]:

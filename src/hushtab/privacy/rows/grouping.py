@@ -7,13 +7,12 @@ pile or block that is depends on the other rows, but changes no sum.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.privacy.parts import run_starts
-from hushtab.privacy.rows.blocks import Block, block_rows
+from hushtab.privacy.rows.blocks import Block, block_rows, joined_arrays
 
 _PILE_BYTES = 64 * 2**20  # about what is sorted at once
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -30,7 +29,7 @@ def grouped_blocks(blocks: Sequence[Block]) -> Iterator[Block]:
 def dealt(blocks: Sequence[Block], count: int, salt: int = 0) -> list[list[Block]]:
     """So many piles. A row's follows from its part alone. Another `salt` gives an unrelated deal."""
     piles: list[list[Block]] = [[] for _ in range(count)]
-    for arrays in map(_joined, _batches(blocks)):
+    for arrays in map(joined_arrays, _batches(blocks)):
         piled = (_hashed(arrays["units"]["part"], salt) % np.uint64(count)).astype(np.int64)
         order = np.argsort(piled, kind="stable")
         for rows in np.split(order, run_starts(piled[order])[1:]):
@@ -57,14 +56,10 @@ def _batches(blocks: Sequence[Block]) -> Iterator[list[Block]]:
         yield batch
 
 
-def _joined(blocks: list[Block]) -> dict[str, NDArray[Any]]:
-    return {name: np.concatenate([block.arrays[name]() for block in blocks]) for name in blocks[0].arrays}
-
-
 def _sorted(pile: list[Block]) -> Iterator[Block]:
     if not any(block.size for block in pile):
         return
-    arrays = _joined(pile)
+    arrays = joined_arrays(pile)
     order = np.argsort(arrays["units"]["part"], kind="stable")
     starts = run_starts(arrays["units"]["part"][order])
     cuts = starts[run_starts(starts // block_rows(arrays["x"].shape[1]))]

@@ -12,6 +12,8 @@ from hushtab.errors import InputError
 from hushtab.privacy.clipped_sum import MAX_ROWS
 from hushtab.privacy.rows.blocks import Block, OpenBlock, encoded_blocks
 from hushtab.privacy.rows.grouping import grouped_blocks
+from hushtab.privacy.rows.shards import ShardDealer
+from hushtab.privacy.rows.threads import on_every_core
 from hushtab.privacy.rows.units import person_units, row_units
 
 T = TypeVar("T")
@@ -32,11 +34,17 @@ class RowSource(Protocol):
     def grouped(self) -> "RowSource":
         """The same encoded rows, with each person's together. Itself, if they are or there are no persons."""
 
+    def sharded(self, dealer: ShardDealer) -> "RowSource":
+        """The same encoded rows, each with its unit's shard, and stored by shard."""
+
 
 class LocalRows:
     """Blocks in this process. They are read at the first query, once, so a file cannot change midway."""
 
-    def __init__(self, read: Callable[[], Iterable[Block]], scattered: bool = False) -> None:
+    def __init__(
+        self, read: Callable[[], Iterable[Block]], scattered: bool = False, threaded: bool = False
+    ) -> None:
+        self._threaded = threaded  # pays only for a table that is large enough to be sharded
         self._scattered = scattered  # the rows are persons', and not yet grouped
         self._read: Callable[[], Iterable[Block]] | None = read
         self._blocks: list[Block] = []
@@ -53,13 +61,20 @@ class LocalRows:
         return cls(lambda: encoded_blocks(x, y, units, weights), persons is not None).grouped()
 
     def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+        if self._threaded:
+            return on_every_core(task, self.blocks())
         return (task(block.open()) for block in self.blocks())
 
     def transform(self, change: Change) -> "LocalRows":
-        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)), self._scattered)
+        return LocalRows(
+            lambda: (new for block in self.blocks() for new in change(block)), self._scattered, self._threaded
+        )
 
     def grouped(self) -> "LocalRows":
         return LocalRows(lambda: grouped_blocks(self.blocks())) if self._scattered else self
+
+    def sharded(self, dealer: ShardDealer) -> "LocalRows":
+        return LocalRows(lambda: dealer.deal(self.blocks()), self._scattered, threaded=True)
 
     def blocks(self) -> list[Block]:
         if self._read:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hushtab.arrays import Integers
 from hushtab.privacy.parts import PART_ROWS
+from hushtab.privacy.queries import SHARDS
 
 Units = NDArray[Any]
 UNIT = np.dtype(
@@ -17,6 +18,7 @@ UNIT = np.dtype(
         ("speaks", "?"),  # true on exactly one of its rows, drawn at random
         ("side", "u4"),  # uniform, and the same on all its rows: decides the holdout
         ("lot", "u4"),  # likewise and independent: decides its teacher
+        ("shard", "u1"),  # likewise, below SHARDS; a lone row's is drawn only if it is needed: see shards.py
     ]
 )
 PERSON_UNIT = np.dtype([*UNIT.descr, ("part", "i4")])  # numbered through the whole table: see parts.py
@@ -42,6 +44,7 @@ def chunked_person_units(chunks: Sequence[Integers], secret: bytes) -> Iterator[
     for codes in chunks:
         np.add.at(sizes, codes, np.int32(1))
     side, lot, pick = _draws(secret, "persons", len(sizes), 3)
+    shard = (_draws(secret, "shards", len(sizes), 1)[0] % SHARDS).astype(np.uint8)
     parts, seen = -(-sizes // PART_ROWS), np.zeros_like(sizes)
     first_part = np.cumsum(parts, dtype=np.int32) - parts
     for codes in chunks:
@@ -50,6 +53,7 @@ def chunked_person_units(chunks: Sequence[Integers], secret: bytes) -> Iterator[
         np.add.at(seen, codes, np.int32(1))
         units = np.empty(len(codes), PERSON_UNIT)
         units["size"], units["side"], units["lot"] = sizes[codes], side[codes], lot[codes]
+        units["shard"] = shard[codes]
         units["speaks"] = rank == pick[codes] % sizes[codes]
         units["part"] = first_part[codes] + rank % parts[codes]  # in turn, so that each is like the whole
         yield units
