@@ -92,7 +92,13 @@ def test_results_warnings_and_refusals_are_the_readers(counts: bool, monkeypatch
     assert warned > 5
 
 
-def test_a_rows_bins_are_the_same_alone_and_among_many() -> None:
+def test_bins_are_those_of_a_search_in_each_column() -> None:
     binning = Binning((np.array([0.0, 1, 1, 2]), 3, np.array([0.5]), np.empty(0)))
     x = np.random.default_rng(0).choice([-np.inf, -1, 0, 0.5, 1, 2, 3, np.inf, np.nan], (200, 4))
+    for found, values, edges in zip(binning.of(x), x.T, binning.columns, strict=True):
+        if isinstance(edges, int):
+            assert found.tolist() == [int(value) if 0 <= value < edges else edges for value in values]
+        else:
+            expected = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, "right"))
+            assert np.array_equal(found, expected)
     assert np.array_equal(np.hstack([binning.of(row[None]) for row in x]), binning.of(x))

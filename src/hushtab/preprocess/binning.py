@@ -18,7 +18,6 @@ from hushtab.tables.layout import Layout, Levels
 
 RANK_BINS = 255
 _MOST_DIGITS = 15
-_FEW_ROWS = 8  # for these, comparing with every edge at once is quicker than a search in each column
 Bins = NDArray[np.int32]
 Packed = NDArray[np.int16]  # what `pack` gives
 
@@ -43,34 +42,45 @@ class Binning(View[Bins]):
 
     def of(self, x: Floats) -> Bins:
         """Encoded rows [rows, columns] to bins [columns, rows]. Only comparisons, so any value is safe."""
-        if len(x) <= _FEW_ROWS:
-            return self._of_few(x)
+        numbers, categories, missing = self._kinds
         bins = np.empty(x.shape[::-1], np.int32)
-        for found, values, edges in zip(bins, np.ascontiguousarray(x.T), self.columns, strict=True):
-            if isinstance(edges, int):
-                found[:] = np.where((values >= 0) & (values < edges), values, edges)
-            else:
-                found[:] = np.searchsorted(edges, values, side="right")
-                found[np.isnan(values)] = len(edges) + 1
+        values, counts = x.T[categories], missing[categories]
+        bins[categories] = np.where((values >= 0) & (values < counts), values, counts)
+        values = x.T[numbers]
+        bins[numbers] = np.where(np.isnan(values), missing[numbers], self._edges.at_or_below(values))
         return bins
 
-    def _of_few(self, x: Floats) -> Bins:
-        edges, is_number, missing = self._side_by_side
-        found = np.where(is_number, (edges <= x[:, :, None]).sum(axis=2), x)
-        is_known = np.where(is_number, ~np.isnan(x), (x >= 0) & (x < missing))
-        return np.ascontiguousarray(np.where(is_known, found, missing).T, np.int32)
+    @cached_property
+    def _kinds(self) -> tuple[Bools, Bools, Integers]:
+        """Which columns are numbers, which are categories, and their missing bins, [columns, 1]."""
+        places = range(len(self.columns))
+        numbers = np.array([*map(self.is_number, places)], bool)
+        return numbers, ~numbers, np.array([*map(self.count, places)], np.int64)[:, None] - 1
 
     @cached_property
-    def _side_by_side(self) -> tuple[Floats, Bools, Integers]:
-        """The edges, [columns, most], padded with NaN; which columns are numbers; and their missing bins."""
-        own = [np.empty(0) if isinstance(each, int) else each for each in self.columns]
-        edges, places = np.full((len(own), max(map(len, own), default=0)), np.nan), range(len(own))
-        for padded, each in zip(edges, own, strict=True):
-            padded[: len(each)] = each
-        return edges, np.array([*map(self.is_number, places)]), np.array([*map(self.count, places)]) - 1
+    def _edges(self) -> "_Edges":
+        return _Edges([edges for edges in self.columns if not isinstance(edges, int)])
 
     def compute(self, rows: Rows) -> Bins:
         return self.of(rows.x)
+
+
+class _Edges:
+    """A binary search in all the columns at once. It has no branches, so it beats `np.searchsorted`."""
+
+    def __init__(self, columns: list[Floats]) -> None:
+        sizes = np.array([len(edges) for edges in columns], np.intp)[:, None]
+        self._flat = np.concatenate([np.empty(0), *(np.append(edges, np.nan) for edges in columns)])
+        self._ends = np.cumsum(sizes + 1, axis=0) - 1  # each column's NaN, which no value passes
+        self._starts, self._halvings = self._ends - sizes, int(sizes.max(initial=0)).bit_length()
+
+    def at_or_below(self, values: Floats) -> Integers:
+        """[columns, rows]: how many of its column's edges each value has reached."""
+        values, passed = np.ascontiguousarray(values), (self._starts - 1).repeat(values.shape[1], axis=1)
+        for step in (1 << power for power in reversed(range(self._halvings))):
+            tried = np.minimum(passed + step, self._ends)
+            passed += (self._flat.take(tried, mode="clip") <= values) * np.int32(step)
+        return np.asarray(passed + 1 - self._starts)
 
 
 @dataclass(frozen=True)

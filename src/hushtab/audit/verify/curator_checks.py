@@ -15,7 +15,7 @@ from hushtab.preprocess.counts import RowCount
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.parts import PART_ROWS
-from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum
+from hushtab.privacy.queries import SHARDS, OuterSum, Rows, SparseSum, VectorSum
 from hushtab.privacy.rows.sources import LocalRows
 
 _WIDTH = 9  # each entry is cut to the bound anyway, so an unclipped row would be three times too long
@@ -78,6 +78,7 @@ def curator_checks() -> list[Check]:
         ),
         "asking until refused": partial(attack, _counts_until_refused, (nobody, long)),
         "a holdout shares no unit": _holdout_is_disjoint,
+        "samples share no unit": _samples_are_disjoint,
     }
     return [Check("curator", name, run) for name, run in attacks.items()]
 
@@ -109,3 +110,16 @@ def _holdout_is_disjoint(_: Repeats) -> CheckResult:
         counts = [side.ask(RowCount(), 1.0).value[0] for side in (kept, kept.set_aside(0.5))]
         faulty += not np.allclose(sorted(counts), [0, 1], atol=0.05)
     return CheckResult(not faulty, f"a person was on both sides, or neither, in {faulty} of {splits} splits")
+
+
+def _samples_are_disjoint(_: Repeats) -> CheckResult:
+    """Likewise, just one of the curators that a split makes must count a row, or a person of many rows."""
+    splits, faulty, many = 20, 0, 2 * PART_ROWS + 1
+    for split in range(splits):
+        table = _table(*[1.0] * many, persons=[0] * many) if split % 2 else _table(1.0)
+        whole = internal_curator(table, Guarantee.request(mu=1000, unit="person" if split % 2 else "row"))
+        counts = [each.ask(RowCount(), 1.0).value[0] for each in whole.split(1.0, 4, SHARDS // 4, "counts")]
+        faulty += whole.remaining > 0 or not np.allclose(sorted(counts), [0, 0, 0, 1], atol=0.05)
+    return CheckResult(
+        not faulty, f"a unit was not in just one sample, or was free, in {faulty} of {splits} splits"
+    )
