@@ -11,9 +11,10 @@ import pytest
 
 from hushtab import InputError, PrivateClassifier, Schema, cluster, load
 from hushtab.estimator import estimator_for
+from hushtab.methods.steered import sampling
 from hushtab.privacy import noise
 from hushtab.privacy.ledger import Ledger
-from hushtab.privacy.rows import dask_frames, grouping, intake, spill
+from hushtab.privacy.rows import dask_frames, grouping, intake, shards, spill
 from hushtab.privacy.rows.cluster_rows import ClusterRows
 from hushtab.privacy.rows.placement import placed_rows
 from hushtab.tables.read import table as tables
@@ -69,7 +70,7 @@ def replay(monkeypatch):
     class SameSecret:
         token_bytes = staticmethod(bytes)
 
-    for module in (intake, dask_frames):
+    for module in (intake, dask_frames, shards):
         monkeypatch.setattr(module, "secrets", SameSecret)
 
     def release(data, **settings):
@@ -147,6 +148,21 @@ def test_memory_chunks_disk_and_dask_give_identical_sums(
     assert replay(dd.from_pandas(frame, npartitions=3), **settings) == in_memory
     assert replay(tmp_path / "table.parquet", scheduler=address, **settings) == in_memory
     assert replay(dd.from_pandas(frame, npartitions=3), scheduler=address, **settings) == in_memory
+
+
+@pytest.mark.parametrize("person", [None, "patient"])
+def test_samples_give_identical_sums_everywhere(frame, address, replay, kill_a_worker, person, monkeypatch):
+    whole = replay(frame, person=person, epsilon=1)
+    monkeypatch.setattr(sampling, "_FEWEST_UNITS", 250)
+    monkeypatch.setattr(sampling, "_UNITS_A_WEIGHT", 0)
+    in_memory = replay(frame, person=person, epsilon=1)
+    assert in_memory.sums != whole.sums
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 16 * 450)
+    monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
+    assert replay(frame, person=person, epsilon=1, scheduler=address) == in_memory
+    kill_a_worker(lambda number, _: number == 12)
+    spread = dd.from_pandas(frame, npartitions=3)
+    assert replay(spread, person=person, epsilon=1, scheduler=address) == in_memory
 
 
 @pytest.mark.parametrize(("source", "person"), [("file", None), ("frame", None), ("frame", "patient")])

@@ -120,6 +120,4 @@ def _samples_are_disjoint(_: Repeats) -> CheckResult:
         whole = internal_curator(table, Guarantee.request(mu=1000, unit="person" if split % 2 else "row"))
         counts = [each.ask(RowCount(), 1.0).value[0] for each in whole.split(1.0, 4, SHARDS // 4, "counts")]
         faulty += whole.remaining > 0 or not np.allclose(sorted(counts), [0, 0, 0, 1], atol=0.05)
-    return CheckResult(
-        not faulty, f"a unit was not in just one sample, or was free, in {faulty} of {splits} splits"
-    )
+    return CheckResult(not faulty, f"a unit was not in just one paid sample in {faulty} of {splits} splits")
