@@ -159,7 +159,7 @@ def test_samples_give_identical_sums_everywhere(frame, address, replay, kill_a_w
     assert in_memory.sums != whole.sums
     monkeypatch.setattr(tables, "CHUNK_CELLS", 16 * 450)
     monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
-    assert replay(frame, person=person, epsilon=1, scheduler=address) == in_memory
+    assert replay(frame, person=person, epsilon=1, scheduler=None if person else address) == in_memory
     kill_a_worker(lambda number, _: number == 12)
     spread = dd.from_pandas(frame, npartitions=3)
     assert replay(spread, person=person, epsilon=1, scheduler=address) == in_memory

@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hushtab import BudgetError
+from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.methods.steered import sampling
 from hushtab.methods.steered.method import Steered
 from hushtab.preprocess.counts import RowCount
@@ -134,3 +135,10 @@ def test_a_sampled_fit_is_nearly_as_good_as_the_truth():
     (x, y, _), (test_x, test_y, logits) = curved(20_000, 0), curved(10_000, 1)
     model = Steered().fit(SimulatedCurator(x, y, 2.0, np.random.default_rng(0).standard_normal), LAYOUT)
     assert roc_auc_score(test_y, model.probabilities(test_x)[:, 1]) > roc_auc_score(test_y, logits) - 0.005
+
+
+def test_verify_sees_samples_that_overlap(monkeypatch):
+    (check,) = (each for each in curator_checks() if each.name == "samples share no unit")
+    assert check.run(None).passed
+    monkeypatch.setattr("hushtab.privacy.curator.in_shards", lambda _, block: [block])
+    assert not check.run(None).passed
