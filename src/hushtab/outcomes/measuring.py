@@ -15,7 +15,7 @@ SPREAD_PER_DEVIATION = 1.3  # about a normal's standard deviation over its mean 
 _COUNT_SHARE = 0.01
 _SPARE_RANKS, _BULK = 1e-3, [12, 127, 242]  # for the whole range; and the 5th, 50th and 95th percentiles
 # Each share is the first number over the signal, which is rows times mu, held between the other two.
-_TAIL_SHARE, _MEAN_SHARE = (10, 0.002, 0.06), (12, 0.002, 0.06)
+_TAIL_SHARE, _MEAN_SHARE = (8, 0.002, 0.04), (8, 0.002, 0.035)
 _OCTAVES, _CLEAR_DEVIATIONS = 24, 3.4  # an empty octave then passes for a full one in under 1% of fits
 _LEAST_DEVIATION = 0.02  # of the reach: noise may not make the values look all alike
 

@@ -29,7 +29,9 @@ _CALIBRATION_SHARES = {False: (120, 0.03, 0.12), True: (120, 0.08, 0.12)}
 _PREDICTOR_PART, _RESIDUALS_PART = 0.12, 0.55  # of what is left of it; the intervals get the rest
 _CLIP, _CLIP_POWER, _CLIPS = 0.4, 0.4, (2.5, 40)  # in spreads: it grows with the signal, and so bias falls
 _LIGHT_TAILS = 0.6  # of that clip
-_LEVEL_DEVIATIONS = {False: 0.05, True: 0.15}  # in spreads, by `is_log`: how far off a level tends to be
+# In spreads, by `is_log`: the deviation and the mean of how far a fit's level falls short.
+_LEVEL_PRIORS = {False: (0.05, 0.0), True: (0.12, 0.08)}
+_USUAL_STRETCH = (30, 0.0, 0.15)  # as for `share_for`: with little signal, a fit is too flat
 _LARGEST_EXPONENT = 700
 
 
@@ -99,10 +101,11 @@ class Number(Scalar):
         clip = _CLIP * (rows * curator.mu) ** _CLIP_POWER * (1 if self.has_long_tail else _LIGHT_TAILS)
         query = TiltedResiduals(self, raw, centred, float(np.clip(clip, *_CLIPS)))
         (level, tilt), sigma = curator.ask(query, _RESIDUALS_PART * curator.remaining)
-        shift = shrunk(level / rows, sigma / rows, _LEVEL_DEVIATIONS[link.is_log]) / float(np.mean(growth))
+        shift = shrunk(level / rows, sigma / rows, *_LEVEL_PRIORS[link.is_log]) / float(np.mean(growth))
         if link.is_log:
             shift = math.log(max(1 + link.scale * shift, 0.5)) / link.scale
-        stretch = slope_step(centred, growth, tilt / rows, sigma / rows, 1 / rows)
+        usual = share_for(rows * curator.mu, _USUAL_STRETCH)
+        stretch = slope_step(centred, growth, tilt / rows, sigma / rows, 1 / rows, usual)
         tilted = replace(self, link=link.tilted(shift, stretch, centred.centre))
         typical = (
             self.mean * link.relative(predictor.sample) if link.is_log else link.linear(predictor.sample)

@@ -48,23 +48,29 @@ class RawDistribution:
         )
 
 
-def shrunk(seen: float, error: float, deviation: float) -> float:
-    """The posterior mean of a value seen with this error, under a normal prior about zero."""
-    return float(seen / (1 + (error / deviation) ** 2))
+def shrunk(seen: float, error: float, deviation: float, usual: float = 0.0) -> float:
+    """The posterior mean of a value seen with this error, under a normal prior about `usual`."""
+    return float(usual + (seen - usual) / (1 + (error / deviation) ** 2))
 
 
 def slope_step(
-    predictor: RawDistribution, growth: Floats | float, tilt: float, noise: float, luck: float
+    predictor: RawDistribution,
+    growth: Floats | float,
+    tilt: float,
+    noise: float,
+    luck: float,
+    usual: float = 0.0,
 ) -> float:
     """By what part to stretch the raw predictions about their centre: a shrunken Newton step.
 
     `tilt` is the mean of residual times place, seen with this `noise`. `growth` is how fast each of the
     sample's residuals falls as its raw prediction rises, and `luck` is the variance of the mean residual.
+    Where the noise hides the answer, the stretch is the `usual` one.
     """
     place = predictor.place(predictor.sample)
     response = float(np.mean(growth * place * (predictor.sample - predictor.centre)))
     error = np.sqrt(noise**2 + luck * np.mean(place**2))
-    return float(np.clip(shrunk(tilt / response, error / response, _STRETCH_DEVIATION), *_STRETCHES))
+    return float(np.clip(shrunk(tilt / response, error / response, _STRETCH_DEVIATION, usual), *_STRETCHES))
 
 
 @dataclass(frozen=True)
