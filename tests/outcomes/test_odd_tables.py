@@ -6,6 +6,7 @@ import pytest
 
 from hushtab import PrivateRegressor, Schema
 from hushtab.methods.steered.method import Steered
+from hushtab.outcomes.number_scores import score_numbers
 from hushtab.preprocess.discovery import outcome as discovery
 from hushtab.privacy.queries import Answer
 from hushtab.privacy.simulated import SimulatedCurator
@@ -82,6 +83,21 @@ def test_preparing_never_runs_out_of_budget(rows, left):
     curator.remaining = left
     assert np.isfinite(Steered().fit(curator, layout).probabilities(x)).all()
     assert curator.remaining == pytest.approx(0, abs=1e-6)
+
+
+def test_the_holdout_gives_credit_for_a_tail_past_its_cap():
+    rng = np.random.default_rng(0)
+    mean = np.where(rng.random(4000) < 0.06, 3.0, 0.1)
+    y = rng.poisson(rng.gamma(1, mean))
+    errors = np.column_stack([y - mean, y - y.mean(), np.ones(len(y))])
+    spread, truth = 1.3 * np.abs(errors[:, 1]).mean(), 1 - np.mean(errors[:, 0] ** 2) / y.var()
+    gains_capped, errors_capped = (
+        score_numbers(
+            SimulatedCurator(errors, y, 0.2, np.zeros), spread, is_skewed=way, has_exposure=False
+        ).r2.value
+        for way in (True, False)
+    )
+    assert errors_capped < 0 < truth / 3 < gains_capped < truth
 
 
 def test_a_count_gets_no_credit_for_its_exposure():

@@ -14,9 +14,10 @@ SCORED_LEVEL = 0.8
 _COUNT_SHARE, _SPREAD_SHARE = 0.06, 0.05
 _SPREAD_CAP = 3.0  # in spreads: for measuring the spread anew
 _PARTS = {"squares": 0.55, "products": 0.12, "absolute": 0.18, "covered": 0.15}  # of the rest
-# In spreads: a higher cap sees more of a tail, through more noise. Light tails need less.
-_CAP, _CAP_POWER, _CAPS, _LIGHT_TAILS = 0.55, 0.28, (2.0, 20.0), 0.75
-_LOWEST_R2 = -1.0
+_PARTS_IF_SKEWED = _PARTS | {"squares": 0.3, "products": 0.1, "absolute": 0.1, "covered": 0.12, "gain": 0.38}
+# In spreads: a higher cap sees more of a tail, through more noise.
+_CAP, _CAP_IF_SKEWED, _CAP_POWER, _CAPS = 0.41, 0.72, 0.28, (2.0, 20.0)
+_LOWEST_R2, _FARTHEST = -1.0, 1e6  # the second, in caps, keeps the squares finite
 
 
 class NumberScore(Score):
@@ -24,14 +25,14 @@ class NumberScore(Score):
     rmse: Estimate
     mae: Estimate
     coverage: Estimate  # of the 80% intervals
-    error_cap: float  # no row's error counts for more, in the model or in the mean
+    error_cap: float  # no row's error counts for more, nor its gain for more than the square
 
     def figures(self) -> list[Figure]:
         cap = f"{float(f'{self.error_cap:.3g}'):,.10g}"
-        capped, span = f"a row's error counts {cap} at most", self.error_cap / 2
+        capped, span = f"no row counts for more than an error of {cap}", self.error_cap / 2
         lower = "lower is better; a long tail makes the true error larger"
         return [
-            Figure("R²", f"0 is guessing the mean, 1 is perfect; {capped}", self.r2, 1),
+            Figure("R² (capped)", f"0 is guessing the mean, 1 is perfect; {capped}", self.r2, 1),
             Figure(f"root mean squared error (errors capped at {cap})", lower, self.rmse, span),
             Figure("mean absolute error (capped alike)", lower, self.mae, span),
             Figure("coverage", f"of the {SCORED_LEVEL:.0%} prediction intervals", self.coverage, 0.5),
@@ -42,11 +43,16 @@ class NumberScore(Score):
 class ErrorSums(VectorSum):
     """Sums of what `Number.row_scores` gives: the model's error, the mean's, and whether a row is covered.
 
-    Bound: the errors are capped and divided by the cap, so each entry is from 0 to 1. So sqrt(entries).
+    A row's gain is the mean's squared error less the model's. In a long tail both errors pass the cap, and
+    the model would get no credit for the rows that matter most. So there the gain itself is capped.
+
+    Bound: errors and gains are capped and divided by their cap, so each entry is within 1 of 0.
+    So sqrt(entries).
     """
 
-    what: str  # a key of _PARTS, or "guessed"
+    what: str  # a key of _PARTS_IF_SKEWED, or "guessed"
     cap: float
+    is_skewed: bool = False
     stage = "score"
 
     @property
@@ -58,11 +64,14 @@ class ErrorSums(VectorSum):
         return float(self.shape[0] ** 0.5)
 
     def vectors(self, rows: Rows) -> Floats:
-        error, of_mean = np.minimum(np.abs(rows.x[:, :2]) / self.cap, 1).T
+        sizes = np.minimum(np.abs(rows.x[:, :2]).T, _FARTHEST * self.cap) / self.cap
+        error, of_mean = np.minimum(sizes, 1)
         a, b = error * error, of_mean * of_mean
+        gain = np.clip(sizes[1] * sizes[1] - sizes[0] * sizes[0], -1, 1) if self.is_skewed else b - a
         entries = {
             "squares": [a, b],
-            "products": [a * a, a * b, b * b],
+            "products": [gain * gain, gain * b, b * b],
+            "gain": [gain],
             "absolute": [error],
             "guessed": [of_mean],
         }
@@ -75,12 +84,15 @@ def score_numbers(curator: Asker, spread: float, *, is_skewed: bool, has_exposur
     if has_exposure:  # which may account for most of the spread, and so make the cap needlessly high
         (seen,), sigma = curator.ask(ErrorSums("guessed", _SPREAD_CAP * spread), _SPREAD_SHARE)
         spread *= min(SPREAD_PER_DEVIATION * _SPREAD_CAP * (max(float(seen), 0) + 2 * sigma) / rows, 1)
-    in_spreads = _CAP * (rows * curator.mu) ** _CAP_POWER * (1 if is_skewed else _LIGHT_TAILS)
+    in_spreads = (_CAP_IF_SKEWED if is_skewed else _CAP) * (rows * curator.mu) ** _CAP_POWER
     cap = spread * float(np.clip(in_spreads, *_CAPS))
     left, random = curator.remaining * (1 - 1e-9), np.random.default_rng(0)
-    answers = curator.ask_together(*((ErrorSums(what, cap), part * left) for what, part in _PARTS.items()))
+    parts = _PARTS_IF_SKEWED if is_skewed else _PARTS
+    answers = curator.ask_together(
+        *((ErrorSums(what, cap, is_skewed), part * left) for what, part in parts.items())
+    )
     units = np.maximum(count + count_sigma * random.standard_normal(DRAWS), 1)
-    (a, b), (aa, ab, bb), (absolute,), (missed,) = (
+    (a, b), (gg, gb, bb), (absolute,), (missed,), *asked = (
         (seen[:, None] + sigma * random.standard_normal((len(seen), DRAWS))) / units
         for seen, sigma in answers
     )
@@ -88,10 +100,11 @@ def score_numbers(curator: Asker, spread: float, *, is_skewed: bool, has_exposur
     def with_luck(mean: Floats, variance: Floats) -> Floats:
         return np.asarray(mean + np.sqrt(np.clip(variance, 0, 1) / units) * random.standard_normal(DRAWS))
 
-    ratio = np.clip(a / np.maximum(b, 1e-9), 0, 1 - _LOWEST_R2)
-    excess = with_luck(a - b, aa - 2 * ratio * ab + ratio**2 * bb)
+    gain = asked[0][0] if is_skewed else b - a
+    ratio, aa = np.clip(gain / np.maximum(b, 1e-9), _LOWEST_R2, 1), gg - 2 * gb + bb
+    gain = with_luck(gain, gg - 2 * ratio * gb + ratio**2 * bb)
     # Where the outcome may not vary at all, any value is possible.
-    r2 = np.where(b > 0, -excess / np.maximum(b, 1e-9), np.where(np.arange(DRAWS) % 2, 1, _LOWEST_R2))
+    r2 = np.where(b > 0, gain / np.maximum(b, 1e-9), np.where(np.arange(DRAWS) % 2, 1, _LOWEST_R2))
     return NumberScore(
         confidence=CONFIDENCE,
         units=max(float(count), 0.0),
