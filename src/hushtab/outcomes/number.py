@@ -25,13 +25,13 @@ from hushtab.tables.schema import Schema
 
 _SKEWED = 0.6  # a spread of this much of the mean, in values that cannot be negative, calls for the log link
 # See `share_for`. By `is_log`: a skewed outcome's level takes more to measure, and its totals matter.
-_CALIBRATION_SHARES = {False: (120, 0.03, 0.12), True: (120, 0.08, 0.12)}
-_PREDICTOR_PART, _RESIDUALS_PART = 0.12, 0.55  # of what is left of it; the intervals get the rest
+_CALIBRATION_SHARES = {False: (120, 0.03, 0.09), True: (120, 0.08, 0.1)}
+_PREDICTOR_PART, _RESIDUALS_PART = 0.1, 0.65  # of what is left of it; the intervals get the rest
 _CLIP, _CLIP_POWER, _CLIPS = 0.4, 0.4, (2.5, 40)  # in spreads: it grows with the signal, and so bias falls
 _LIGHT_TAILS = 0.6  # of that clip
 # In spreads, by `is_log`: the deviation and the mean of how far a fit's level falls short.
-_LEVEL_PRIORS = {False: (0.05, 0.0), True: (0.12, 0.08)}
-_USUAL_STRETCH = (30, 0.0, 0.15)  # as for `share_for`: with little signal, a fit is too flat
+_LEVEL_PRIORS = {False: (0.11, 0.0), True: (0.12, 0.11)}
+_USUAL_STRETCH = (30, 0.0, 0.15)  # as for `share_for`: with little signal, a linear fit is too flat
 _LARGEST_EXPONENT = 700
 
 
@@ -104,7 +104,7 @@ class Number(Scalar):
         shift = shrunk(level / rows, sigma / rows, *_LEVEL_PRIORS[link.is_log]) / float(np.mean(growth))
         if link.is_log:
             shift = math.log(max(1 + link.scale * shift, 0.5)) / link.scale
-        usual = share_for(rows * curator.mu, _USUAL_STRETCH)
+        usual = 0.0 if link.is_log else share_for(rows * curator.mu, _USUAL_STRETCH)
         stretch = slope_step(centred, growth, tilt / rows, sigma / rows, 1 / rows, usual)
         tilted = replace(self, link=link.tilted(shift, stretch, centred.centre))
         typical = (

@@ -26,7 +26,7 @@ from hushtab.tables.layout import Response
 from hushtab.tables.schema import Schema
 
 _SIGNAL_A_PIECE, _PIECES_PER_DOUBLING, _PIECES = 25, 1.2, (2, 20)
-_BASELINE_SHARE, _CALIBRATION_SHARE = (30, 0.008, 0.12), (50, 0.02, 0.08)  # see `share_for`
+_BASELINE_SHARE, _CALIBRATION_SHARE = (30, 0.008, 0.07), (50, 0.02, 0.06)  # see `share_for`
 _MIDDLE_RANK, _LAST_RANK = 127, 246  # of the located times: the median, and the 97th percentile
 _SHORTEST_PIECE = 0.02  # of the time at its start
 _PSEUDOCOUNT = 0.3  # in deviations of the noise
