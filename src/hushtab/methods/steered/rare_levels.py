@@ -62,6 +62,7 @@ class RareLevels:
         )
         is_rare = (self._likely > 0) & (self._likely < _RARE_SHARE)
         self._in_doubt = is_rare & (self._seen < _CERTAIN_Z * self._error)
+        self._passed_over = np.zeros(len(self._level), bool)  # in doubt, and too mild to be counted again
         wanted = (curator.mu * max(_FINEST_ROWS, _FINEST_SHARE * state.rows)) ** -2
         most = min(_MOST_BUDGET, _MOST_OF_REST * curator.remaining)
         self.share = min(wanted, most) if self._in_doubt.any() else 0.0  # kept back for `count`
@@ -69,6 +70,7 @@ class RareLevels:
     def count(self) -> None:
         """Late in the rounds: spends `share` on the doubtful levels that stand out, if any do."""
         excess = self._distances() * self._in_doubt - _WORTH_COUNTING * (self.share > _CHEAP_BUDGET)
+        self._passed_over = self._in_doubt & (excess <= 0)
         if (excess > 0).any():
             self._count(np.argsort(-excess)[: min((excess > 0).sum(), _MOST_COUNTED)])
 
@@ -99,7 +101,10 @@ class RareLevels:
 
     def _allowed(self) -> Floats:
         by_share, by_z = self._likely / _ENOUGH_SHARE, self._squared_z() / _ENOUGH_SQUARED_Z
-        return np.asarray(_ALWAYS_ALLOWED * np.maximum(by_share**_SHARE_POWER, by_z**_Z_POWER).clip(min=1))
+        # The last round may move a level that was passed over, and its coarse count cannot vouch for that.
+        most = np.where(self._passed_over, _WORTH_COUNTING / _ALWAYS_ALLOWED, np.inf)
+        by_share = np.minimum(by_share**_SHARE_POWER, most)
+        return np.asarray(_ALWAYS_ALLOWED * np.maximum(by_share, by_z**_Z_POWER).clip(min=1))
 
     def _squared_z(self) -> Floats:
         """The evidence that a level has rows: its counts and its indicator's gradient, else pure noise."""
