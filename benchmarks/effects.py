@@ -1,6 +1,6 @@
 """Coverage and width of the effects' intervals, on tables whose effects are known.
 
-    python benchmarks/effects.py [--repeats 50] [--correlation 0.6] [--simulated-noise]
+    python benchmarks/effects.py [--repeats 50] [--correlation 0.6] [--sites 4] [--simulated-noise]
     python benchmarks/effects.py --real TABLES [--repeats 4] [--simulated-noise]
 
 The first simulates whole tables. The second keeps real tables' columns, and simulates two classes from them.
@@ -15,6 +15,7 @@ from scipy.special import ndtr, softmax
 from hushtab import Schema
 from hushtab.analysis.effects import MISSING, effects_of
 from hushtab.methods.steered.method import Steered
+from hushtab.methods.steered.pooling import SiteModel, pool_models
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.sources import LocalRows
@@ -108,6 +109,12 @@ def fit(x, y, schema, epsilon, simulated):
     return Steered().fit(curator, layout_of(schema))
 
 
+def pooled(models, schema, epsilon):
+    mu, codes = np.array([Guarantee.request(epsilon=epsilon).mu]), [None] * len(schema.columns)
+    sites = [SiteModel(model.additive, np.array([model.rows]), mu, np.ones(1), codes) for model in models]
+    return pool_models(sites, layout_of(schema))[0]
+
+
 def simulate_on(x, schema, seed):
     """A number's effect is linear, up to 2.5 deviations from its mean. A missing value's is 0."""
     rng = np.random.default_rng(seed)
@@ -165,6 +172,7 @@ def main():
     parser.add_argument("--real", type=Path)
     parser.add_argument("--repeats", type=int, default=50)
     parser.add_argument("--correlation", type=float, default=0.0)
+    parser.add_argument("--sites", type=int, default=1, help="deal the rows out, and pool the sites")
     parser.add_argument("--rows", type=int, nargs="+", default=list(EPSILON_AT), choices=EPSILON_AT)
     parser.add_argument(
         "--simulated-noise", action="store_true", help="quicker, and of the same distribution"
@@ -172,8 +180,13 @@ def main():
     given = parser.parse_args()
     seeds = range(given.repeats)
 
+    def fitted(x, y, schema, epsilon):
+        count = given.sites
+        models = [fit(x[k::count], y[k::count], schema, epsilon, given.simulated_noise) for k in range(count)]
+        return pooled(models, schema, epsilon) if count > 1 else models[0]
+
     def judged(tables, epsilon):
-        fits = ((fit(x, y, s, epsilon, given.simulated_noise), s, truth) for x, y, s, truth in tables)
+        fits = ((fitted(x, y, s, epsilon), s, truth) for x, y, s, truth in tables)
         return [interval for each in fits for interval in judge(*each)]
 
     for rows in () if given.real else given.rows:

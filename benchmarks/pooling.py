@@ -8,13 +8,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from effects import fit, real_tables
+from effects import fit, pooled, real_tables
 from sklearn.metrics import r2_score, roc_auc_score
 
-from hushtab.methods.steered.pooling import SiteModel, pool_models
 from hushtab.outcomes.concordance import concordance
-from hushtab.privacy.guarantee import Guarantee
-from hushtab.tables.encode import layout_of
 
 MOST_ROWS, SPLITS, EPSILON = 10_000, 3, 1.0
 DEALS = {  # each site's share of the rows in general, and of those with the rarest class or the top outcomes
@@ -36,12 +33,6 @@ def deal(y, schema, shares, rng):
             np.cumsum(own), (np.arange(len(rows)) + 0.5) / len(rows)
         )
     return sites
-
-
-def pooled(models, schema, epsilon=EPSILON):
-    mu, codes = np.array([Guarantee.request(epsilon=epsilon).mu]), [None] * len(schema.columns)
-    sites = [SiteModel(model.additive, np.array([model.rows]), mu, np.ones(1), codes) for model in models]
-    return pool_models(sites, layout_of(schema))[0]
 
 
 def scores(predictions, y, schema):
@@ -74,7 +65,7 @@ def trial(x, y, schema, split, given):
     ways = {
         "the first site alone": own[0],
         "the plain mean": mean,
-        "pool": pooled(models, schema).probabilities(x[test]),
+        "pool": pooled(models, schema, EPSILON).probabilities(x[test]),
     }
     if given.together:
         ways["all rows in one place"] = fit(

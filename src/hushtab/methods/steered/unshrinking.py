@@ -17,6 +17,8 @@ from hushtab.privacy.rowwise import FEATURE_UNIT
 
 _PRIOR_VARIANCE = 0.025  # of a typical feature's effect: one measured with this error was about halved
 _STRETCH, _NEWTON_PART = 0.85, 0.16  # the step is short, since correlated features all take it at once
+# Other outcomes were calibrated at each site. A mean on a log link takes none, as its tail would overshoot.
+_CALIBRATED_STRETCH = 0.5
 # Fits of a rare class stop further short, and those that have flattened the loss less so: in logs of each.
 _FOR_IMBALANCE, _FOR_FLATTENING, _LEAST_BALANCE, _FLATTENINGS = 0.35, 0.45, 0.1, (0.3, 1.2)
 
@@ -42,7 +44,7 @@ def unshrinking(sites: Sequence[Evidence], weights: Floats, outcome: Outcome, co
 
 def _stretch(site: Evidence, outcome: Outcome) -> float:
     if not isinstance(outcome, Classes) or outcome.shares is None:
-        return _STRETCH
+        return 0.0 if outcome.ratio_of in ("mean", "rate") else _CALIBRATED_STRETCH
     at_start = max(1 - outcome.shares @ outcome.shares, _LEAST_BALANCE / 2)
     at_end = outcome.dimensions**2 / outcome.width / (site.sampling.mean() * site.rows)  # the same curvature
     flattening, balance = np.clip(at_end / at_start, *_FLATTENINGS), min(2 * at_start, 1)
