@@ -8,7 +8,7 @@ import numpy as np
 from hushtab.arrays import Array, Floats, Integers
 from hushtab.preprocess.counts import FEWEST_ROWS, RowCount
 from hushtab.preprocess.locating import locate
-from hushtab.privacy.queries import Answer, Asker, Rows, SparseSum, Sum, T, VectorSum, View, Withholding
+from hushtab.privacy.queries import Answer, Asker, Rationing, Rows, SparseSum, Sum, T, VectorSum, View
 from hushtab.tables.layout import Range
 
 SPREAD_PER_DEVIATION = 1.3  # about a normal's standard deviation over its mean absolute one
@@ -33,7 +33,7 @@ def count_units(curator: Asker) -> tuple[float, float]:
 
 def quantiles(curator: Asker, column: int, bounds: Range, rows: float) -> Floats:
     """The column is located as a feature is. Gives RANK_BINS - 1 values of about evenly spaced rank."""
-    return locate(_OutcomeAsker(curator, 0.0), {column: bounds}, rows, _SPARE_RANKS)[column]
+    return locate(_OutcomeAsker(curator, part=1.0), {column: bounds}, rows, _SPARE_RANKS)[column]
 
 
 class Moments(NamedTuple):
@@ -137,7 +137,7 @@ class OfOutcome(VectorSum):
 class _OutcomeRows:
     x: Floats
     y: Floats
-    weights = None
+    weights = parts = None
 
     @property
     def cells(self) -> NoReturn:
@@ -150,7 +150,7 @@ class _OutcomeRows:
         return view.compute(self)
 
 
-class _OutcomeAsker(Withholding):
+class _OutcomeAsker(Rationing):
     def ask(self, query: Sum, share: Array) -> Answer:
         assert isinstance(query, VectorSum)  # locating asks no other kind
         return super().ask(OfOutcome(query), share)
