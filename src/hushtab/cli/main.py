@@ -35,17 +35,19 @@ _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 # A traceback with locals would print private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _BEFORE, _RESEARCH = "Before spending", "Research"
-_STEPS: dict[str, list[Callable[..., None]]] = {
-    "Try it": [demo],
-    _BEFORE: [schema, check, plan],
-    "Spending": [release, describe],
-    "Handing over": [inspect, export, predict, evaluate, pool],
-    "Other people's models": [audit, harden],
-    _RESEARCH: [verify, study, bench, pretrain],
-}
-for step, commands in _STEPS.items():
+
+
+def _add_step(step: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(rich_help_panel=step)(command)
+
+
+_add_step("Try it", demo)
+_add_step(_BEFORE, schema, check, plan)
+_add_step("Spending", release, describe)
+_add_step("Handing over", inspect, export, predict, evaluate, pool)
+_add_step("Other people's models", audit, harden)
+_add_step(_RESEARCH, verify, study, bench, pretrain)
 app.add_typer(budget.app, name="budget", rich_help_panel=_BEFORE)
 app.add_typer(privtab.app, name="privtab", rich_help_panel=_RESEARCH)
 app.add_typer(tabpate.app, name="tabpate", rich_help_panel=_RESEARCH)

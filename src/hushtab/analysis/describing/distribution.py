@@ -122,9 +122,8 @@ class Distribution:
 def first_edges(bounds: Range, depth: int) -> Floats:
     """Spread over public bounds, partly evenly and partly by order of magnitude."""
     anchor, width = min(max(0.0, bounds.low), bounds.high), bounds.high - bounds.low
-    logs = np.linspace(
-        *np.arcsinh((np.array([bounds.low, bounds.high]) - anchor) / width / _SMALLEST), _FINE_GRID
-    )
+    first, last = np.arcsinh((np.array([bounds.low, bounds.high]) - anchor) / width / _SMALLEST)
+    logs = np.linspace(first, last, _FINE_GRID)
     values = anchor + np.sinh(logs) * _SMALLEST * width
     values[[0, -1]] = bounds.low, bounds.high
     ranks = _LINEAR_PART * (values - bounds.low) / width + (1 - _LINEAR_PART) * np.linspace(0, 1, _FINE_GRID)

@@ -120,7 +120,7 @@ def measure(curator: Asker, variables: list[Variable], by: Category | None, time
     return Measured(
         groups,
         {each.name: answer for each, answer in zip(categories, answers, strict=True)},
-        {n.name: MeasuredNumber(*each) for n, *each in zip(numbers, edges, haars, ranges, sums, strict=True)},
+        dict(zip((n.name for n in numbers), map(MeasuredNumber, edges, haars, ranges, sums), strict=True)),
         exits,
     )
 
