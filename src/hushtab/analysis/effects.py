@@ -65,7 +65,7 @@ class Effects:
                 np.exp(np.clip(figures, -_LARGEST_LOG, _LARGEST_LOG)) if self.ratio_of else np.array(figures)
             )
             for (row, curve), _ in np.ndenumerate(each.effects):
-                effect, low, high, *_ = *shown[:, row, curve].tolist(), None, None
+                effect, low, high = [*shown[:, row, curve].tolist(), None, None][:3]
                 yield {
                     "column": each.column,
                     "value": each.values[row],
@@ -162,7 +162,7 @@ def _least_move(low: float, high: float, quantiles: Floats) -> float:
     is_grade = nearly_all >= 1 and 1 < high - low <= _MOST_GRADES
     if usual > _WHOLE_SPREAD or (low % 1 == high % 1 == 0 and (is_spiked or is_grade)):
         return _HALF
-    return _SPIKE_WIDTH**0.5 * (high - low) * is_spiked
+    return float(_SPIKE_WIDTH**0.5 * (high - low) * is_spiked)
 
 
 def _written(column: Column, value: float) -> Label:

@@ -69,7 +69,8 @@ class Likelihood:
     def posterior(self, deviations: Floats, means: Floats | float = 0.0) -> tuple[Floats, Floats]:
         """The mean, [width, shapes], and covariance, under independent normal priors, [width, shapes]."""
         covariance = np.linalg.inv(self.precision + np.eye(deviations.shape[1]) / deviations[:, None] ** 2)
-        return np.einsum("wij,wj->wi", covariance, self.pull + means / deviations**2), covariance
+        mean = np.einsum("wij,wj->wi", covariance, self.pull + means / deviations**2)
+        return mean, np.asarray(covariance, np.float64)
 
 
 def _likelihood(

@@ -90,7 +90,7 @@ def levelled(outcome: Outcome, samples: Sequence[Sample]) -> tuple[Outcome, Floa
 
 def _all(kind: type[T], sites: Sequence[Outcome]) -> list[T]:
     """Sites with one schema have one kind of outcome."""
-    found = [site for site in sites if isinstance(site, kind)]
+    found: list[T] = [site for site in sites if isinstance(site, kind)]
     assert len(found) == len(sites)
     return found
 

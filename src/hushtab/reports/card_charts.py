@@ -92,9 +92,8 @@ def column_chart(effect: Effect, curves: Sequence[int], least_reach: float) -> M
             centres = places + (index + 0.5) * height - 0.35
             plot.barh(centres, curve, height)
             if effect.band:
-                plot.hlines(
-                    centres, *(end[:, curves[index]] for end in effect.band), color="k", linewidth=0.8
-                )
+                low, high = (end[:, curves[index]] for end in effect.band)
+                plot.hlines(centres, low, high, color="k", linewidth=0.8)
         plot.set_yticks(places, _labels(axis))
         plot.axvline(0, color=GREY, linewidth=0.8)
         plot.set(xlim=(-reach, reach), ylim=(len(places) - 0.5, -0.5))

@@ -45,7 +45,7 @@ class Axis:
             found = _round_dates(low, high, most)
         else:
             is_whole = column.low % 1 == column.high % 1 == 0
-            found = MaxNLocator(most, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
+            found = np.array(MaxNLocator(most, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high))
         inside = np.unique([value for value in found if low <= value <= high])
         return inside if len(inside) else np.array([low])
 

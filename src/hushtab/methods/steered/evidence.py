@@ -6,7 +6,7 @@ by its precision, which is lower where it was carried far.
 
 import numpy as np
 
-from hushtab.arrays import Floats
+from hushtab.arrays import Floats, Integers
 from hushtab.methods.steered.state import Measurement, State
 from hushtab.models.evidence import ColumnEvidence, Evidence
 from hushtab.outcomes.interface import Outcome
@@ -78,7 +78,7 @@ def _carried(state: State, seen: Measurement, weights: Floats) -> tuple[Floats, 
     return gradient, seen.gradient.variance / unit**2 @ directions.T**2 + drift
 
 
-def _apart(gram: Floats, variance: Floats, column: Floats) -> tuple[Floats, Floats]:
+def _apart(gram: Floats, variance: Floats, column: Integers) -> tuple[Floats, Floats]:
     """A matrix that gives each column's gradient once the others are refitted, as if it had no correlation.
 
     Also what that adds to each feature's variance under the sample, as a variance inflation factor would.

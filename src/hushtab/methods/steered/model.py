@@ -121,7 +121,8 @@ def stored_unseen(tensors: Tensors, layout: Layout) -> dict[int, Bools]:
 
 
 def correction_tensors(corrections: Sequence[terms.Correction]) -> Tensors:
-    patches, waves, tensors = _patch_names(), _wave_names(), {}
+    patches, waves = _patch_names(), _wave_names()
+    tensors: Tensors = {}
     for term in corrections:
         name = next(waves if isinstance(term, terms.FourierFeatures) else patches)
         tensors |= {f"{name}/{key}": tensor for key, tensor in _tensors_of(term).items()}

@@ -46,7 +46,7 @@ class PooledModel:
         mains = [term.values for term in model.terms if isinstance(term, terms.MainEffect)]
         products = [term for term in model.terms if isinstance(term, terms.Product)]
         corrections = [term for term in model.terms if isinstance(term, terms.Correction)]
-        factors = [np.zeros(0), *(factor for term in products for factor in term.factors)]
+        factors = [np.zeros(0, np.int32)] + [factor for term in products for factor in term.factors]
         tensors: Tensors = {
             "rows": np.array([self.rows]),
             MARK: model.intercept,

@@ -45,7 +45,7 @@ def unshrinking(sites: Sequence[Evidence], weights: Floats, outcome: Outcome, co
 def _stretch(site: Evidence, outcome: Outcome) -> float:
     if not isinstance(outcome, Classes) or outcome.shares is None:
         return 0.0 if outcome.ratio_of in ("mean", "rate") else _CALIBRATED_STRETCH
-    at_start = max(1 - outcome.shares @ outcome.shares, _LEAST_BALANCE / 2)
+    at_start = max(1 - float(outcome.shares @ outcome.shares), _LEAST_BALANCE / 2)
     at_end = outcome.dimensions**2 / outcome.width / (site.sampling.mean() * site.rows)  # the same curvature
     flattening, balance = np.clip(at_end / at_start, *_FLATTENINGS), min(2 * at_start, 1)
     return float(_STRETCH + _FOR_FLATTENING * np.log(flattening) - _FOR_IMBALANCE * np.log(balance))
