@@ -59,9 +59,11 @@ class Basis:
         return np.asarray(np.concatenate(signs) * follows_order)
 
 
-def fit_binning(curator: Asker, layout: Layout, rows: float, in_bands: bool = False) -> Binning:
+def fit_binning(
+    curator: Asker, layout: Layout, rows: float, in_bands: bool = False, least_share: float = 0.0
+) -> Binning:
     ranges = {j: column for j, column in enumerate(layout.columns) if isinstance(column, Range)}
-    edges = locate(curator, ranges, rows)
+    edges = locate(curator, ranges, rows, least_share=least_share)
     return Binning.over(layout, lambda j: banded(edges[j], ranges[j]) if in_bands else edges[j])
 
 

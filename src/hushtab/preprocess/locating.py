@@ -138,14 +138,14 @@ _Locators = dict[int, _Locator]
 
 
 def locate(
-    curator: Asker, ranges: dict[int, Range], rows: float, spread: float = _SPREAD
+    curator: Asker, ranges: dict[int, Range], rows: float, spread: float = _SPREAD, least_share: float = 0.0
 ) -> dict[int, Floats]:
     """For each numeric column, by index, the RANK_BINS - 1 values that cut it into about equal parts."""
     if not ranges:
         return {}
     signal, columns = rows * curator.mu, {column: _Locator(bounds) for column, bounds in ranges.items()}
     share = float(np.clip(_SHARE_PER_NOISE * len(columns) ** 0.5 / signal, *_FIRST_SHARES))
-    if narrow := _sharpen(curator, columns, rows, share):
+    if narrow := _sharpen(curator, columns, rows, max(share, least_share)):
         query = AtZeroOrBound({column: ranges[column] for column in narrow})
         counts = curator.ask(query, _share_for(_SPIKE_ERROR, len(narrow), signal, _SPIKE_SHARE)).value
         if spiked := {c: n / rows for c, n in zip(narrow, counts, strict=True) if n > _SPIKE * rows}:

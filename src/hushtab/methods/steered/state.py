@@ -17,12 +17,13 @@ from hushtab.methods.steered.steerer import SCALE_BY_KIND, WIDTH, Steerer, open_
 from hushtab.outcomes.interface import Start
 from hushtab.outcomes.registry import outcome_of
 from hushtab.preprocess.basis import Basis, Kind, fit_basis, fit_binning
-from hushtab.privacy.queries import Asker, Rationing, Splittable
+from hushtab.privacy.queries import Rationing, Splittable
 from hushtab.tables.layout import Layout, Range
 
 _FEWEST_ROUNDS, _SIGNAL_FOR_MORE_ROUNDS = 8, 200  # more rounds converge further, but each is noisier
 _MOST_FOR_OUTCOME, _MOST_FOR_COLUMNS = 0.6, 0.8  # of the budget that each finds: only odd tables reach these
 _LOCATING_PART = 0.04  # of the budget, if numbers are located on a sample
+_FIRST_LOCATING_PART = 0.7  # of that, which nothing else can use; zooming takes at most a quarter
 _MOST_PERSON_DIMENSIONS = 15  # with more, forming each person's mean gradient is slow
 _LEAST_CURVATURE = 0.02  # keeps refining's clip norms useful when the fit is nearly perfect
 _EVIDENCE_PER_CLASS = 4  # with only this much signal, or so few rows, the weights are halved
@@ -223,10 +224,12 @@ def magnitudes(values: Floats) -> Floats:
 def _measure_columns(curator: Splittable, layout: Layout, start: Start, simple: bool) -> Basis:
     rationed = Rationing(curator, _MOST_FOR_COLUMNS)
     sampler = Sampler(start.rows, curator.mu, start.curvature * start.outcome.dimensions, len(layout.columns))
-    locating: Asker = rationed
     if sampler.is_worthwhile and any(isinstance(column, Range) for column in layout.columns):
         locating = sampler.one(curator, _LOCATING_PART * curator.remaining, "locating").scaled()
-    return fit_basis(rationed, layout, start.rows, fit_binning(locating, layout, start.rows, in_bands=simple))
+        binning = fit_binning(locating, layout, start.rows, simple, _FIRST_LOCATING_PART)
+    else:
+        binning = fit_binning(rationed, layout, start.rows, simple)
+    return fit_basis(rationed, layout, start.rows, binning)
 
 
 def _outline(start: Start, signal: float, columns: int) -> Floats:
