@@ -31,7 +31,7 @@ class SurvivalScore(Score):
     calibration: list[RiskPoint] = Field(max_length=3)
 
     def figures(self) -> list[Figure]:
-        excess = f"observed less predicted risk by time {float(f'{self.horizon:.4g}'):,.10g}"
+        excess = f"excess risk (observed less predicted, by time {float(f'{self.horizon:.4g}'):,.10g})"
         return [
             Figure("concordance", "0.5 is guessing, 1 is perfect", self.concordance, 0.5),
             Figure(excess, "the calibration: 0 is best", self.excess_risk, 0.5),
