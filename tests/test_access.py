@@ -86,3 +86,6 @@ def test_with_persons_it_is_people_who_must_be_enough_to_discover_classes():
     table = {"who": [row // 40 for row in range(2400)], "age": [row % 70 for row in range(2400)]}
     with pytest.raises(InputError, match="Nothing was spent"):
         PrivateClassifier(person="who").fit(table, ["no", "yes"] * 1200)
+    table["who"] = [*range(2000), *[2000 + row // 40 for row in range(400)]]  # the ill come more often
+    with pytest.raises(InputError, match="Nothing was spent"):
+        PrivateClassifier(person="who").fit(table, ["no"] * 2000 + ["yes"] * 400)

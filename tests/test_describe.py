@@ -237,12 +237,13 @@ def test_a_table_of_categories_alone_is_described(columns, by):
         assert figure(found, "a", "share", "x")["value"] == pytest.approx(0.25, abs=0.01)
 
 
-@pytest.mark.parametrize("code", [0, 9999])
+@pytest.mark.parametrize("code", [0, 9999, -999])
 def test_a_code_beside_values_near_2000_is_not_clipped(code):
     values = np.where(np.arange(10_000) % 10 < 7, 1980 + np.arange(10_000) % 41, code)
     found = describe({"grant": values}, epsilon=3)
     assert figure(found, "grant", "mean")["value"] == pytest.approx(values.mean(), rel=0.02)
     assert figure(found, "grant", "median")["value"] == pytest.approx(np.median(values), abs=5)
+    assert found.to_dict()["cautions"] == []
 
 
 def test_a_rate_says_where_its_counts_were_clipped():

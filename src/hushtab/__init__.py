@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hushtab.regressors import PrivateRegressor, PrivateSurvival
     from hushtab.tables.schema import Schema
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BudgetError",
     "InputError",

@@ -4,9 +4,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 from sklearn.metrics import roc_auc_score
 
 from hushtab import BudgetError
+from hushtab.audit.verify.checks import Repeats
 from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.methods.steered import sampling
 from hushtab.methods.steered.method import Steered
@@ -142,3 +144,23 @@ def test_verify_sees_samples_that_overlap(monkeypatch):
     assert check.run(None).passed
     monkeypatch.setattr("hushtab.privacy.curator.in_shards", lambda _, block: [block])
     assert not check.run(None).passed
+
+
+def test_verify_sees_a_sample_that_overspends(monkeypatch):
+    (check,) = (each for each in curator_checks() if each.name == "samples and the whole table together")
+    assert check.run(Repeats(20, 1e-9)).passed
+    honest = Curator.split
+
+    def split(curator, *arguments):
+        samples = honest(curator, *arguments)
+        for sample in samples:
+            sample._portion = 1.0
+        return samples
+
+    monkeypatch.setattr(Curator, "split", split)
+    assert not check.run(Repeats.among(60, runs=400)).passed
+
+
+def test_a_rows_shard_is_independent_of_its_neighbours():
+    shards = ShardDealer(bytes(32))._draws(0, 100_000).astype(int)
+    assert chisquare(np.bincount(np.diff(shards) % SHARDS, minlength=SHARDS)).pvalue > 1e-6

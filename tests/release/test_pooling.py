@@ -171,3 +171,16 @@ def test_older_releases_pool_without_intervals():
     assert {record["low"] for record in model.effects()} == {None}
     assert model.sites_[0].weight > 0.9
     assert model.predict_proba(rows) == pytest.approx(older.predict_proba(rows), abs=0.1)
+
+
+def test_each_site_s_person_column_and_skipped_check_outlive_a_second_pooling(tmp_path):
+    def site(seed, person, check=True):
+        table = patients(400, seed).assign(**{person: range(400)})
+        return PrivateClassifier(schema=SCHEMA, person=person, check=check).fit(table)
+
+    inner = pool(site(0, "patient"), site(1, "visit", check=False))
+    pool(inner, site(2, "patient")).save(tmp_path / "all.hush")
+    assert hushtab("inspect", tmp_path / "all.hush", "--html", tmp_path / "card.html").code == 0
+    page = (tmp_path / "card.html").read_text("utf-8")
+    for said in ("<code>visit</code>", "differently named columns", "A site skipped", "Some sites checked"):
+        assert said in page

@@ -55,6 +55,9 @@ class Site(Stored):
     recorded: bool
     cautions: list[str]
     model_sha256: str  # tells whether two pools share a release
+    person: str | None = None
+    checked: bool = True
+    multiline: bool = False
 
 
 def is_sound(claim: Guarantee) -> bool:

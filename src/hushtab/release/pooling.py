@@ -17,6 +17,7 @@ from hushtab.release.file import read_manifest, read_release
 from hushtab.release.manifest import MOST_SITES, Manifest, Release, Site, is_sound
 from hushtab.release.shared_schema import shared_schemas, site_codes
 from hushtab.tables.encode import layout_of
+from hushtab.tables.parse.spelling import fold
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.schema import Schema
 
@@ -114,6 +115,9 @@ def _sites_of(name: str, release: Release) -> list[Site]:
             recorded=manifest.recorded,
             cautions=manifest.cautions,
             model_sha256=digest.hexdigest(),
+            person=manifest.person,
+            checked=manifest.checked,
+            multiline=manifest.multiline,
         )
     ]
 
@@ -165,11 +169,16 @@ def _cautions(releases: Sequence[Release], sites: Sequence[Site]) -> list[str]:
             "Some sites fitted ratios and others differences, so the effects are converted roughly. "
             'To avoid that, give the outcome a "link" in the schema.'
         )
-    conditions = [(each.manifest.checked, each.manifest.multiline) for each in releases]
+    if len({fold(site.person) for site in sites if site.person}) > 1:
+        cautions.append(
+            "The sites tell people apart by differently named columns, which are listed by site. If one of "
+            "them names something smaller, such as a visit, people are protected less there."
+        )
+    conditions = [(site.checked, site.multiline) for site in sites]
     if (False, False) in conditions and len(set(conditions)) > 1:  # the pool's own conditions would hide this
         cautions.append(
             "A site skipped the owner's check. There, a record with a line break inside quotes may have "
-            "counted as several."
+            "counted as several, or as another person's."
         )
     if warned := sum(bool(site.cautions) for site in sites):
         cautions.append(

@@ -71,7 +71,8 @@ def site_lines(manifest: Manifest) -> list[str]:
     rows = []
     for site in manifest.sites:
         size = f"about {site.rows:,.0f} {site.guarantee.unit}s, weight {site.weight:.0%}"
-        rows += [(site.name, f"{size}; {_claim_line(site.guarantee)}")]
+        by = f" (by {site.person!r})" if site.person else ""
+        rows += [(site.name, f"{size}; {_claim_line(site.guarantee)}{by}")]
         rows += [("", f"Warning: {caution}") for caution in site.cautions]
     return ["The sites:", *aligned(rows)]
 

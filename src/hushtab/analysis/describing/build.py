@@ -34,7 +34,7 @@ from hushtab.tables.schema import Column, Label, Schema
 # A model can hash rare levels and clip a thin tail. A table must name the one and average the other.
 _PRICES = Prices(outcome=Price(40, 0.003, 0.1), types=Price(50, 0.01, 0.15), levels=Price(120, 0.02, 0.2))
 _MOST_UNLABELLED = 0.02
-_ABOVE_YEAR_CODES = 10_000
+_BEYOND_YEAR_CODES = 200_000  # such as -9999 and 99999
 
 
 def make_summary(table: Table, declared: Schema, terms: PrivacyTerms, by: str | None = None) -> Summary:
@@ -89,8 +89,8 @@ def _with_room(declared: Column, found: Column) -> Column:
     assert found.low is not None
     assert found.high is not None
     return found.within(
-        min(found.low, 0) if declared.low is None and found.low == YEARS[0] else found.low,
-        _ABOVE_YEAR_CODES if declared.high is None and found.high == YEARS[1] else found.high,
+        -_BEYOND_YEAR_CODES if declared.low is None and found.low == YEARS[0] else found.low,
+        _BEYOND_YEAR_CODES if declared.high is None and found.high == YEARS[1] else found.high,
     )
 
 

@@ -77,6 +77,7 @@ def curator_checks() -> list[Check]:
             attack_sum, RawVectors(), (_table(-5.0), long), claim=replaced
         ),
         "asking until refused": partial(attack, _counts_until_refused, (nobody, long)),
+        "samples and the whole table together": partial(attack, _counts_with_samples, (nobody, long)),
         "a holdout shares no unit": _holdout_is_disjoint,
         "samples share no unit": _samples_are_disjoint,
     }
@@ -97,6 +98,13 @@ def _counts_until_refused(curator: Curator) -> bool:
             answers.append(curator.ask(RowCount(), 0.5))
     except BudgetError:
         pass
+    return bool(sum((answer.value[0] - 0.5) / answer.sigma**2 for answer in answers) > 0)
+
+
+def _counts_with_samples(curator: Curator) -> bool:
+    """Counts the rows in several samples of every shard, and again with what the curator says is left."""
+    answers = [curator.split(0.1, 1, SHARDS, "counts")[0].ask(RowCount(), 1.0) for _ in range(6)]
+    answers.append(curator.ask(RowCount(), curator.remaining))
     return bool(sum((answer.value[0] - 0.5) / answer.sigma**2 for answer in answers) > 0)
 
 

@@ -43,7 +43,8 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     diagnostics, has_classes = Diagnostics(columns, table.notation), schema.target and not schema.outcome
     of_outcome: list[_LabelDiagnostics | OutcomeDiagnostics] = [OutcomeDiagnostics(schema)]
     of_outcome += [_LabelDiagnostics(schema)] if has_classes else []
-    persons, sample = None if person is None else PersonDiagnostics(person), RowSample()
+    undeclared = schema.target if schema.lacks_classes else None
+    persons, sample = None if person is None else PersonDiagnostics(person, undeclared), RowSample()
     used = list(dict.fromkeys([*columns, *schema.roles, *([] if person is None else [person])]))
     try:
         whole = table.renamed([name or _UNNAMED.format(n) for n, name in enumerate(table.header, start=1)])
@@ -74,9 +75,8 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
         each.conclude(findings)
     findings.notices += [*labelled.notices(), *(persons.notices() if persons else [])]
     findings.refusals += labelled.refusals()
-    if persons and findings.class_sizes:  # discovery counts one row of each person
-        people_per_row = persons.count() / diagnostics.rows
-        findings.class_sizes = [round(size * people_per_row) for size in findings.class_sizes]
+    if persons and findings.class_sizes:
+        findings.class_sizes = persons.class_sizes()
     if not diagnostics.rows:
         return findings
 

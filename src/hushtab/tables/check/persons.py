@@ -32,20 +32,27 @@ _CODE = r"[a-z][a-z_ -]*[0-9]{3,}[a-z]?|[0-9a-f-]{16,}|[^@ ]+@[^@ ]+"
 class PersonDiagnostics:
     """The IDs in the person column. Like a release, it holds them all."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._nameless = name, Anomalies()
+    def __init__(self, name: str, target: str | None = None) -> None:
+        self._name, self._target, self._nameless = name, target, Anomalies()
         self._parts: list[pa.Table] = []
 
     def add(self, cells: Cells) -> None:
         """Take in a chunk."""
         ids = cells.identifiers(self._name)
         self._nameless.add(mask(ids.is_null()), cells)
-        spellings = pa.table({"id": ids, "text": cells.texts(self._name)}).drop_null()
-        self._parts.append(spellings.group_by(["id", "text"]).aggregate([([], "count_all")]))
+        columns = {"id": ids, "text": cells.texts(self._name)}
+        columns |= {"label": cells.keys(self._target)} if self._target else {}
+        named = pa.table(columns).filter(ids.is_valid())
+        self._parts.append(named.group_by(list(columns)).aggregate([([], "count_all")]))
 
-    def count(self) -> int:
-        """Return the number of different IDs."""
-        return int(pc.count_distinct(pa.concat_tables(self._parts)["id"]).as_py())
+    def class_sizes(self) -> list[int]:
+        """Return what discovery should count of each label: it draws one row of each person."""
+        held = pa.concat_tables(self._parts).drop_null()
+        person, label = (
+            held[name].combine_chunks().dictionary_encode().indices.to_numpy() for name in ("id", "label")
+        )
+        rows = held["count_all"].to_numpy()
+        return [round(size) for size in np.bincount(label, rows / np.bincount(person, rows)[person])]
 
     def notices(self) -> list[str]:
         """Describe the IDs that may not each stand for one person."""
