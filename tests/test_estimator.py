@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from scipy.special import softmax
 from sklearn.base import is_regressor
+from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -18,11 +19,13 @@ FRESH_NOISE = "It compares two fits, and each draws fresh noise: repeated noise 
 NO_ROW_RAISES = "Without the owner's check, no row and no lack of rows may raise: the error would tell of it."
 EXPECTED_FAILURES = {
     "check_fit_idempotent": FRESH_NOISE,
+    "check_supervised_y_2d": FRESH_NOISE,
     "check_sample_weight_equivalence_on_dense_data": "A weighted row is one unit; repeated rows are many.",
+    "check_sample_weight_equivalence_on_sparse_data": "Likewise. Only scikit-learn 1.6 runs it on our tags.",
     "check_all_zero_sample_weights_error": NO_ROW_RAISES,
 }
 OF_REGRESSORS = dict.fromkeys(
-    ["check_regressor_data_not_an_array", "check_supervised_y_2d", "check_regressors_int"], FRESH_NOISE
+    ["check_regressor_data_not_an_array", "check_regressors_int"], FRESH_NOISE
 ) | dict.fromkeys(["check_estimators_empty_data_messages", "check_supervised_y_no_nan"], NO_ROW_RAISES)
 
 
@@ -32,6 +35,13 @@ OF_REGRESSORS = dict.fromkeys(
 )
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", [PrivateClassifier, PrivateRegressor])
+def test_a_column_vector_y_draws_scikit_learns_warning_and_is_fitted(kind):
+    y = (X["age"] > X["age"].median()).to_numpy(int)
+    with pytest.warns(DataConversionWarning, match="column-vector y"):
+        assert kind(epsilon=10).fit(X, y[:, None]).score(X, y) > 0.7
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
-import pyreadstat
 import pytest
 
 from hushtab import PrivateClassifier
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.schema import Schema
+
+pyreadstat = pytest.importorskip("pyreadstat")
 
 KIDS = np.arange(200) % 5.0
 FRAME = pd.DataFrame({"kids": KIDS, "age": np.where(KIDS == 1, 99, 20 + 9 * KIDS), "y": KIDS % 2})

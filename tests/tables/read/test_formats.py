@@ -11,9 +11,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pyreadstat
 import pytest
-import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,6 +22,8 @@ from hushtab.tables.read import statistical
 from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Schema
 from support.exports import CLEAN_X, assert_reads_as_clean, opened, rows_of, saved
+
+pyreadstat, xlwt = pytest.importorskip("pyreadstat"), pytest.importorskip("xlwt")
 
 SCHEMA = Schema(
     target="outcome",
