@@ -31,6 +31,7 @@ from hushtab.tables.encode import read_encoded
 from hushtab.tables.read.source import open_table
 from support.outcomes import QUERIES
 from support.queries import squared_norm
+from support.seeded import seeded_secrets
 
 NAMES = ["size", "narrow", "spiky", "day", "ward", "note", "flag", "dose", "label"]
 OPEN_SCHEMA = Schema(target="label", classes=["a", "b", "c"], columns={name: {} for name in NAMES[:-1]})
@@ -93,7 +94,8 @@ def asked():
         queries.extend(batch)
         return exact_totals(source, batch)
 
-    with patch.object(curator, "exact_totals", recording):
+    # Seeded, since the answers decide which queries follow.
+    with patch.object(curator, "exact_totals", recording), seeded_secrets():
         fitted = PrivateClassifier(epsilon=40, schema=OPEN_SCHEMA).fit(table_of(ordinary_rows(5500, 0)))
     # A fit counts levels again only if its noise leaves some in doubt.
     queries.append(LevelCounts(fitted._release.model.binning, np.array([0, 1, 2]), np.array([255, 255, 0])))

@@ -50,6 +50,8 @@ def test_each_method_learns_an_easy_table(name, table, monkeypatch):
         )
 
     monkeypatch.setattr(networks.Training, "__init__", shortened)
+    # So short a training can fail by luck.
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=0, make=np.random.default_rng: make(seed))
     train, test = table.split(0)
     probabilities = CONTENDERS[name].fit(train, Guarantee.request(epsilon=10))(test)
     assert probabilities.sum(axis=1) == pytest.approx(1)

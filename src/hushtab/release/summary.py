@@ -72,6 +72,7 @@ def site_lines(manifest: Manifest) -> list[str]:
     for site in manifest.sites:
         size = f"about {site.rows:,.0f} {site.guarantee.unit}s, weight {site.weight:.0%}"
         by = f" (by {site.person!r})" if site.person else ""
+        by += "" if site.checked else ", with no check"
         rows += [(site.name, f"{size}; {_claim_line(site.guarantee)}{by}")]
         rows += [("", f"Warning: {caution}") for caution in site.cautions]
     return ["The sites:", *aligned(rows)]
@@ -145,7 +146,7 @@ def as_text(manifest: Manifest) -> str:
         "Columns": _names(list(schema.columns), "all listed below"),
         "Guarantee": guarantee_line(manifest),
         "Holds": conditions_line(manifest),
-        "Person": manifest.person,
+        "Person": "by each site's own column" if manifest.sites and manifest.person else manifest.person,
         "Discovered": ", ".join(
             filter(None, [*_discovered_of_outcome(declared), _names(discovered, "marked below")])
         ),
