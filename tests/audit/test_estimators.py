@@ -114,6 +114,16 @@ def test_a_private_classifier_is_never_refitted():
     assert report["protocol"]["references"] == 0
 
 
+def test_a_private_classifier_is_audited_on_rows_that_its_check_would_refuse():
+    schema = {"target": "y", "classes": ["no", "yes"], "columns": {"x0": {"min": 1000, "max": 1001}}}
+    rows = np.random.default_rng(0).random((400, 1))
+    model = PrivateClassifier(schema=schema, check=False).fit(rows[:200], Y[:200])
+    with pytest.raises(InputError, match="check=False"):
+        model.predict(rows)
+    report = audit_fitted(model, (rows[:200], Y[:200]), (rows[200:], Y[200:])).report
+    assert report["rows"]["members"] == 200
+
+
 @pytest.mark.parametrize(
     ("features", "labels", "message"),
     [

@@ -17,6 +17,7 @@ from hushtab.audit.targets.boosting import library_of, refittable_trees
 from hushtab.audit.targets.interface import Answers, Fitted, Target
 from hushtab.audit.targets.parts import fitted_parts, lenient
 from hushtab.errors import InputError
+from hushtab.estimator import PrivateClassifier
 from hushtab.tables.layout import Layout
 
 Decode = Callable[[Floats], Any]
@@ -113,6 +114,8 @@ def _answer(
 
 def _probabilities(model: Any, rows: Any) -> Floats:
     """The most telling output that the model has, as [rows, its classes]."""
+    if isinstance(model, PrivateClassifier):  # its check refuses odd rows, but an attacker can turn that off
+        return model.predict_proba(rows, check=False)
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(rows), dtype=np.float64)
     if hasattr(model, "decision_function"):
