@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import hushtab
+from support.seeded import seeded_secrets
 
 SOURCE = Path(hushtab.__file__).parent
 WITH_EXAMPLES = sorted(
@@ -40,6 +41,7 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
     for docstring in doctest.DocTestFinder().find(module):
         (tmp_path / docstring.name).mkdir()
         monkeypatch.chdir(tmp_path / docstring.name)  # examples may write files
-        runner.run(docstring)
+        with seeded_secrets():
+            runner.run(docstring)
     assert runner.tries
     assert not runner.failures
