@@ -1,6 +1,6 @@
 """Blocks of private rows, raw or encoded, with their caches. Only the curator's side holds them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -147,3 +147,20 @@ def has_outcome(y: NDArray[Any]) -> Bools:
 
 def block_rows(columns: int) -> int:
     return min(max(_CELLS_PER_BLOCK // max(columns, 1), 256), 8192)
+
+
+def batches(
+    blocks: Iterable[Block], size_of: Callable[[Block], int], enough_for: Callable[[Block], int]
+) -> Iterator[list[Block]]:
+    """The blocks that have rows, in runs whose sizes add up to enough, as judged from the first of them."""
+    batch, held, enough = list[Block](), 0, 0
+    for block in blocks:
+        if block.size:
+            enough = enough or enough_for(block)
+            batch.append(block)
+            held += size_of(block)
+            if held >= enough:
+                yield batch
+                batch, held = [], 0
+    if batch:
+        yield batch

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.privacy.parts import run_starts
-from hushtab.privacy.rows.blocks import Block, block_rows, joined_arrays
+from hushtab.privacy.rows.blocks import Block, batches, block_rows, joined_arrays
 
 _PILE_BYTES = 64 * 2**20  # about what is sorted at once
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -29,7 +29,7 @@ def grouped_blocks(blocks: Sequence[Block]) -> Iterator[Block]:
 def dealt(blocks: Sequence[Block], count: int, salt: int = 0) -> list[list[Block]]:
     """So many piles. A row's follows from its part alone. Another `salt` gives an unrelated deal."""
     piles: list[list[Block]] = [[] for _ in range(count)]
-    for arrays in map(joined_arrays, _batches(blocks)):
+    for arrays in map(joined_arrays, batches(blocks, lambda block: block.nbytes, lambda _: _PILE_BYTES)):
         piled = (_hashed(arrays["units"]["part"], salt) % np.uint64(count)).astype(np.int64)
         order = np.argsort(piled, kind="stable")
         for rows in np.split(order, run_starts(piled[order])[1:]):
@@ -41,19 +41,6 @@ def _hashed(parts: NDArray[np.int32], salt: int) -> NDArray[np.uint64]:
     """Keeps the piles even, whatever the pattern of the parts' sizes."""
     mixed = (parts.astype(np.uint64) + np.uint64(salt << 32)) * _MULTIPLIER
     return np.asarray(((mixed ^ (mixed >> np.uint64(32))) * _MULTIPLIER) >> np.uint64(32))
-
-
-def _batches(blocks: Sequence[Block]) -> Iterator[list[Block]]:
-    batch, held = list[Block](), 0
-    for block in blocks:
-        if block.size:
-            batch.append(block)
-            held += block.nbytes
-        if held >= _PILE_BYTES:
-            yield batch
-            batch, held = [], 0
-    if batch:
-        yield batch
 
 
 def _sorted(pile: list[Block]) -> Iterator[Block]:

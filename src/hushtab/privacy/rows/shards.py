@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from hushtab.privacy.parts import run_starts
 from hushtab.privacy.queries import SHARDS
-from hushtab.privacy.rows.blocks import Block, block_rows, joined_arrays
+from hushtab.privacy.rows.blocks import Block, batches, block_rows, joined_arrays
 
 _PAGE_ROWS = 2**16  # drawn at once
 _LONGEST = 2  # in usual blocks: only a person with very many rows makes a shard's run longer
@@ -29,7 +29,7 @@ class ShardDealer:
 
     def deal(self, blocks: Iterable[Block], first_row: int = 0) -> Iterator[Block]:
         """Takes encoded blocks in the table's order, which follow `first_row` other rows."""
-        for batch in _batches(blocks):
+        for batch in batches(blocks, lambda block: block.size, _rows_for_every_shard):
             arrays, grouped = joined_arrays(batch), all(block.grouped for block in batch)
             units, longest = arrays["units"], _LONGEST * block_rows(arrays["x"].shape[1])
             if "part" not in (units.dtype.names or ()):
@@ -59,16 +59,5 @@ def in_shards(shards: range, block: Block) -> list[Block]:
     return [block.where(np.isin(block.open().units["shard"], shards))]
 
 
-def _batches(blocks: Iterable[Block]) -> Iterator[list[Block]]:
-    """Each has about a block's worth of rows for every shard."""
-    batch, rows, enough = list[Block](), 0, 0
-    for block in blocks:
-        if block.size:
-            enough = enough or SHARDS * block_rows(block.open().x.shape[1])
-            batch.append(block)
-            rows += block.size
-            if rows >= enough:
-                yield batch
-                batch, rows = [], 0
-    if batch:
-        yield batch
+def _rows_for_every_shard(block: Block) -> int:
+    return SHARDS * block_rows(block.open().x.shape[1])
