@@ -74,6 +74,13 @@ def test_it_is_a_persons_mean_that_is_clipped_and_not_their_rows():
     assert added(30, -3, 0) == pytest.approx(0, abs=1e-4)  # each row is still held to its own bound
 
 
+@pytest.mark.parametrize("rows", [2, PART_ROWS, PART_ROWS + 1, 10 * PART_ROWS])
+def test_a_persons_long_mean_keeps_its_direction(rows):
+    x = np.tile([2.4, 0.7, 1, 0], (rows, 1))
+    seen = total(RawMeans(4), x, np.zeros(rows, int)) / integer_bound(RawMeans(4))
+    assert seen[:, 0] == pytest.approx([0.96, 0.28], abs=1e-3)
+
+
 def test_persons_are_counted_by_the_norm_of_their_mean():
     lefts = [[0.9], [0.9, 0.3], [-0.6, -0.6, -0.6], [0.9, -0.9], [0.3] * 600]
     persons = np.repeat(np.arange(len(lefts)), list(map(len, lefts)))

@@ -68,7 +68,9 @@ def part_sums(query: OuterSum, rows: Rows, parts: Parts, row_bound: float) -> Fl
 def _clipped_parts(query: Sum, sums: Floats, sizes: Integers, unit_sizes: Integers) -> Integers:
     """The total of [parts, size] sums, each over its unit's size and clipped, as a vector would be."""
     step = integer_bound(query) // VECTOR_BOUND
-    means = to_integers(sums / (step * unit_sizes)[:, None], nearest=True)
+    # A very long mean is shortened whole, since cutting its largest entries to fit would turn it.
+    divisors = np.maximum(step * unit_sizes, np.abs(sums).max(axis=1) / LARGEST)
+    means = to_integers(sums / divisors[:, None], nearest=True)
     clipped = clip_rows(means, part_limits(VECTOR_BOUND, sizes, unit_sizes))
     return np.asarray(clipped.sum(axis=0).astype(np.int64) * step)
 
