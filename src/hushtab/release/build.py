@@ -90,6 +90,7 @@ def make_release(
             settings=model.state()[0],
             reading=table.options,
             left_out=private.discovery.reasons,
+            coverage=private.discovery.coverage,
             inputs=inputs or list(declared.columns),
         )
     if manifest.left_out:

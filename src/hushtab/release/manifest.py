@@ -15,6 +15,7 @@ from hushtab.privacy.guarantee import Guarantee, delta_for
 from hushtab.privacy.ledger import Receipt
 from hushtab.privacy.sites import guarantee_across
 from hushtab.release.about import About
+from hushtab.tables.check.misfits import Coverage
 from hushtab.tables.few_rows import FewRowsEncoder
 from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.remembering import TrainingTable
@@ -22,6 +23,9 @@ from hushtab.tables.schema import Schema
 
 FORMAT_VERSION = 4  # the latest; a release takes the earliest that holds its model and its schemas
 MOST_SITES = 200
+# What is assumed of a release that states no coverage, if its rows times mu, for each root column, pass this.
+# The share is well under a half, since even then a sparse column's sign may have been missed.
+_SIGNAL_TO_ASSUME, _ASSUMED_FITTING = 400, 0.25
 
 
 class Amount(Stored):
@@ -91,13 +95,16 @@ class Manifest(BaseModel):
     settings: dict[str, Any]  # the method's own
     reading: ReadOptions = ReadOptions()  # the owner's reading flags, and their header's separator
     left_out: dict[str, str] = {}  # the columns that discovery dropped, and why
+    coverage: dict[str, Coverage] = {}  # of each discovered column; earlier releases state none
     inputs: list[str] = []  # the fitted columns in order, to match an array's; "" where one was not read
 
     @property
     def training_table(self) -> TrainingTable:
         discovered = [name for name, column in self.declared_schema.columns.items() if not column.is_complete]
         signal = self.rows * self.guarantee.mu / self.guarantee.steps / max(len(discovered), 1) ** 0.5
-        return TrainingTable(self.complete_schema, self.reading, frozenset(discovered), signal)
+        assumed = Coverage(fitting=_ASSUMED_FITTING * (signal > _SIGNAL_TO_ASSUME))
+        coverage = {name: self.coverage.get(name, assumed) for name in discovered}
+        return TrainingTable(self.complete_schema, self.reading, coverage)
 
     def guarantee_at(self, sites: int) -> Guarantee:
         """Of a pool: what holds for someone who is at no more than this many of its sites."""

@@ -16,6 +16,7 @@ from hushtab.progress import notice
 from hushtab.release.file import read_manifest, read_release
 from hushtab.release.manifest import MOST_SITES, Manifest, Release, Site, is_sound
 from hushtab.release.shared_schema import shared_schemas, site_codes
+from hushtab.tables.check.misfits import Coverage
 from hushtab.tables.encode import layout_of
 from hushtab.tables.parse.spelling import fold
 from hushtab.tables.read.options import ReadOptions
@@ -86,6 +87,7 @@ def pool_releases(named: Sequence[tuple[str, Release]]) -> Release:
         settings=model.state()[0],
         reading=readings.pop() if len(readings) == 1 else ReadOptions(),
         left_out={name: why for each in manifests for name, why in each.left_out.items()},
+        coverage=_coverage(manifests),
         inputs=list(inputs.pop() if len(inputs) == 1 else schema.columns),
     )
     for caution in manifest.cautions:
@@ -146,6 +148,16 @@ def _site_model(release: Release, sites: Sequence[Site], schema: Schema) -> Site
         raise InputError("A pooled release lists other sites than it holds. Get a fresh copy from its owner.")
     codes = [site_codes(column, own.columns[name]) for name, column in schema.columns.items()]
     return SiteModel(model, rows, mu, weights / weights.sum(), codes)
+
+
+def _coverage(manifests: Sequence[Manifest]) -> dict[str, Coverage]:
+    """The least of the sites', so that no site's own rows are refused. Merging only widens a column."""
+    sites = [each.training_table.discovered for each in manifests]
+    return {
+        name: Coverage(fitting=min(c.fitting for c in own), beyond_one=min(c.beyond_one for c in own))
+        for name in manifests[0].complete_schema.columns
+        if (own := [site[name] for site in sites if name in site])
+    }
 
 
 def _spending(manifests: Sequence[Manifest]) -> dict[str, float]:

@@ -24,6 +24,10 @@ from hushtab.tables.writing import CsvWriter
 
 _FEWEST_MISFITS = 5  # a handful of rows may all be extreme, or all of a new level
 _MOST_NAMED = 3  # columns in one warning
+_OR_THE_NOISE = (
+    "If these rows are like the model's own, the noise misled its discovery of this column; "
+    "declare the column in the next fit's schema."
+)
 
 
 def encoded_chunks(
@@ -61,11 +65,11 @@ def encoded_chunks(
     if diagnostics.faults[Fault.DAMAGED].is_most_of(diagnostics.rows):
         told = diagnostics.faults[Fault.DAMAGED].told("row")
         raise InputError(f"{told} do not fit the header. Check the quotes, --separator and --header-row.")
-    for problem, odd, advice in misfits(diagnostics, training.discovered, training.signal, _FEWEST_MISFITS):
+    for problem, odd, advice, is_sure in misfits(diagnostics, training.discovered, _FEWEST_MISFITS):
         message = f"{problem}: {diagnostics.tell(odd, 'cell')}. {advice}"
-        if check:
+        if check and is_sure:
             raise InputError(f"{message} To predict all the same, pass --no-check (check=False in Python).")
-        warn(message)
+        warn(message if is_sure else f"{message} {_OR_THE_NOISE}")
     for text in [
         *table.remarks,
         *diagnostics.notices(fate_of_damaged),

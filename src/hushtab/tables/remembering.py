@@ -4,7 +4,6 @@ A recipient's file may have been saved elsewhere, so its own cells have the firs
 rows do change how others are read, which a prediction allows: it promises no privacy.
 """
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ import numpy as np
 
 from hushtab.errors import InputError
 from hushtab.tables.check.diagnostics import Diagnostics
+from hushtab.tables.check.misfits import Coverage
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.notation import DateOrder, DecimalMark, Notation
 from hushtab.tables.read.source import ReadOptions, Table, open_table, rereadable
@@ -27,8 +27,7 @@ class TrainingTable:
 
     schema: Schema
     reading: ReadOptions = field(default_factory=ReadOptions)
-    discovered: frozenset[str] = frozenset()  # the columns whose details were not declared
-    signal: float = math.inf  # that discovery had: rows times mu, for each root column
+    discovered: Mapping[str, Coverage] = field(default_factory=dict)  # the columns that were not declared
     unseen_levels: Mapping[str, list[int]] = field(default_factory=dict)  # by column: codes lost in the noise
 
 

@@ -1,13 +1,22 @@
 """Completes a schema from noisy answers, spending more of the budget the less signal there is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hushtab.preprocess.counts import RowCount
-from hushtab.preprocess.discovery import budget, levels, measurements, outcome, ranges, whole_numbers
+from hushtab.preprocess.discovery import (
+    budget,
+    coverage,
+    levels,
+    measurements,
+    outcome,
+    ranges,
+    whole_numbers,
+)
 from hushtab.preprocess.discovery.histograms import ERAS, SURE_SIGMAS, Bin, NoisyHistogram, noisy_histograms
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.key_counts import CommonKeys
+from hushtab.tables.check.misfits import Coverage
 from hushtab.tables.kinds import WORDY_SHARE, Mixture, names_a_code, with_forms
 from hushtab.tables.schema import Column, Label, Schema
 
@@ -28,6 +37,7 @@ class Discovery:
     reasons: dict[str, str]  # why each column that was left out was
     unlabelled: float  # the noisy share of units whose class was too rare to be discovered
     unseen: Sequence[str] = ()  # the outcome's columns whose range is a guess, since noise hid their values
+    coverage: dict[str, Coverage] = field(default_factory=dict)  # of each column that it completed
 
     @property
     def dropped(self) -> list[str]:
@@ -67,14 +77,13 @@ def discover(
     if weight and weight.max is None:
         weight = outcome.complete_weight(curator, weight, rows)
     open_columns = {name: column for name, column in declared.columns.items() if not column.is_complete}
-    found, reasons = _Columns(curator, open_columns, rows, prices).discover(share_of_delta)
+    found, reasons, covered = _Columns(curator, open_columns, rows, prices).discover(share_of_delta)
     columns = {name: found.get(name, column) for name, column in declared.columns.items()}
     kept = {name: column for name, column in columns.items() if column.is_complete}
     kept = kept or {next(iter(columns)): Column(values=[], buckets=1)}  # a model of the base rate alone
     schema = declared.changed(version=1, classes=classes, outcome=response, weight=weight, columns=kept)
-    return Discovery(
-        schema, {name: reasons[name] for name in columns if name not in kept}, unlabelled, unseen
-    )
+    left_out = {name: reasons[name] for name in columns if name not in kept}
+    return Discovery(schema, left_out, unlabelled, unseen, covered)
 
 
 def _typed(labels: list[str], label_type: type[Label]) -> list[Label]:
@@ -101,8 +110,10 @@ class _Columns:
         self._seen = noisy_histograms(curator, columns, rows, prices.types)
         self._kinds = {name: columns[name].type or _kind_of(name, seen) for name, seen in self._seen.items()}
 
-    def discover(self, share_of_delta: float) -> tuple[dict[str, Column], dict[str, str]]:
-        """The columns that are of use, and why each of the others is not."""
+    def discover(
+        self, share_of_delta: float
+    ) -> tuple[dict[str, Column], dict[str, str], dict[str, Coverage]]:
+        """The columns that are of use, why each of the others is not, and the coverage of the former."""
         curator, rows, seen, kinds = self._curator, self._rows, self._seen, self._kinds
         serials = whole_numbers.serials_among(
             curator, {name: seen[name] for name in self._guessed("number")}, rows
@@ -136,7 +147,15 @@ class _Columns:
         for name, kind in kinds.items():
             if name not in found and kind not in _REASONS:
                 found[name] = self._plain_column(name, keys)
-        return found, {name: _REASONS[kind] for name, kind in kinds.items() if kind in _REASONS}
+        reasons = {name: _REASONS[kind] for name, kind in kinds.items() if kind in _REASONS}
+        return found, reasons, {name: self._coverage(name, column, keys) for name, column in found.items()}
+
+    def _coverage(self, name: str, column: Column, keys: CommonKeys) -> Coverage:
+        if column.values is None:
+            return coverage.of_range(column, self._declared[name], self._seen[name])
+        if name in keys.counts:
+            return coverage.of_levels(column, keys.counts[name], keys.sigma, self._seen[name])
+        return coverage.of_flag(column, self._seen[name])
 
     def _guessed(self, *kinds: str) -> list[str]:
         """The columns that seem to be of these kinds, and have no declared type."""
@@ -163,6 +182,7 @@ class _Columns:
             and not (kinds[name] == "category" and name in unitless and name not in units)
         }
         again = noisy_histograms(self._curator, changed, self._rows, budget.RANGES)
+        seen |= again
         return {name: ranges.number_column(column, again[name]) for name, column in changed.items()}
 
     def _plain_column(self, name: str, keys: CommonKeys) -> Column:

@@ -69,7 +69,7 @@ def check_table(table: Table, schema: Schema, person: str | None = None) -> Find
     findings.refusals += diagnostics.likely_misreadings(lambda _, noun: f"some {noun}s")
     findings.refusals += [
         f"{problem}. {advice} Or correct the schema; hushtab check shows examples."
-        for problem, _, advice in misfits(diagnostics)
+        for problem, _, advice, _ in misfits(diagnostics)
     ]
     for each in of_outcome:
         each.conclude(findings)
