@@ -21,10 +21,10 @@ def test_the_noise_is_gaussian_with_the_stated_deviation():
 
 
 def test_the_halves_of_a_long_vector_keep_their_places_and_share_no_noise():
-    totals = np.arange(2001).reshape(3, 667) * 2**30
+    totals = np.arange(2049).reshape(3, 683) * 2**30
     noise = (add_noise(totals, 2.0**22) - totals).ravel() / 2**22
-    assert [noise[:1000].std(), noise[1001:].std()] == pytest.approx([1, 1], abs=0.14)
-    assert abs(np.corrcoef(noise[:1000], noise[1001:])[0, 1]) < 0.2
+    assert [noise[:1025].std(), noise[1025:].std()] == pytest.approx([1, 1], abs=0.14)
+    assert abs(np.corrcoef(noise[:1024], noise[1025:])[0, 1]) < 0.2
 
 
 def test_noise_is_still_drawn_when_no_thread_can_start(monkeypatch):
@@ -32,8 +32,8 @@ def test_noise_is_still_drawn_when_no_thread_can_start(monkeypatch):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    noise = add_noise(np.zeros(2000, np.int64), 2.0**22) / 2**22
-    assert [noise[:1000].std(), noise[1000:].std()] == pytest.approx([1, 1], abs=0.14)
+    noise = add_noise(np.zeros(2048, np.int64), 2.0**22) / 2**22
+    assert [noise[:1024].std(), noise[1024:].std()] == pytest.approx([1, 1], abs=0.14)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -32,4 +32,6 @@ def assert_cells_follow_their_rules(texts, notation):
             == np.array([parse_date(t, notation.date_order) for t in group]).tobytes()
         )
         assert cells.keys("c").to_pylist() == [cell_key(text, notation) for text in group]
+        among = np.arange(len(group)) != 1
+        assert (cells.filled("c", among) == among & cells.keys("c").is_valid().to_numpy(False)).all()
         assert cells.identifiers("c").to_pylist() == list(map(identifier, group))

@@ -137,4 +137,6 @@ def test_floats_read_as_their_text_does(values):
     written = cells_of([text_of(value) for value in values])
     assert typed.texts("c") == written.texts("c")
     assert typed.keys("c") == written.keys("c")
+    every = np.ones(len(values), bool)
+    assert typed.filled("c", every).tolist() == written.filled("c", every).tolist()
     assert typed.numbers("c").tobytes() == written.numbers("c").tobytes()

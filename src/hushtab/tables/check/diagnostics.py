@@ -19,7 +19,7 @@ from hushtab.tables.levels import NO_LEVEL, level_codes
 from hushtab.tables.limits import MAX_CELL_CHARACTERS
 from hushtab.tables.parse.cells import Cells, Fault
 from hushtab.tables.parse.dates import date_readings
-from hushtab.tables.parse.kernels import apply_to_distinct, mask, matches
+from hushtab.tables.parse.kernels import apply_to_distinct, mask, matches, most_bytes
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import TWO_WAYS
 from hushtab.tables.schema import Column
@@ -50,10 +50,7 @@ class ColumnDiagnostics:
     def add(self, cells: Cells) -> None:
         """Take in a chunk."""
         stored = cells.batch.column(self.name)
-        if (
-            stored.type == pa.string()
-            and (pc.max(pc.binary_length(stored)).as_py() or 0) > MAX_CELL_CHARACTERS
-        ):
+        if stored.type == pa.string() and most_bytes(stored) > MAX_CELL_CHARACTERS:
             self.overlong.add(mask(pc.greater(pc.utf8_length(stored), MAX_CELL_CHARACTERS)), cells)
         if not self.filled:
             self.likely = likely_column(cells, self.name, self.column)
@@ -95,20 +92,18 @@ class ColumnDiagnostics:
         return [f"Column {self.name!r}: {text}." for text in told]
 
     def _add_levels(self, cells: Cells) -> None:
-        unknown = level_codes(cells, self.name, self.column.values or ()) == NO_LEVEL
-        self.filled += int((~unknown).sum())
-        unknown[unknown] = mask(cells.only(self.name, unknown).keys(self.name).is_valid())
-        self.filled += int(unknown.sum())
+        listed = level_codes(cells, self.name, self.column.values or ()) != NO_LEVEL
+        unknown = cells.filled(self.name, ~listed)
+        self.filled += int(np.count_nonzero(listed | unknown))
         self.undeclared.add(unknown, cells, self.name)
 
     def _add_values(self, cells: Cells) -> None:
         values = read_values(cells, self.name, self.likely)
         read = np.isfinite(values)
-        unread = ~read
-        unread[unread] = mask(cells.only(self.name, unread).keys(self.name).is_valid())
+        unread = cells.filled(self.name, ~read)
         if self.likely.missing:
             unread &= ~is_listed_missing(cells, self.name, self.likely)
-        self.filled += int(read.sum() + unread.sum())
+        self.filled += int(np.count_nonzero(read | unread))
         self.largest = float(np.fmax.reduce(np.abs(values), initial=self.largest))
         self.fractions += int(np.count_nonzero(values > np.floor(values))) if self.largest <= 1 else 0
         low, high = self.column.low, self.column.high

@@ -19,7 +19,7 @@ from hushtab.tables.kinds import names_a_code
 from hushtab.tables.labels import Times, labels_of
 from hushtab.tables.limits import MAX_CLASSES
 from hushtab.tables.parse.cells import Cells
-from hushtab.tables.parse.kernels import mask, matches
+from hushtab.tables.parse.kernels import matches
 from hushtab.tables.parse.keys import exact_spelling, key_of
 from hushtab.tables.parse.measurements import TIME, Form
 from hushtab.tables.parse.spelling import fold, tidy
@@ -66,9 +66,11 @@ class Meanings:
     def feature(self, name: str, declared: Column, likely: Column) -> str:
         """Say how a column that the schema lists is likely to be treated, and why."""
         stored = self._cells.batch.column(name)
-        filled, distinct = len(stored) - stored.null_count, len(stored.drop_null().unique())
         if likely.type == "number" and (fate := self._fate_as_serial(name, declared, likely)):
             return f"{likely.describe()}: as declared" if declared.type else fate
+        if self._is_as_declared(name, declared):
+            return f"{likely.describe()}: as declared"
+        filled, distinct = len(stored) - stored.null_count, len(stored.drop_null().unique())
         if likely.type != "date" and stored.type == pa.string():
             self._check_units(name, likely, filled, distinct)
             if declared.type != "number" and distinct <= max(_MOST_LEVELS, filled / 2):  # codes repeat
@@ -81,6 +83,12 @@ class Meanings:
         if likely.type == "category" and (words := self._words_taken_as_missing(name, declared)):
             why += f"; {words} taken as missing"
         return f"{likely.describe()}: {why}"
+
+    def _is_as_declared(self, name: str, declared: Column) -> bool:
+        """Whether no spelling is in question: it holds numbers as such, or the schema's own levels alone."""
+        if declared.values is None:
+            return declared.type == "number" and self._cells.batch.column(name).type != pa.string()
+        return set(self._cells.distinct(name)[0].to_pylist()) <= set(map(exact_spelling, declared.values))
 
     def _reason(self, name: str, likely: Column, distinct: int) -> str:
         if likely.type == "category":
@@ -164,16 +172,17 @@ class Meanings:
 
     def _check_spellings(self, name: str, declared: Column) -> None:
         """Find the codes that would be merged, as 0518 is with 518, or Aa with aa."""
-        encoded = self._cells.texts(name).dictionary_encode()
-        keys = self._cells.keys(name).dictionary_encode()
-        if len(encoded.dictionary) == len(keys.dictionary):
+        written, spelling_of = self._cells.distinct(name)
+        keys = self._cells.distinct_keys(name).dictionary_encode()
+        if len(keys.dictionary) == len(keys) - keys.null_count:
             return
         levels = set(map(exact_spelling, declared.values or ()))
-        spelling_of, key_of_row = (each.indices.fill_null(-1).to_numpy() for each in (encoded, keys))
-        texts = [re.sub(r"\.0+$", "", tidy(text)) for text in encoded.dictionary.to_pylist()]
+        key_of_spelling = keys.indices.fill_null(-1).to_numpy()
+        key_of_row = np.append(key_of_spelling, -1)[spelling_of]
         spellings: dict[int, set[str]] = defaultdict(set)
-        for key, spelling in np.unique(np.stack([key_of_row, spelling_of])[:, key_of_row >= 0], axis=1).T:
-            spellings[key].add(texts[spelling])
+        for key, text in zip(key_of_spelling, written.to_pylist(), strict=True):
+            if key >= 0:
+                spellings[key].add(re.sub(r"\.0+$", "", tidy(text)))
         merged = {key: sorted(each) for key, each in spellings.items() if len(each - levels) > 1}
         if not merged:
             return
@@ -202,10 +211,10 @@ class Meanings:
             )
 
     def _words_taken_as_missing(self, name: str, declared: Column) -> str:
-        is_missing = mask(self._cells.keys(name).is_null())
-        written = self._cells.only(name, is_missing).texts(name).fill_null("")
-        words = set(map(fold, written.unique().to_pylist())) - set(map(key_of, declared.values or ()))
-        has_plus = pc.any(pc.starts_with(self._cells.keys(name), "+")).as_py()
+        (texts, positions), keys = self._cells.distinct(name), self._cells.distinct_keys(name)
+        written = texts.filter(keys.is_null()).to_pylist() + ([None] if (positions < 0).any() else [])
+        words = {fold(text or "") for text in written} - set(map(key_of, declared.values or ()))
+        has_plus = pc.any(pc.starts_with(keys, "+")).as_py()
         if (doubtful := words & _MAY_BE_LEVELS) and (len(words) > 1 or has_plus):
             self._findings.notices.append(
                 f"Column {name!r}: {min(doubtful)!r} is taken as missing, like a blank. If it is a level, "
@@ -218,10 +227,8 @@ def _outcome_codes(cells: Cells, schema: Schema) -> list[Integers]:
     """Each part of the outcome that a file may be sorted by, as a few codes from 0."""
     if not schema.target:
         return []
-    codes, numbers = (
-        cells.distinct(schema.target)[1].astype(np.int64) + 1,
-        np.nan_to_num(cells.numbers(schema.target)),
-    )
-    target = serials.deciles(numbers) if codes.max() > MAX_CLASSES and numbers.any() else codes
+    target = cells.distinct(schema.target)[1].astype(np.int64) + 1
+    if target.max() > MAX_CLASSES and (numbers := np.nan_to_num(cells.numbers(schema.target))).any():
+        target = serials.deciles(numbers)
     labels = labels_of(schema)
     return [target, labels.events(cells) + 1] if isinstance(labels, Times) else [target]

@@ -8,7 +8,6 @@ from collections.abc import Collection
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from hushtab.errors import InputError
 from hushtab.progress import progress
@@ -163,25 +162,21 @@ class _LabelDiagnostics:
         self._counts: Counter[str | int] = Counter()
         self._filled = self._fractions = 0
 
-    def labelled(self, cells: Cells) -> NDArray[np.bool_]:
-        if self.schema.classes is None:
-            return mask(cells.keys(self.schema.target).is_valid())
-        return np.asarray(ClassLabels(self.schema).encode(cells) != NO_LEVEL)
-
     def add(self, cells: Cells) -> None:
         target = self.schema.target
-        keys, labelled = cells.keys(target), self.labelled(cells)
-        filled = labelled | mask(keys.is_valid())
-        self._filled += int(filled.sum())
+        codes = None if self.schema.classes is None else ClassLabels(self.schema).encode(cells)
+        labelled = mask(cells.keys(target).is_valid()) if codes is None else codes != NO_LEVEL
+        filled = labelled if codes is None else labelled | cells.filled(target, ~labelled)
+        self._filled += int(np.count_nonzero(filled))
         written = mask(pc.match_substring_regex(cells.texts(target), r"\S")) if not filled.all() else filled
         self._blank.add(~filled & ~written, cells)
         self._spelt_missing.add(~filled & written, cells, target)
         self._undeclared.add(filled & ~labelled, cells, target)
-        if self.schema.classes is not None:
-            self._counts.update(np.unique(ClassLabels(self.schema).encode(cells)).tolist())
+        if codes is not None:
+            self._counts.update(np.flatnonzero(np.bincount(codes[labelled])).tolist())
             return
         self._fractions += int((cells.numbers(target) % 1 > 0).sum())
-        for entry in pc.value_counts(keys.drop_null())[:_LABELS_TRACKED].to_pylist():
+        for entry in pc.value_counts(cells.keys(target).drop_null())[:_LABELS_TRACKED].to_pylist():
             if len(self._counts) < _LABELS_TRACKED or entry["values"] in self._counts:
                 self._counts[entry["values"]] += entry["counts"]
 

@@ -23,15 +23,18 @@ class RowSample:
 
     def add(self, cells: Cells) -> None:
         """Take in a chunk."""
-        self._parts.append(self._thinned(cells, (self._rows + np.arange(len(cells))) // _RUN))
-        self._rows += len(cells)
+        self._parts.append((cells, np.arange(self._rows, self._rows + len(cells)) // _RUN))
+        self._rows, before = self._rows + len(cells), self._stride
         while self._rows > self._stride * min(_MOST_ROWS, _MOST_CELLS // cells.batch.num_columns):
             self._stride *= 2
-            self._parts = [self._thinned(*part) for part in self._parts]
+        first = 0 if self._stride > before else -1
+        self._parts[first:] = [self._thinned(*part) for part in self._parts[first:]]
 
     def cells(self) -> Cells:
         """Return the rows kept, in their order. There must have been a chunk."""
         chunks, columns = [cells for cells, _ in self._parts], {}
+        if len(chunks) == 1:
+            return chunks[0]
         for name in chunks[0].batch.column_names:
             parts = [cells.batch.column(name) for cells in chunks]
             if len({part.type for part in parts}) > 1:
@@ -40,5 +43,7 @@ class RowSample:
         return Cells(pa.record_batch(columns), chunks[0].notation)
 
     def _thinned(self, cells: Cells, runs: np.ndarray) -> tuple[Cells, np.ndarray]:
-        kept = runs % self._stride == 0
-        return Cells(cells.batch.filter(kept), cells.notation), runs[kept]
+        kept = np.flatnonzero(runs & (self._stride - 1) == 0)  # the stride is a power of two
+        if len(kept) == len(runs):
+            return cells, runs
+        return Cells(cells.batch.take(kept), cells.notation), runs[kept]

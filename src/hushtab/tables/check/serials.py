@@ -19,7 +19,7 @@ _BY_CHANCE = 1e-6
 class Numbering(NamedTuple):
     is_serial: bool  # whatever the outcome
     may_be_serial: bool  # it is one if it also separates the outcomes
-    is_dense: bool = False  # enough for discovery to drop it
+    is_dense: bool = False  # a serial number, and dense enough for discovery to drop it
 
 
 def numbering(numbers: Floats, share: float) -> Numbering:
@@ -28,17 +28,23 @@ def numbering(numbers: Floats, share: float) -> Numbering:
     Distinct values prove nothing: a precise measurement has them. But measurements that often differ by
     one step also tie, about half as often. Numbers that were handed out never do.
     """
-    if len(numbers) <= _FEWEST_NEIGHBOURS or (numbers % 1).any() or np.abs(numbers).max() > 2**53:
+    if (
+        len(numbers) <= _FEWEST_NEIGHBOURS
+        or (numbers > np.floor(numbers)).any()
+        or np.abs(numbers).max() > 2**53
+    ):
         return Numbering(False, False)
     gaps = np.diff(np.sort(numbers.astype(np.int64)))
     ties, neighbours = (gaps == 0).sum(), ((gaps == np.gcd.reduce(gaps)) & (gaps > 0)).sum()
     never_ties = neighbours >= _FEWEST_NEIGHBOURS and ties <= neighbours / 10
     in_order = max((np.diff(numbers) > 0).mean(), (np.diff(numbers) < 0).mean()) > _IN_ORDER
     is_serial = never_ties and (in_order or neighbours >= _DENSE_SHARE * share * len(numbers))
+    if not is_serial:
+        return Numbering(False, bool(never_ties or in_order))
     # A sample of a shuffled file thins the runs out, so they are widened to match.
     runs = len(np.unique(numbers // (SERIAL_RUN if in_order else SERIAL_RUN / share)))
     is_dense = fills_its_runs(len(numbers) - ties, runs) and np.median(numbers) > 0
-    return Numbering(bool(is_serial), bool(never_ties or in_order), bool(is_dense))
+    return Numbering(True, True, bool(is_dense))
 
 
 def separates(numbers: Floats, labels: Integers) -> bool:

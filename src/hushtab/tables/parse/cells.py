@@ -13,12 +13,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hushtab.tables.parse.dates import parse_dates
-from hushtab.tables.parse.kernels import matches, patched
+from hushtab.tables.parse.kernels import mask, matches, patched
 from hushtab.tables.parse.keys import cell_keys, identifiers
 from hushtab.tables.parse.measurements import forms_of, units_of
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import finite, parse_numbers
 from hushtab.tables.parse.spelling import text_of
+
+Distinct = tuple[pa.Array, NDArray[np.intp]]
 
 
 class Fault(enum.IntEnum):
@@ -47,6 +49,9 @@ class Cells:
     batch: pa.RecordBatch
     notation: Notation = field(default_factory=Notation)
     origin: Origin | None = None
+    # What `distinct` and `distinct_keys` have found so far, by column: the owner's check asks many times.
+    _distinct: dict[str, Distinct] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _keys: dict[str, pa.Array] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return int(self.batch.num_rows)
@@ -65,9 +70,19 @@ class Cells:
 
     def keys(self, name: str) -> pa.Array:
         """Return each cell's canonical spelling, or null if it is missing."""
-        texts, positions = self.distinct(name)
-        keys = cell_keys(texts, self.notation)
-        return keys.take(pa.array(positions, mask=positions < 0))
+        positions = self.distinct(name)[1]
+        return self.distinct_keys(name).take(pa.array(positions, mask=positions < 0))
+
+    def filled(self, name: str, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Say which of the rows `among` have a key, and so are not missing."""
+        column, filled = self.batch.column(name), among.copy()
+        if column.type != pa.string():
+            return filled & ~mask(column.is_null(nan_is_null=True))
+        if column.null_count:
+            filled &= mask(column.is_valid())
+        if filled.any():
+            filled[filled] = mask(self.only(name, filled).keys(name).is_valid())
+        return filled
 
     def units(self, name: str) -> pa.Array:
         """Return the unit of measurement that each cell is written in, or null."""
@@ -90,10 +105,21 @@ class Cells:
         """Return the cells as they were written."""
         return as_text(self.batch.column(name))
 
-    def distinct(self, name: str) -> tuple[pa.Array, NDArray[np.int32]]:
+    def distinct(self, name: str) -> Distinct:
         """Return the distinct cells as text, and each row's position among them (-1 if null)."""
-        encoded = self.batch.column(name).dictionary_encode()
-        return as_text(encoded.dictionary), encoded.indices.fill_null(-1).to_numpy()
+        if name not in self._distinct:
+            encoded = self.batch.column(name).dictionary_encode()
+            indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+            positions = indices.to_numpy().astype(np.intp)
+            positions.flags.writeable = False
+            self._distinct[name] = as_text(encoded.dictionary), positions
+        return self._distinct[name]
+
+    def distinct_keys(self, name: str) -> pa.Array:
+        """Return the key of each of the `distinct` cells."""
+        if name not in self._keys:
+            self._keys[name] = cell_keys(self.distinct(name)[0], self.notation)
+        return self._keys[name]
 
     def only(self, name: str, rows: NDArray[np.bool_]) -> "Cells":
         """Return some rows of one column."""

@@ -15,6 +15,7 @@ from hushtab.tables.parse.numerals import TWO_WAYS
 from hushtab.tables.parse.spelling import text_of
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_LAST_ASCII = 127
 _two_ways = re.compile(f"-?{TWO_WAYS}")
 
 
@@ -93,13 +94,15 @@ def _python_value(scalar: pa.Scalar) -> object:
 
 
 def _valid_text(column: pa.Array, notation: Notation) -> pa.Array:
+    # A slice starts in the middle of its buffer, and some Arrow kernels (ascii_lower) then return other
+    # rows' bytes. Concatenating makes a copy that starts at zero.
+    texts = pa.concat_arrays([column]).cast(pa.string())
     try:
-        column.validate(full=True)
+        if np.frombuffer(texts.buffers()[2], np.uint8).max(initial=0) > _LAST_ASCII:
+            texts.validate(full=True)
     except pa.ArrowInvalid:  # Parquet does not check that its text is UTF-8
-        return from_objects(column.cast(pa.large_binary()).to_pylist(), notation)
-    # A slice's cast starts in the middle of its buffer, and some Arrow kernels (ascii_lower) then
-    # return other rows' bytes. Concatenating makes a copy that starts at zero.
-    return pa.concat_arrays([column.cast(pa.string())])
+        return from_objects(texts.cast(pa.binary()).to_pylist(), notation)
+    return texts
 
 
 def _moment_texts(seconds: pa.Array) -> pa.Array:

@@ -14,7 +14,8 @@ NO_TEXT = pa.scalar(None, pa.string())
 
 def mask(flags: pa.Array) -> NDArray[np.bool_]:
     """Return Arrow booleans as a new NumPy array, with nulls false."""
-    return np.array(flags.fill_null(False).to_numpy(zero_copy_only=False), dtype=np.bool_)
+    known = flags.fill_null(False) if flags.null_count else flags
+    return np.array(known.to_numpy(zero_copy_only=False), dtype=np.bool_)
 
 
 def matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
@@ -22,9 +23,14 @@ def matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return mask(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
+def most_bytes(texts: pa.Array) -> int:
+    """Return the length of the longest cell, in bytes."""
+    return int(pc.max(pc.binary_length(texts)).as_py() or 0)
+
+
 def without_overlong(texts: pa.Array) -> pa.Array:
     """Make overlong cells null."""
-    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= MAX_CELL_CHARACTERS:
+    if most_bytes(texts) <= MAX_CELL_CHARACTERS:
         return texts
     return pc.if_else(pc.greater(pc.utf8_length(texts), MAX_CELL_CHARACTERS), NO_TEXT, texts)
 

@@ -102,5 +102,7 @@ def _cast_all(texts: pa.Array, notation: Notation) -> pa.Array | None:
 
 def finite(numbers: pa.Array) -> NDArray[np.float64]:
     """Return a new array with NaN for nulls and infinities, and one kind of zero."""
-    values = np.asarray(numbers.to_numpy(zero_copy_only=False), dtype=np.float64)
-    return np.where(np.isfinite(values), values, np.nan) + 0.0
+    values = np.array(numbers.to_numpy(zero_copy_only=False), dtype=np.float64)
+    values[~np.isfinite(values)] = np.nan
+    values += 0.0
+    return values

@@ -48,9 +48,15 @@ class FrameTable(Table):
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
         columns, step = [self._columns[position] for position in positions], chunk_rows(len(names))
         for start in range(0, len(columns[0]) if columns else 0, step):
-            parts = [getattr(column, "iloc", column)[start : start + step] for column in columns]
+            parts = [_rows_of(column, start, step) for column in columns]
             arrays = [plain_column(part, self.notation) for part in parts]
             yield Cells(pa.RecordBatch.from_arrays(arrays, names), self.notation)
+
+
+def _rows_of(column: Any, start: int, count: int) -> Any:
+    if not hasattr(column, "iloc"):
+        return column[start : start + count]
+    return column if len(column) <= count else column.iloc[start : start + count]  # pandas slices slowly
 
 
 def open_frame(data: Any, notation: Notation, expect: Sequence[str] = ()) -> FrameTable:
