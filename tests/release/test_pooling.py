@@ -8,12 +8,14 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from hushtab import InputError, PrivateClassifier, load, pool
+from hushtab import InputError, PrivateClassifier, PrivateRegressor, load, pool
 from hushtab.privacy.guarantee import Guarantee, delta_for
 from hushtab.privacy.sites import guarantee_across
 from hushtab.release.manifest import Manifest
 from support.cli import hushtab
+from support.outcomes import cohort, schema_of
 from support.patients import SCHEMA, WARDS, patients, schema_with
+from support.seeded import seeded_secrets
 
 FIXTURES, ROWS = Path(__file__).parent / "fixtures", patients(200, seed=9).drop(columns="outcome")
 
@@ -184,3 +186,21 @@ def test_each_site_s_person_column_and_skipped_check_outlive_a_second_pooling(tm
     page = (tmp_path / "card.html").read_text("utf-8")
     for said in ("<code>visit</code>", "differently named columns", "A site skipped", "Some sites checked"):
         assert said in page
+
+
+def test_the_caution_of_mixed_links_outlives_a_second_pooling():
+    def site(kind, seed):
+        table = cohort(seed=seed)
+        return PrivateRegressor(schema=schema_of("cost"), epsilon=10).fit(table.assign(cost=table[kind]))
+
+    def cautions(model):
+        return ["ratios and others differences" in each for each in model._release.manifest.cautions].count(
+            True
+        )
+
+    with seeded_secrets():
+        ratios, differences = ([site(kind, seed) for seed in (0, 1)] for kind in ("cost", "pressure"))
+    assert (ratios[0].link_, differences[0].link_) == ("log", "identity")
+    mixed = pool(ratios[0], differences[0])
+    alike = ratios[1] if mixed.link_ == "log" else differences[1]
+    assert [cautions(each) for each in (pool(ratios), mixed, pool(mixed, alike))] == [0, 1, 1]

@@ -23,6 +23,10 @@ from hushtab.tables.read.options import ReadOptions
 from hushtab.tables.schema import Schema
 
 _MOST_ROWS = 1e12  # a file is untrusted
+_MIXED_LINKS = (  # stored pools are known by this text
+    "Some sites fitted ratios and others differences, so the effects are converted roughly. "
+    'To avoid that, give the outcome a "link" in the schema.'
+)
 
 
 def open_sites(sources: Sequence[Location | Release]) -> list[tuple[str, Release]]:
@@ -176,11 +180,9 @@ def _cautions(releases: Sequence[Release], sites: Sequence[Site]) -> list[str]:
             "A site's release is from before there were intervals. So the pooled effects have none, and are "
             "as shrunk as the sites' own."
         )
-    if len({each.model.outcome.ratio_of for each in releases}) > 1:
-        cautions.append(
-            "Some sites fitted ratios and others differences, so the effects are converted roughly. "
-            'To avoid that, give the outcome a "link" in the schema.'
-        )
+    was_mixed = any(_MIXED_LINKS in each.manifest.cautions for each in releases)  # a pool has only one link
+    if was_mixed or len({each.model.outcome.ratio_of for each in releases}) > 1:
+        cautions.append(_MIXED_LINKS)
     if len({fold(site.person) for site in sites if site.person}) > 1:
         cautions.append(
             "The sites tell people apart by differently named columns, which are listed by site. If one of "
