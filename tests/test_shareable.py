@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -178,3 +179,19 @@ def test_a_schemas_whole_number_labels_are_stored_as_numbers_whatever_the_type_o
     assert model.score(LAB[:, None], y) > 0.8
     assert repr(pickle.loads(pickle.dumps(model)).classes_.tolist()) == "[0, 1]"
     assert ("pickles predict" in caplog.text) == (dtype is str)
+
+
+def test_a_pipeline_or_a_search_prints_no_row_and_still_clones_the_options():
+    teacher = KMeans(2, init=np.array([[0.987654], [0.5]]))
+    options = {"public_queries": TABLE.to_pandas()[:2], "teacher": teacher, "teachers": 4}
+    model = PrivateClassifier(method="tabpate", options=options)
+    for outer in (make_pipeline(StandardScaler(), model), GridSearchCV(model, {"epsilon": [1]})):
+        for each in (outer, clone(outer), clone(clone(outer))):
+            shown = f"{each!r} {each._repr_html_()} {each.get_params()}"
+            assert [mark for mark in ("MARKED", "987654") if mark in shown] == []
+            assert "'teachers': 4" in shown
+    cloned = clone(model).options
+    assert model.options is options
+    assert cloned["public_queries"].equals(options["public_queries"])
+    assert cloned["teacher"] is not teacher
+    assert np.array_equal(cloned["teacher"].init, teacher.init)

@@ -24,7 +24,14 @@ from hushtab.privacy.rows.sources import LocalRows, RowSource
 from hushtab.progress import notice
 from hushtab.tables.check.owner import check_table
 from hushtab.tables.read.table import Table
-from hushtab.tables.schema import Label, Schema
+from hushtab.tables.schema import Schema
+
+_DEFAULT_EPSILON = 1.0
+
+
+def epsilon_or_default(epsilon: float | None, mu: float | None) -> float | None:
+    """For the callers that let a budget be left out."""
+    return _DEFAULT_EPSILON if epsilon is None and mu is None else epsilon
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,9 +93,8 @@ def open_private(
     declared: Schema,
     terms: PrivacyTerms,
     method: str,
-    label_type: type[Label] = str,
     check_classes: Callable[[int], None] | None = None,
-    discovering: Callable[[Curator, Schema, type[Label]], Discovery] = discover,
+    discovering: Callable[[Curator, Schema], Discovery] = discover,
 ) -> Iterator[PrivateTable]:
     """Checks the table, charges the ledger for `method`, and discovers what `declared` leaves open.
 
@@ -106,7 +112,7 @@ def open_private(
             curator = Curator(rows, guarantee, terms.observer)
             del rows  # so that their space is freed once the curator stores them anew
             holdout = curator.set_aside(terms.holdout) if terms.holdout else None
-            discovery = discovering(curator, declared, label_type)
+            discovery = discovering(curator, declared)
             for side in filter(None, (curator, holdout)):
                 encode_rows(side, discovery.schema)
             yield PrivateTable(curator, holdout, discovery, receipt)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from hushtab.access import PrivacyTerms
+from hushtab.access import PrivacyTerms, epsilon_or_default
 from hushtab.analysis.effects import effects_of
 from hushtab.analysis.evaluation.assemble import evaluate_release
 from hushtab.analysis.evaluation.result import Evaluation
@@ -25,7 +25,7 @@ from hushtab.release.about import read_about
 from hushtab.release.build import make_release, refuse_as_public
 from hushtab.release.file import release_bytes
 from hushtab.release.manifest import Release
-from hushtab.shareable import refuse_withheld, shareable
+from hushtab.shareable import masked, refuse_withheld, shareable
 from hushtab.tables.few_rows import FewRows
 from hushtab.tables.predictions import encoded_chunks, exposure_column, exposures
 from hushtab.tables.read.options import ReadingKeywords, ReadOptions
@@ -81,7 +81,7 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, given: Labelled) -> Self:
         terms = PrivacyTerms(
-            epsilon=1.0 if self.epsilon is None and self.mu is None else self.epsilon,
+            epsilon=epsilon_or_default(self.epsilon, self.mu),
             delta=self.delta,
             mu=self.mu,
             adjacency=self.adjacency,
@@ -276,6 +276,11 @@ class PrivateEstimator(BaseEstimator):  # type: ignore[misc]
         refuse_other_file(path, request)
         with whole_file(path, overwrite=True) as draft:
             draft.write_bytes(export_bytes(self._release, request))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """As scikit-learn's, but an option that might hold rows prints as ``<withheld>``."""
+        parameters = dict(super().get_params(deep))
+        return {name: masked(value) if name == "options" else value for name, value in parameters.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         """A fitted estimator may be shared, so its pickles and copies hold the release and plain values."""

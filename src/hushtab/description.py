@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
-from hushtab.access import PrivacyTerms
+from hushtab.access import PrivacyTerms, epsilon_or_default
 from hushtab.analysis.describing.build import make_summary
 from hushtab.analysis.describing.summary import Summary
 from hushtab.errors import InputError
@@ -114,7 +114,7 @@ def describe(
     [True, True, True]
     """
     terms = PrivacyTerms(
-        epsilon=1.0 if epsilon is None and mu is None else epsilon,
+        epsilon=epsilon_or_default(epsilon, mu),
         delta=delta,
         mu=mu,
         adjacency=adjacency,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from hushtab.errors import InputError
 from hushtab.privacy.ledger import Ledger
@@ -26,6 +26,23 @@ class Withheld:
 
     def __repr__(self) -> str:
         return "<withheld>"
+
+
+class _MaskedOptions(dict[str, Any]):
+    """The options themselves, which print as `shareable` leaves them."""
+
+    def __repr__(self) -> str:
+        return repr(_options(self))
+
+    def __sklearn_clone__(self) -> "_MaskedOptions":
+        return _MaskedOptions(clone(dict(self), safe=False))
+
+
+def masked(options: Any) -> Any:
+    """For `get_params`, by which a pipeline or a search prints an estimator without asking for its repr."""
+    if not isinstance(options, Mapping) or isinstance(options, _MaskedOptions):
+        return options
+    return _MaskedOptions(options) if Withheld() in _options(options).values() else options
 
 
 def shareable(parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
+from hushtab.access import epsilon_or_default
 from hushtab.errors import InputError
 from hushtab.privacy.guarantee import Guarantee
 
@@ -77,8 +78,7 @@ class AuditPlan:
         for name, value in (("rows", self.rows), ("jobs", self.jobs)):
             if value is not None:
                 check_at_least(name, value, 1)
-        if self.epsilon is None and self.mu is None:
-            object.__setattr__(self, "epsilon", 1.0)
+        object.__setattr__(self, "epsilon", epsilon_or_default(self.epsilon, self.mu))
         _ = self.guarantee  # a bad budget is refused now
         if not all(isinstance(column, str | int | None) for column in (self.person, self.by)):
             raise InputError("person and by each take the name of one column, or its position in an array.")

@@ -14,7 +14,7 @@ from hushtab.errors import InputError
 from hushtab.files import is_same_file
 from hushtab.methods.interface import Method, Model, Options
 from hushtab.methods.registry import find_method
-from hushtab.preprocess.discovery.discover import Discovery
+from hushtab.preprocess.discovery.discover import Discovery, discover
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.rows.placement import scheduler_for
 from hushtab.privacy.rows.sources import LocalRows
@@ -59,7 +59,8 @@ def make_release(
     if terms.check and queries is not None:
         refuse_private_queries(table, queries, declared)
 
-    with open_private(table, declared, terms, method_name, label_type, check_classes) as private:
+    discovering = partial(discover, label_type=label_type)
+    with open_private(table, declared, terms, method_name, check_classes, discovering) as private:
         curator, schema, layout = private.curator, private.schema, layout_of(private.schema)
         if not declared.is_complete:
             method = replace(method, **_encoded_queries(queries, schema))

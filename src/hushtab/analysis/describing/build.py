@@ -29,7 +29,7 @@ from hushtab.preprocess.discovery.discover import Discovery, discover
 from hushtab.preprocess.discovery.ranges import YEARS
 from hushtab.privacy.curator import Curator
 from hushtab.tables.read.table import Table
-from hushtab.tables.schema import Column, Label, Schema
+from hushtab.tables.schema import Column, Schema
 
 # A model can hash rare levels and clip a thin tail. A table must name the one and average the other.
 _PRICES = Prices(outcome=Price(40, 0.003, 0.1), types=Price(50, 0.01, 0.15), levels=Price(120, 0.02, 0.2))
@@ -74,8 +74,8 @@ def make_summary(table: Table, declared: Schema, terms: PrivacyTerms, by: str | 
         )
 
 
-def _discover(curator: Curator, declared: Schema, label_type: type[Label]) -> Discovery:
-    found = discover(curator, declared, label_type, _PRICES)
+def _discover(curator: Curator, declared: Schema) -> Discovery:
+    found = discover(curator, declared, prices=_PRICES)
     columns = {name: _with_room(declared.columns[name], each) for name, each in found.schema.columns.items()}
     return replace(found, schema=found.schema.changed(columns=columns))
 
