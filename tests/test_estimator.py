@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hushtab import InputError, PrivateClassifier, PrivateRegressor, load
 from support.patients import SCHEMA, patients
+from support.seeded import seeded_secrets
 
 TABLE = patients(2000)
 X, Y = TABLE[["age", "ward"]], TABLE.outcome
@@ -33,11 +34,13 @@ OF_REGRESSORS = dict.fromkeys(
     [PrivateClassifier(epsilon=1e4, check=False), PrivateRegressor(epsilon=1e4, check=False)],
     expected_failed_checks=lambda model: EXPECTED_FAILURES | (OF_REGRESSORS if is_regressor(model) else {}),
 )
+@seeded_secrets()
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
 
 
 @pytest.mark.parametrize("kind", [PrivateClassifier, PrivateRegressor])
+@seeded_secrets()
 def test_a_column_vector_y_draws_scikit_learns_warning_and_is_fitted(kind):
     y = (X["age"] > X["age"].median()).to_numpy(int)
     with pytest.warns(DataConversionWarning, match="column-vector y"):
@@ -50,6 +53,7 @@ def model():
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas, pd.DataFrame.to_numpy])
+@seeded_secrets()
 def test_every_kind_of_table_is_read_alike(convert, model):
     assert np.array_equal(model.predict_proba(convert(X)), model.predict_proba(X))
     assert PrivateClassifier(epsilon=3, schema=SCHEMA).fit(convert(X), Y.to_numpy()).score(X, Y) > 0.6
@@ -57,6 +61,7 @@ def test_every_kind_of_table_is_read_alike(convert, model):
 
 @pytest.mark.parametrize("declared", [True, False])
 @pytest.mark.parametrize("labels", [["no", "yes"], ["0", "1"], [3, 10], [False, True], [0.0, 2.0]])
+@seeded_secrets()
 def test_labels_keep_their_type_through_a_save_and_a_load(labels, declared, tmp_path):
     y = np.array(labels)[(Y == "yes").astype(int)]
     fitted = PrivateClassifier(epsilon=3, classes=labels if declared else None).fit(X, y)
@@ -69,6 +74,7 @@ def test_labels_keep_their_type_through_a_save_and_a_load(labels, declared, tmp_
         assert (each.predict(X) == y).mean() > 0.6
 
 
+@seeded_secrets()
 def test_probabilities_follow_classes_whatever_the_schemas_order():
     backwards = SCHEMA.model_copy(update={"classes": ["yes", "no"]})
     estimator = PrivateClassifier(epsilon=3, schema=backwards)

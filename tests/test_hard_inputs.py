@@ -1,4 +1,4 @@
-"""Inputs of the kinds that break private classifiers. All run with secure noise."""
+"""Inputs of the kinds that break private classifiers. Noise is seeded where a test judges accuracy."""
 
 import pickle
 
@@ -13,6 +13,7 @@ from hushtab.privacy import noise
 from hushtab.privacy.ledger import Ledger
 from support.cli import hushtab
 from support.patients import SCHEMA, WARDS, patients, schema_with
+from support.seeded import seeded_secrets
 
 NEW = patients(2000, seed=1)
 
@@ -33,6 +34,7 @@ def auc(model, table=NEW):
 
 
 @pytest.fixture(scope="module")
+@seeded_secrets()
 def model():
     return fit(patients(5000), epsilon=1)
 
@@ -53,12 +55,14 @@ def test_a_column_that_was_always_blank_may_be_filled_later(column):
     assert len(risk(blind)) == len(NEW)
 
 
+@seeded_secrets()
 def test_constant_features_give_the_base_rate():
     table = patients().assign(age=50, ward="north", outcome=["yes"] * 75 + ["no"] * 225)
     assert risk(fit(table, epsilon=10), table) == pytest.approx(0.25, abs=0.05)
 
 
 @pytest.mark.parametrize("table", [patients(1), patients(0), patients().assign(outcome="no")])
+@seeded_secrets()
 def test_too_little_to_learn_from_gives_a_valid_model_that_is_flagged(table, caplog):
     assert all(len(risk(fit(table, epsilon=10))) == len(NEW) for _ in range(3))
     assert caplog.text.count("unreliable") >= 2  # the count is noisy
@@ -86,6 +90,7 @@ def test_a_target_of_decimals_is_refused_without_printing_one(check):
 
 
 @pytest.mark.parametrize("extreme", [np.inf, -np.inf, 1e308])
+@seeded_secrets()
 def test_an_extreme_cell_is_clipped_or_missing(extreme, model):
     table = patients()
     table.loc[0, "age"] = extreme
@@ -153,6 +158,7 @@ def test_a_pickle_holds_no_row_and_a_clone_is_charged_for_fresh_noise(tmp_path):
     assert len(Ledger(ledger).statement()["entries"]) == 3
 
 
+@seeded_secrets()
 def test_sixty_near_copies_are_as_good_as_one():
     def copied(table, seed):
         jitter = np.random.default_rng(seed).normal(0, 0.5, (60, len(table)))
@@ -169,6 +175,7 @@ def test_sixty_near_copies_are_as_good_as_one():
 
 
 @pytest.mark.parametrize(("centre", "spread", "low"), [(50, 0.05, 0), (50, 0.05, -5e8), (1.7e9, 8400, 1e9)])
+@seeded_secrets()
 def test_a_narrow_column_in_huge_bounds_is_found(centre, spread, low):
     def squeezed(table):
         return table.assign(age=centre + (table.age - 54) * spread)
@@ -177,6 +184,7 @@ def test_a_narrow_column_in_huge_bounds_is_found(centre, spread, low):
     assert auc(found, squeezed(NEW)) > 0.64
 
 
+@seeded_secrets()
 def test_the_strongest_of_thousands_of_levels_get_features():
     rng, levels = np.random.default_rng(0), np.array([f"code{number}" for number in range(3000)])
     codes = np.where(
@@ -212,6 +220,7 @@ def test_a_senseless_schema_is_refused_by_entry(change, entry):
 
 
 @pytest.mark.parametrize(("rows", "classes", "epsilon"), [(300, 50, 0.01), (1, 2, 1e4), (1, 50, 1e4)])
+@seeded_secrets()
 def test_almost_no_signal_is_no_worse_than_guessing(rows, classes, epsilon):
     schema = Schema(target="outcome", classes=range(classes), columns=SCHEMA.columns)
     table = patients(rows).assign(outcome=np.arange(rows) % classes)

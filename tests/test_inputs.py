@@ -9,10 +9,12 @@ from sklearn.model_selection import cross_val_predict
 
 from hushtab import InputError, load
 from support.risks import auc, classifier, risks
+from support.seeded import seeded_secrets
 
 LEVEL, OUTCOME = risks()
 
 
+@seeded_secrets()
 def test_arrays_records_and_files_predict_alike_before_and_after_a_save(tmp_path):
     stay = pd.to_timedelta((LEVEL * 30 * 86_400).round(), unit="s")
     table = pd.DataFrame({"note": [f"n{row}" for row in range(2000)], "hiv_test": LEVEL, "stay": stay})
@@ -27,6 +29,7 @@ def test_arrays_records_and_files_predict_alike_before_and_after_a_save(tmp_path
             assert np.array_equal(model.predict_proba(rows), fitted.predict_proba(table))
 
 
+@seeded_secrets()
 def test_records_can_be_fitted_and_columns_excluded_by_position():
     records = [{"lab": level, "other": 1 - level} for level in LEVEL]
     fitted = classifier(exclude=[1]).fit(records, OUTCOME)
@@ -52,6 +55,7 @@ def test_labels_whose_index_is_in_another_order_are_refused():
     ("classes", "works"),
     [([1, 2, 3], False), (["Yes", "no"], False), (["a", "b"], False), (["no", "yes"], True)],
 )
+@seeded_secrets()
 def test_renumbered_labels_are_right_or_refused_by_name(classes, works):
     y = np.array(classes)[(LEVEL * len(classes)).astype(int)]
     arguments = classifier(classes=classes), LEVEL[:, None], y

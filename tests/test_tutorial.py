@@ -12,6 +12,7 @@ import pytest
 
 from hushtab import load
 from support.cli import hushtab
+from support.seeded import seeded_secrets
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL, README = ((ROOT / name).read_text(encoding="utf-8") for name in ("docs/tutorial.md", "README.md"))
@@ -38,6 +39,7 @@ def cohort(tmp_path, monkeypatch):
         Path(name).write_text(text, encoding="utf-8")
 
 
+@seeded_secrets()
 def test_the_tutorial_ends_with_a_good_model_at_the_partner_and_a_spent_ledger():
     run_commands(TUTORIAL)
     statement = json.loads(hushtab("budget", "show", "study.ledger", "--json").out)

@@ -10,6 +10,7 @@ from hushtab.analysis.planning.metrics import METRICS
 from hushtab.analysis.planning.public import read_public
 from hushtab.analysis.planning.synthetic import Guesses
 from hushtab.tables.read.source import open_table
+from support.seeded import seeded_secrets
 
 COLUMNS = {f"x{j}": {"min": -10, "max": 10} for j in range(4)}
 CLASSES = Schema(target="y", classes=[0, 1], columns=COLUMNS)
@@ -64,6 +65,7 @@ def test_invented_tables_agree_with_the_guesses(schema, shares, expect):
 
 
 @pytest.mark.parametrize("source", ["guesses", "public"])
+@seeded_secrets()
 def test_a_plan_foretells_real_releases(source):
     private, tested = population(1500, 1), population(20_000, 2)
     best = roc_auc_score(tested.y, tested[list(COLUMNS)] @ [1.2, -0.7, 0.4, 0])

@@ -16,6 +16,7 @@ from hushtab.audit.targets.releases import release_target
 from hushtab.audit.targets.sklearn_api import fit_estimator
 from hushtab.methods.registry import METHODS
 from support.audits import encoded_rows, quick
+from support.seeded import seeded_secrets
 
 
 class Deaf:
@@ -78,6 +79,7 @@ def test_a_model_that_generalises_is_called_low():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@seeded_secrets()
 def test_a_release_stays_under_its_bound(method):
     dataset, plan = encoded_rows(400, numbers=2), quick(repeats=1, references=1, attacks=["rmia", "attack-p"])
     report = audit_target(dataset, release_target(method, dataset.layout, plan), plan).report

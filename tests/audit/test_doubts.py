@@ -18,6 +18,7 @@ from hushtab.audit import audit_estimator, audit_fitted, audit_predictions, audi
 from hushtab.audit.splits import draw_splits
 from hushtab.tables.schema import Column, Schema
 from support.audits import encoded_rows, quick
+from support.seeded import seeded_secrets
 
 ROWS = encoded_rows(2000, numbers=3)
 
@@ -82,6 +83,7 @@ def test_a_column_that_identifies_people_is_named():
     assert "'case'" in audit.report["verdict"]["doubts"][0]["text"]
 
 
+@seeded_secrets()
 def test_repeated_ids_forbid_low_even_if_a_persons_rows_are_not_alike():
     table = pd.DataFrame(ROWS.x).add_prefix("x").assign(y=ROWS.y, patient_id=np.arange(2000) % 500)
     schema = Schema(target="y", columns={"x0": Column()})

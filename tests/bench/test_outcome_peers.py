@@ -9,6 +9,7 @@ from hushtab.outcomes.concordance import concordance
 from hushtab.privacy.guarantee import Guarantee
 from support.bench_tables import write_cohort
 from support.outcomes import cohort, effect, true_survival
+from support.seeded import seeded_secrets
 
 ROWS = 1500
 
@@ -29,7 +30,9 @@ def tables(tmp_path_factory):
         ("survival", "steered-no-schema dp-ebm survival-forest", 0.62),
     ],
 )
-def test_each_method_learns_an_easy_table(kind, names, least, tables):
+@seeded_secrets()
+def test_each_method_learns_an_easy_table(kind, names, least, tables, monkeypatch):
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=0, make=np.random.default_rng: make(seed))
     train, test = tables[kind].split(0)
     for name in names.split():
         for module in CONTENDERS[name].needs:

@@ -10,6 +10,7 @@ from hushtab.reports import bench as page
 from support.bench_tables import write_cohort, write_table
 from support.browser import open_page
 from support.cli import hushtab
+from support.seeded import seeded_secrets
 
 GUESS, PICKY = "support.bench_tables:random_guess", "support.bench_tables:two_classes_only"
 ODD_NAME = "<i>$three$ & more"
@@ -39,6 +40,7 @@ def stored(tables, method):
         return set(connection.execute("SELECT * FROM fits WHERE method = ?", (method,)))
 
 
+@seeded_secrets()
 def test_a_benchmark_ranks_methods_and_draws_its_page(tables, tmp_path, monkeypatch):
     ledger = Ledger.create(tmp_path / "ledger", epsilon=1)
     monkeypatch.setenv("HUSHTAB_LEDGER", str(tmp_path / "ledger"))
@@ -135,6 +137,7 @@ def test_bad_usage_gets_a_clear_error(tables, arguments, message):
     ("kinds", "peer", "measure", "guessed", "least"),
     [(["number", "count"], "ridge", "r2", 0, 0.35), (["survival"], "cox", "concordance", 0.5, 0.65)],
 )
+@seeded_secrets()
 def test_other_outcomes_have_their_own_scores_and_peers(kinds, peer, measure, guessed, least, tables):
     pytest.importorskip("sksurv")
     for kind in kinds:

@@ -12,12 +12,14 @@ from support.browser import open_page
 from support.cli import hushtab
 from support.outcomes import cohort, schema_of
 from support.patients import SCHEMA, patients
+from support.seeded import seeded_secrets
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 HOSTILE = "<img src=x onerror=alert(1)> $x^$\x1b[2J"
 
 
 @pytest.fixture(scope="module")
+@seeded_secrets()
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("evaluate") / "risk.hush"
     PrivateClassifier(epsilon=10, schema=SCHEMA).fit(patients(6000)).save(path)
@@ -115,6 +117,7 @@ def test_chunks_change_nothing_and_copies_of_a_person_narrow_no_interval(model, 
 
 
 @pytest.mark.parametrize("kind", ["cost", "count", "survival", "classes"])
+@seeded_secrets()
 def test_every_outcome_is_evaluated(kind, run, tmp_path):
     schema = Schema(target="share", classes=[1, 2, 3], columns=schema_of("cost").columns)
     schema = schema if kind == "classes" else schema_of(kind)

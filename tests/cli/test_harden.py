@@ -9,6 +9,7 @@ from hushtab.audit import harden as search
 from support.audits import clinic
 from support.browser import open_page
 from support.cli import hushtab
+from support.seeded import seeded_secrets
 
 QUICK = "--repeats", 2, "--references", 1, "--jobs", 1, "--attack-queries", 10
 
@@ -25,6 +26,7 @@ def harden(tmp_path):
     return run
 
 
+@seeded_secrets()
 def test_a_release_is_recommended_over_a_defence_that_leaks_and_its_command_runs(harden, tmp_path):
     flags = (
         "--model",

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from hushtab.methods.privtab.sizes import PAPER
 from support.cli import hushtab
 from support.privtab import authors_checkpoint, ward_rows, write_wards
+from support.seeded import seeded_secrets
 
 X, Y, _ = ward_rows(3000)
 
@@ -43,6 +44,7 @@ def predicted(folder, *options):
 @pytest.mark.parametrize(
     "options", [["--holdout", 0.2], ["--preprocessing", "paper", "--adjacency", "replace-one"]]
 )
+@seeded_secrets()
 def test_a_raw_table_is_released_and_predicted(tmp_path, options):
     outcome = release(tmp_path, *options)
     assert outcome.code == 0, outcome.err
@@ -86,6 +88,7 @@ def predict(*options, features="queries.npy", output="p.npy"):
 
 
 @pytest.mark.parametrize("options", [[], ["--summary-only"]])
+@seeded_secrets()
 def test_arrays_are_exported_once_and_predicted(arrays, options):
     assert hushtab("budget", "init", "ledger", "--mu", 5, "--adjacency", "replace-one").code == 0
     assert [export("--ledger", "ledger", *options).code for _ in range(2)] == [0, 2]

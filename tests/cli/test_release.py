@@ -8,6 +8,7 @@ import pytest
 from hushtab.methods.steered.method import Steered
 from support.cli import hushtab
 from support.patients import patient_files, patients
+from support.seeded import seeded_secrets
 
 
 @pytest.fixture
@@ -40,6 +41,7 @@ def test_release_inspect_and_predict(files, tmp_path):
     assert list(pd.read_csv(tmp_path / "out.csv")) == ["prediction", "proba_no", "proba_yes"]
 
 
+@seeded_secrets()
 def test_a_workbook_with_no_schema_is_released_by_person(tmp_path):
     visits = pd.concat([patients(600).rename_axis("patient").reset_index()] * 2)
     visits.to_excel(table := tmp_path / "visits.xlsx", index=False)
@@ -152,6 +154,7 @@ def test_an_interrupted_release_leaves_no_file(signal, files):
         ("survival", "concordance 0.", "risk_at_1825"),
     ],
 )
+@seeded_secrets()
 def test_each_other_outcome_has_a_demo(kind, said, column, tmp_path):
     outcome = hushtab("demo", "--outcome", kind, "-o", tmp_path)
     assert (outcome.code, said in outcome.out) == (0, True)
@@ -159,6 +162,7 @@ def test_each_other_outcome_has_a_demo(kind, said, column, tmp_path):
     assert (tmp_path / "predictions.csv").read_text("utf-8").splitlines()[0].endswith(column)
 
 
+@seeded_secrets()
 def test_the_demo_makes_and_scores_a_model(tmp_path):
     outcome = hushtab("demo", "-o", tmp_path)
     assert outcome.code == 0

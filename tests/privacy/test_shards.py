@@ -23,6 +23,7 @@ from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import SimulatedCurator
 from hushtab.tables.layout import Layout, Range
 from support.queries import Raw, RawMeans, RawOuter, RawSparse
+from support.seeded import seeded_secrets
 
 QUERIES = [Raw(6), RawOuter(6), RawMeans(6), RawSparse(6)]
 
@@ -110,6 +111,7 @@ LAYOUT = Layout((Range(0, 1),) * 3, classes=2)
 
 @pytest.mark.usefixtures("small_samples")
 @pytest.mark.parametrize("by_person", [False, True])
+@seeded_secrets()
 def test_no_unit_pays_more_than_the_budget_in_a_sampled_fit(by_person):
     (x, y, _), exchanges = curved(16_000, 0), []
     persons = np.arange(len(x)) % 8000

@@ -13,6 +13,7 @@ from hushtab.privacy.simulated import PlainRows
 from hushtab.release.holdout import score_holdout
 from hushtab.tables.layout import Layout, Range
 from support.scored_population import Population
+from support.seeded import seeded_secrets
 
 LAYOUT = Layout((Range(-50, 50),) * 2, 2)
 
@@ -74,6 +75,7 @@ def test_a_backbone_sees_one_row_at_a_time():
     assert sizes == [1] * 50
 
 
+@seeded_secrets()
 def test_a_block_with_no_held_out_row_is_never_shown_to_the_model():
     class Fussy(Population):
         def rowwise_probabilities(self, x):

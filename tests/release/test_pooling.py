@@ -21,6 +21,7 @@ FIXTURES, ROWS = Path(__file__).parent / "fixtures", patients(200, seed=9).drop(
 
 
 @pytest.fixture(scope="module")
+@seeded_secrets()
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sites")
     for seed, (name, epsilon) in enumerate({"north": 1, "south": 3, "east&west": 1}.items()):
@@ -135,6 +136,7 @@ def test_other_bad_input_is_refused_and_no_release_is_replaced(folder, tmp_path)
         pool(north, ROWS)
 
 
+@seeded_secrets()
 def test_what_the_sites_discovered_is_joined():
     def table(seed, wards, older):
         rows, rng = patients(1500, seed), np.random.default_rng(seed)
@@ -165,6 +167,7 @@ def test_a_stored_pool_still_gives_the_same_effects():
 
 
 @pytest.mark.filterwarnings("ignore:Column")
+@seeded_secrets()
 def test_older_releases_pool_without_intervals():
     older = load(FIXTURES / "format-1-steered.hush")
     rows = pd.concat([pd.read_csv(FIXTURES / "rows.csv")] * 20, ignore_index=True)

@@ -13,6 +13,7 @@ from hushtab.tables.layout import Range
 from support.cli import hushtab
 from support.outcomes import KINDS, cohort, schema_of
 from support.patients import patient_files
+from support.seeded import seeded_secrets
 
 
 def total_by_hand(text, row):
@@ -36,6 +37,7 @@ def holds(label, value):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", [*KINDS, "died", "share"])
+@seeded_secrets()
 def test_the_printed_points_give_the_models_predictions(kind, tmp_path):
     table, classes = cohort(2000), {"died": [0, 1], "share": [1, 2, 3]}.get(kind)
     table.loc[::10, "age"] = np.nan

@@ -26,11 +26,13 @@ from hushtab.reports.card_effects import Axis, learned_effects, undrawn_columns
 from hushtab.tables.read.source import open_table
 from hushtab.tables.schema import Column, Schema
 from support.browser import open_page
+from support.seeded import seeded_secrets
 
 SCRIPT, IMAGE = "<script>alert(1)</script>", "<img src=x onerror=alert(2)> $x^$"
 
 
 @pytest.fixture(scope="module")
+@seeded_secrets()
 def release():
     random, rows = np.random.default_rng(0), 6000
     dose, ward = random.normal(50, 10, rows), random.integers(3, size=rows)

@@ -10,6 +10,7 @@ from hushtab.tables.parse.cells import Cells
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.schema import Schema
+from support.seeded import seeded_secrets
 
 SCHEMA = Schema(
     target="outcome",
@@ -47,6 +48,7 @@ def rows_of(table, names=None):
 
 
 @functools.cache
+@seeded_secrets()
 def small_release():
     """The bytes of a release in which risk climbs with age and is higher in the south."""
     from hushtab.access import PrivacyTerms

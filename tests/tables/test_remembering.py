@@ -11,6 +11,7 @@ import pytest
 from hushtab import InputError, load
 from support.cli import hushtab
 from support.risks import RELEASE, classifier, risks
+from support.seeded import seeded_secrets
 
 LEVEL, OUTCOME = risks()
 TABLE = pd.DataFrame(
@@ -31,6 +32,7 @@ def written(path, dates="%d/%m/%Y", table=TABLE, **how):
 
 
 @pytest.fixture(scope="module")
+@seeded_secrets()
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("remembered")
     own, flags = (
@@ -96,6 +98,7 @@ def test_a_column_that_is_mostly_misread_is_refused_unless_the_user_insists(mode
     assert len(predicted(model, path, "--no-check")) == 2000
 
 
+@seeded_secrets()
 def test_fractions_are_refused_by_a_model_of_per_cents():
     fitted = classifier().fit({"rate": [f"{100 * rate:.1f}%" for rate in LEVEL]}, OUTCOME)
     with pytest.raises(InputError, match=r"holds 0\.12"):

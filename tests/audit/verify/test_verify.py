@@ -103,7 +103,7 @@ CANARIES = ("a person with 20 rows", "gradient", "key counts: a common key", "co
 
 
 def test_honest_noise_withstands_the_canaries(rehearsals):
-    assert not failures(rehearsals, *CANARIES, repeats=Repeats.among(60, runs=250))
+    assert not failures(rehearsals, *CANARIES, repeats=Repeats(370, 1e-6 / len(CANARIES)))
 
 
 @pytest.mark.usefixtures("quick_noise")

@@ -11,6 +11,7 @@ from hushtab.methods.registry import find_method
 from hushtab.privacy.simulated import SimulatedCurator
 from hushtab.tables.layout import Layout, Range
 from support.privtab import WARD_LAYOUT, authors_repository, real_curator, ward_rows
+from support.seeded import seeded_secrets
 
 EPSILON_ONE = 0.268
 QUERIES, ANSWERS, CHANCES = ward_rows(1000, seed=1)
@@ -39,6 +40,7 @@ def test_probabilities_are_near_the_true_chances(model):
 
 
 @pytest.mark.parametrize("preprocessing", ["located", "paper"])
+@seeded_secrets()
 def test_a_real_release_spends_its_budget_and_restores_without_the_checkpoint(preprocessing, monkeypatch):
     curator = real_curator(*ward_rows(5000)[:2], mu=1, adjacency="add-remove")
     model = find_method("privtab", {"preprocessing": preprocessing}).fit(curator, WARD_LAYOUT)

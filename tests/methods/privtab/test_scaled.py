@@ -18,6 +18,7 @@ from support.privtab import (
     formula_network,
     formula_weights,
 )
+from support.seeded import seeded_secrets
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((4096, 4))
@@ -48,6 +49,7 @@ def expected_probabilities():
     return formula_network().logits(SUMMARY[0], torch.tensor(X[:1500]).float())[:, :3].softmax(1)
 
 
+@seeded_secrets()
 def test_our_checkpoint_learns_from_z_scores():
     released = ReleasedSummary.create(X[:3000], Y[:3000], mu=1, num_classes=2)
     assert roc_auc_score(Y[3000:], released.predict_proba(X[3000:])[:, 1]) > 0.85

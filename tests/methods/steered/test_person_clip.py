@@ -11,6 +11,7 @@ from hushtab.privacy.person_norms import NORM_EDGES
 from hushtab.privacy.queries import Answer
 from hushtab.tables.layout import Layout, Range
 from support.queries import curator_of
+from support.seeded import seeded_secrets
 
 
 def measured(counts, mu=1.0, rows_each=5):
@@ -38,6 +39,7 @@ def test_any_noise_gives_a_usable_clip(counts):
 
 
 @pytest.mark.parametrize(("alike", "low", "high"), [(False, 0.06, 0.3), (True, 0.4, 1)])
+@seeded_secrets()
 def test_only_rows_that_differ_earn_a_tight_clip(alike, low, high):
     rng, persons = np.random.default_rng(0), np.arange(9600) // 12
     x = rng.random((len(persons), 3))

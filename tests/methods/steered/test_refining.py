@@ -25,6 +25,7 @@ from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import PlainRows, SimulatedCurator
 from hushtab.tables.layout import Layout, Range
 from support.queries import curator_of, squared_norm
+from support.seeded import seeded_secrets
 
 LAYOUT = Layout((Range(0, 1),) * 3, 2)
 
@@ -178,6 +179,7 @@ def test_a_leverage_that_is_not_a_number_makes_no_row_raise(with_fourier):
     assert np.isfinite(curator_of(x, np.arange(50) % 2, mu=1.0).ask(search, 1.0).value).all()
 
 
+@seeded_secrets()
 def test_refining_by_person_finds_a_fine_pattern():
     rng = np.random.default_rng(0)
     x = rng.random((9000, 3))

@@ -10,6 +10,7 @@ from hushtab import BudgetError, InputError, Schema
 from hushtab.methods.tabpate.query_time import QueryTime
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.ledger import Ledger
+from support.seeded import seeded_secrets
 
 SCHEMA = Schema(target="ill", classes=["no", "yes"], columns={"age": {"min": 0, "max": 100}})
 AGES = np.random.default_rng(0).uniform(0, 100, 1500)
@@ -20,6 +21,7 @@ def ages(*values):
     return pa.table({"age": pa.array(values, pa.float64())})
 
 
+@seeded_secrets()
 def test_each_answer_is_charged_until_the_budget_runs_out(tmp_path):
     ledger = Ledger.create(tmp_path / "ledger", mu=2)
     panel = QueryTime(TABLE, SCHEMA, mu=2, max_answers=3, ledger=ledger)
@@ -82,6 +84,7 @@ def test_bad_settings_are_refused(options, message):
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="Python cannot fork here")
+@seeded_secrets()
 def test_a_fork_gets_no_budget_and_charges_nothing(tmp_path):
     ledger = Ledger.create(tmp_path / "ledger", mu=9)
     panel = QueryTime(TABLE, SCHEMA, mu=2, max_answers=1, ledger=ledger)

@@ -11,6 +11,7 @@ from hushtab.privacy.rows.intake import rows_of
 from hushtab.release.file import release_bytes
 from hushtab.tables.read.source import open_table
 from support.patients import SCHEMA, patients, schema_with
+from support.seeded import seeded_secrets
 
 ROWS = 3000
 RNG = np.random.default_rng(0)
@@ -40,6 +41,7 @@ def discovered(table, schema, epsilon=10):
     ],
     ids=["years", "seconds", "milliseconds", "negative", "tiny", "dates", "written dates", "codes", "flags"],
 )
+@seeded_secrets()
 def test_any_kind_of_column_is_found_and_used(values):
     table, y = pd.DataFrame({"column": values}), NORMAL > 0
     assert roc_auc_score(y, PrivateClassifier(epsilon=3).fit(table, y).predict_proba(table)[:, 1]) > 0.95
@@ -48,6 +50,7 @@ def test_any_kind_of_column_is_found_and_used(values):
 @pytest.mark.parametrize(
     "others", [RNG.integers(100, 1800, ROWS), np.exp(4 * NORMAL), 3000 + 100 * NORMAL, -50 + NORMAL]
 )
+@seeded_secrets()
 def test_an_amount_that_is_often_2000_is_no_year(others):
     amounts = np.where(np.arange(ROWS) % 10 < 7, 2000, others)
     schema = Schema(target="y", classes=[0, 1], columns={"c": {}})
@@ -55,6 +58,7 @@ def test_an_amount_that_is_often_2000_is_no_year(others):
     assert np.mean((amounts >= column.min) & (amounts <= column.max)) > 0.98
 
 
+@seeded_secrets()
 def test_years_keep_their_range_as_a_feature_and_never_as_an_outcome():
     years = np.where(NORMAL > 1, 0, 2005 + 8 * NORMAL).round()
     payouts = np.where(NORMAL > 3, 500, 2000)  # too few to show
@@ -65,6 +69,7 @@ def test_years_keep_their_range_as_a_feature_and_never_as_an_outcome():
 
 
 @pytest.mark.parametrize("code", [9999, -1, -99])
+@seeded_secrets()
 def test_a_code_for_no_year_does_not_widen_the_years(code):
     table = {"c": np.where(np.arange(ROWS) % 5, 2005 + 8 * NORMAL, code).round(), "y": NORMAL > 0}
     schema = Schema(target="y", classes=[0, 1], columns={"c": {}})
@@ -72,6 +77,7 @@ def test_a_code_for_no_year_does_not_widen_the_years(code):
     assert any((each.min, each.max, each.missing) == (1850, 2150, None) for each in found)
 
 
+@seeded_secrets()
 def test_ids_and_free_text_drop_out():
     table = patients(ROWS).assign(
         code=[f"P{number:05}" for number in range(ROWS)],
@@ -83,6 +89,7 @@ def test_ids_and_free_text_drop_out():
     assert found.schema.columns["ward"].values == ["east", "north", "south"]
 
 
+@seeded_secrets()
 def test_levels_too_rare_to_name_still_help():
     codes = RNG.integers(60, size=ROWS)
     table, y = pd.DataFrame({"clinic": [f"clinic {code}" for code in codes]}), codes % 2 == 0
@@ -93,6 +100,7 @@ def test_levels_too_rare_to_name_still_help():
     assert roc_auc_score(y, fitted.predict_proba(table)[:, 1]) > 0.65
 
 
+@seeded_secrets()
 def test_declared_details_stand_and_only_the_rest_is_paid_for():
     found, curator = discovered(patients(ROWS), schema_with(age={"min": 7}, ward=SCHEMA.columns["ward"]))
     assert found.schema.columns["age"].min == 7
@@ -107,6 +115,7 @@ def test_a_table_too_small_to_show_its_classes_asks_for_them():
         discovered(patients(20), Schema(target="outcome", columns=SCHEMA.columns), epsilon=0.5)
 
 
+@seeded_secrets()
 def test_no_id_lone_level_or_extreme_is_ever_in_two_hundred_releases():
     table = patients().assign(record=[f"mrn-{number:04}" for number in range(300)])
     table.loc[0, ["ward", "age"]] = "isolation", 987_654.321

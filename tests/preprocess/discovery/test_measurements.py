@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from support.risks import auc, classifier, risks
+from support.seeded import seeded_secrets
 
 (LEVEL, OUTCOME), (NEW, TRUTH) = risks(), risks(4000, seed=1)
 WRITTEN = {  # each with the stretch of the measurement that it shows
@@ -25,6 +26,7 @@ WRITTEN = {  # each with the stretch of the measurement that it shows
 
 
 @pytest.mark.parametrize("kind", WRITTEN)
+@seeded_secrets()
 def test_a_measurement_stays_one_however_it_is_written(kind):
     write, shown = WRITTEN[kind]
     fitted = classifier().fit({"lab": list(map(write, LEVEL))}, OUTCOME)
@@ -43,12 +45,14 @@ def test_a_measurement_stays_one_however_it_is_written(kind):
         [f"{row}{seat}" for row in range(1, 9) for seat in "ABCEF"],
     ],
 )
+@seeded_secrets()
 def test_levels_that_hold_numbers_stay_levels(levels):
     fitted = classifier().fit({"lab": np.array(levels)[(LEVEL * len(levels)).astype(int)]}, OUTCOME)
     assert (fitted.schema_.columns["lab"].type, fitted.schema_.version) == ("category", 1)
 
 
 @pytest.mark.parametrize("epsilon", [1, 8])
+@seeded_secrets()
 def test_a_small_count_is_no_flag(epsilon):
     random = np.random.default_rng(0)
     late = random.choice(7, 5900, p=[0.82, 0.135, 0.02, 0.012, 0.006, 0.004, 0.003])
@@ -58,6 +62,7 @@ def test_a_small_count_is_no_flag(epsilon):
     assert sum(column.values == ["0", "1"] for column in columns.values()) >= 15
 
 
+@seeded_secrets()
 def test_serial_numbers_drop_out_unchecked_and_distinct_measurements_stay():
     random = np.random.default_rng(0)
     table = {

@@ -9,6 +9,7 @@ from hushtab.tables.read.source import ReadOptions, open_table
 from hushtab.tables.schema import Schema
 from support.exports import saved
 from support.risks import classifier, risks
+from support.seeded import seeded_secrets
 
 LEVEL, OUTCOME = risks()
 SORTED, ROWS, RANDOM = np.sort(OUTCOME), np.arange(2000), np.random.default_rng(1)
@@ -144,6 +145,7 @@ def test_a_column_is_compared_with_the_event_as_well_as_the_time(cells):
 
 
 @pytest.mark.parametrize("ids", [ROWS, GAPPY, 10 * ROWS, -ROWS], ids=["dense", "gaps", "tens", "negative"])
+@seeded_secrets()
 def test_a_serial_is_listed_as_dropped_only_if_a_release_drops_it(ids):
     fitted = classifier(epsilon=8).fit({"c": ids, "lab": LEVEL}, OUTCOME)
     is_dropped = "c" not in fitted.schema_.columns
