@@ -12,6 +12,7 @@ GRAM_SHARE, _FULL_SIZE = 0.04, 18  # each measurement's share; a smaller matrix 
 _SIGNAL_FOR_GRAM, _SIGNAL_A_FEATURE = 250, 15  # with less, it covers too few of the features to pay
 _LEAST_LEFT_FOR_GRAM = 4 * GRAM_SHARE
 _LARGE_MU, _GRAM_SIZES, _SMALL_GRAM_SIZES = 0.5, (64, 112), (36, 56)  # each entry is a slow draw of noise
+_FEW_COLUMNS, _NARROW_GRAM_SIZES = 16, (24, 40)  # so few have few strong features: more would gain nothing
 _TOLERATED_NOISE = 0.5  # about the spectral norm of the noise, beside an identity: it limits the size
 _LEAST_TRACE, _NOISE_THRESHOLD = 0.15, 3  # of the rows; and the noise variances at which an entry is halved
 _EIGENVALUE_FLOOR, _NOISE_MARGIN = 0.05, 0.5  # no direction may look flatter than it is, at a cost in speed
@@ -27,7 +28,8 @@ def plan_grams(state: State, mu: float, remaining: float) -> dict[int, int]:
         return {}
     if remaining < _LEAST_LEFT_FOR_GRAM:
         return {}
-    first, second = _GRAM_SIZES if mu > _LARGE_MU else _SMALL_GRAM_SIZES
+    small = _SMALL_GRAM_SIZES if len(state.problem.basis.marginals) > _FEW_COLUMNS else _NARROW_GRAM_SIZES
+    first, second = _GRAM_SIZES if mu > _LARGE_MU else small
     return {1: first, 4 if state.problem.rounds < 11 else 5: second}
 
 
@@ -76,8 +78,8 @@ def newton_step(gram: Array, curvatures: Array, ridge: Array, gradient: Array) -
     xp, (features, axes) = namespace(gradient), gradient.shape
     if axes * features**3 > _DIRECT_SOLVE_WORK:
         return _conjugate_gradients(gram, curvatures, ridge, gradient)
-    identity = xp.eye(features, dtype=gradient.dtype, device=gradient.device)
-    systems = curvatures[:, None, None] * gram + identity * ridge.T[:, None, :]
+    systems, diagonal = curvatures[:, None, None] * gram, xp.arange(features, device=gradient.device)
+    systems[:, diagonal, diagonal] += ridge.T
     return xp.linalg.solve(systems, gradient.T[:, :, None])[:, :, 0].T
 
 

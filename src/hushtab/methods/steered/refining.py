@@ -37,6 +37,7 @@ _RESERVED, _PER_DOUBLING, _MOST_RESERVED, _IF_NONLINEAR, _FOR_FOURIER_ALONE = 0.
 _SCREENING_PART, _FOURIER_PART, _FOURIER_PARTS, _COARSE_GRIDS_PART = 0.08, 0.32, (0.15, 0.5), 0.5
 _GRIDS_SEARCH_PART, _FOURIER_SPLIT, _RANDOM_GRIDS_SPLIT = 0.04, (0.95, 0.05), (0.93, 0.07)  # to fit, to weigh
 _FEW_FREQUENCIES, _MANY_FREQUENCIES, _SLOW_ROWS = (96, 8), (192, 10), 200_000  # and the steps to fit them
+_FAINT_SIGNAL, _FAINT_STEPS = 500, 5  # for each axis: with less, further steps would mostly fit the noise
 _ROWS_IN_COARSE_CELL, _ROWS_IN_FINE_CELL = 2, 0.5
 # Screening more columns misses less, but each is then seen through more noise.
 _MOST_NUMBERS, _MOST_SCREENED, _PAIRED, _ROOT_SIGNAL_A_COLUMN, _ALWAYS_PAIRED = 24, 32, (6, 15), 16, 3
@@ -79,7 +80,9 @@ class Refining:
         strength = np.where(self._is_free, strengths, np.nan)  # see `column_chances`
         self._raw = RawPredictions(state.outcome, state.features.design, state.fitted_weights)
         if not self._affords_histograms:
-            self._add_fourier(strength, *_FEW_FREQUENCIES, part=1.0)
+            count, steps = _FEW_FREQUENCIES
+            is_faint = self._signal < _FAINT_SIGNAL * state.outcome.dimensions
+            self._add_fourier(strength, count, _FAINT_STEPS if is_faint else steps, part=1.0)
             return tuple(self._terms)
         self._add_columns_and_pairs(np.argsort(-strengths).tolist())
         count, steps = _MANY_FREQUENCIES if state.rows < _SLOW_ROWS else _FEW_FREQUENCIES
