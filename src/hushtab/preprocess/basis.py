@@ -90,8 +90,8 @@ def fit_basis(curator: Asker, layout: Layout, rows: float, binning: Binning | No
 def _features_per_column(binning: Binning) -> int:
     """The largest allowance under which all columns together stay within _MOST_FEATURES."""
     wanted = np.array([_MOST_DEGREES if not isinstance(c, int) else c - (c == 2) for c in binning.columns])
-    fits = [most for most in range(1, _MOST_LEVELS + 1) if np.minimum(wanted, most).sum() <= _MOST_FEATURES]
-    return max(fits, default=1)
+    totals = np.minimum(wanted, np.arange(1, _MOST_LEVELS + 1)[:, None]).sum(axis=1)  # they never fall
+    return max(int((totals <= _MOST_FEATURES).sum()), 1)
 
 
 def _polynomials(marginal: Marginal, most: int) -> tuple[Floats, list[int], list[float]]:

@@ -188,17 +188,17 @@ def _sharpen(
 ) -> _Locators:
     """Sets each column's CDF over its window, or `beside` its spike. Returns those that stayed bunched."""
     (candidates, log_prior), cells = _candidates(), _cells(columns, beside)
-    log_posterior = np.repeat(log_prior[:, None], len(columns), axis=1)  # [candidates, columns]
+    log_posterior = np.tile(log_prior, (len(columns), 1))  # [columns, candidates]
     mass = np.full((len(columns), CELLS), 1 / CELLS)
     for _ in range(_ROUNDS):
         hedged = (1 - _SPREAD) * mass + _SPREAD / CELLS
         angles = np.pi * (np.cumsum(hedged, axis=1) - hedged / 2)
         means, error = _mean_directions(curator, Directions(cells, angles), rows, share / _ROUNDS)
-        for moment, mean in zip((np.cos(angles), np.sin(angles)), means, strict=True):
-            expected = candidates @ moment.T.astype(np.float32)
-            log_posterior -= 0.5 * (expected - mean) ** 2 / (error**2 + _MISFIT**2)
-        posterior = np.exp(np.maximum(log_posterior - log_posterior.max(axis=0), -30))
-        mass = (posterior / posterior.sum(axis=0)).T.astype(np.float32) @ candidates
+        expected = np.vstack([np.cos(angles), np.sin(angles)], dtype=np.float32) @ candidates.T
+        misses = expected.reshape(2, len(columns), -1) - means[:, :, None].astype(np.float32)
+        log_posterior -= (misses * misses).sum(axis=0) * (0.5 / (error**2 + _MISFIT**2))[:, None]
+        posterior = np.exp(np.maximum(log_posterior - log_posterior.max(axis=1, keepdims=True), -30))
+        mass = (posterior / posterior.sum(axis=1, keepdims=True)).astype(np.float32) @ candidates
     for each, cumulative in zip(columns.values(), np.cumsum(mass, axis=1, dtype=np.float64), strict=True):
         each.cdf = np.concatenate([[0], cumulative / cumulative[-1]])
     bunched = (np.hypot(*means) > _BUNCHED + error / 2) & (error < _MOST_ERROR)

@@ -74,7 +74,7 @@ class Marginal:
     missing: float  # the share of rows without a value; 0 unless it stands clear of the noise
     seen: Floats  # [shares, 2]: each of `shares` as it was measured, and the deviation of its noise
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """Of all rows, with the missing ones last."""
         return np.append(self.given * (1 - self.missing), self.missing)

@@ -60,6 +60,7 @@ class RareLevels:
         self._column, self._level, self._likely, self._seen, self._error = map(
             np.array, zip(*entries, strict=True)
         )
+        self._starts = np.searchsorted(self._column, np.arange(len(basis.marginals) + 1))  # of each column's
         is_rare = (self._likely > 0) & (self._likely < _RARE_SHARE)
         self._in_doubt = is_rare & (self._seen < _CERTAIN_Z * self._error)
         self._passed_over = np.zeros(len(self._level), bool)  # in doubt, and too mild to be counted again
@@ -79,28 +80,31 @@ class RareLevels:
 
         Also gives the levels that never showed through the noise, for each category that has any.
         """
-        lookup = self._state.problem.basis.lookup
-        factors = np.minimum(self._allowed() / (self._distances() + 1e-9), 1)
-        is_unseen = (self._squared_z() < _CLEAR_Z**2) & (self._likely < _RARE_SHARE)
+        lookup, squared_z = self._state.problem.basis.lookup, self._squared_z()
+        factors = np.minimum(self._allowed(squared_z) / (self._distances() + 1e-9), 1)
+        is_unseen = (squared_z < _CLEAR_Z**2) & (self._likely < _RARE_SHARE)
         tables, unseen = [], {}
         for column, table in enumerate(lookup.tables):
-            own, values = self._column == column, table / FEATURE_UNIT
-            values[self._level[own]] *= factors[own, None]
-            tables.append(pack(values))
+            own, by_bin = self._entries_of(column), np.ones((len(table), 1))
+            by_bin[self._level[own], 0] = factors[own]
+            tables.append(pack(table / FEATURE_UNIT * by_bin) if factors[own].min() < 1 else table)
             if is_unseen[own][:-1].any():
                 unseen[column] = is_unseen[own][:-1]
         return replace(lookup, tables=tuple(tables)), unseen
+
+    def _entries_of(self, column: int) -> slice:
+        return slice(self._starts[column], self._starts[column + 1])
 
     def _distances(self) -> Floats:
         """Of each level's effect from its column's mean: in log odds, if there are two classes."""
         basis, weights, effects = self._state.problem.basis, self._state.fitted_weights, []
         for column, table in enumerate(basis.lookup.tables):
             own = weights[np.flatnonzero(basis.column == column)]
-            effects.append(table[self._level[self._column == column]] / FEATURE_UNIT @ own)
+            effects.append(table[self._level[self._entries_of(column)]] / FEATURE_UNIT @ own)
         return np.asarray(np.sqrt(2 * (np.vstack(effects) ** 2).sum(axis=1) / self._state.outcome.dimensions))
 
-    def _allowed(self) -> Floats:
-        by_share, by_z = self._likely / _ENOUGH_SHARE, self._squared_z() / _ENOUGH_SQUARED_Z
+    def _allowed(self, squared_z: Floats) -> Floats:
+        by_share, by_z = self._likely / _ENOUGH_SHARE, squared_z / _ENOUGH_SQUARED_Z
         # The last round may move a level that was passed over, and its coarse count cannot vouch for that.
         most = np.where(self._passed_over, _WORTH_COUNTING / _ALWAYS_ALLOWED, np.inf)
         by_share = np.minimum(by_share**_SHARE_POWER, most)
@@ -109,13 +113,10 @@ class RareLevels:
     def _squared_z(self) -> Floats:
         """The evidence that a level has rows: its counts and its indicator's gradient, else pure noise."""
         basis, squared_z = self._state.problem.basis, np.maximum(self._seen / self._error, 0) ** 2
-        starts = np.searchsorted(self._column, np.arange(len(basis.marginals) + 1))
-        for feature, values in enumerate((each for table in basis.lookup.tables for each in table.T), 1):
-            column, evidence = basis.column[feature], self._state.gradient_total.squared_z[feature]
-            if basis.kind[feature] == Kind.LEVEL:
-                squared_z[starts[column] + values.argmax()] += evidence
-            elif basis.kind[feature] == Kind.MISSING:
-                squared_z[starts[column + 1] - 1] += evidence
+        peaks = np.concatenate([[0], *(table.argmax(axis=0) for table in basis.lookup.tables)])  # [features]
+        of_level, of_missing = self._starts[basis.column] + peaks, self._starts[basis.column + 1] - 1
+        for kind, entries in (Kind.LEVEL, of_level), (Kind.MISSING, of_missing):
+            squared_z[entries[basis.kind == kind]] += self._state.gradient_total.squared_z[basis.kind == kind]
         return np.asarray(squared_z)
 
     def _count(self, chosen: Integers) -> None:

@@ -28,7 +28,7 @@ def tidy(text: str) -> str:
     """Drop stray spaces, invisible characters and a spreadsheet's ="text" wrapper."""
     if len(text) > MAX_CELL_CHARACTERS:
         return ""
-    text = " ".join(text.translate(_INVISIBLE).split())
+    text = " ".join((text if text.isascii() and text.isprintable() else text.translate(_INVISIBLE)).split())
     if len(text) > 2 and text.startswith('="') and text.endswith('"'):
         text = text[2:-1].strip()
     return unicodedata.normalize("NFC", text)
@@ -36,7 +36,8 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """Return `tidy(text)` without letter case, full-width forms or typographic quotes and dashes."""
-    return unicodedata.normalize("NFC", tidy(text).casefold()).translate(_STRAIGHT)
+    folded = tidy(text).casefold()
+    return folded if folded.isascii() else unicodedata.normalize("NFC", folded).translate(_STRAIGHT)
 
 
 def decode(raw: bytes) -> str:

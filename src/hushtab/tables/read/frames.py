@@ -24,6 +24,7 @@ class FrameTable(Table):
     ) -> None:
         super().__init__(header, notation, advice)
         self._columns = list(columns)
+        self._kept: dict[tuple[int, Notation], pa.Array] = {}
         for name, column in zip(header, columns, strict=True):
             if len(column) != len(columns[0]):
                 raise InputError(f"{name!r} and {header[0]!r} differ in length. Give one value for each row.")
@@ -46,17 +47,21 @@ class FrameTable(Table):
         return table
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
-        columns, step = [self._columns[position] for position in positions], chunk_rows(len(names))
-        for start in range(0, len(columns[0]) if columns else 0, step):
-            parts = [_rows_of(column, start, step) for column in columns]
-            arrays = [plain_column(part, self.notation) for part in parts]
+        rows, step = len(self._columns[0]) if positions else 0, chunk_rows(len(names))
+        for start in range(0, rows, step):
+            part = slice(start, start + step)
+            arrays = [self._whole(at) if rows <= step else self._converted(at, part) for at in positions]
             yield Cells(pa.RecordBatch.from_arrays(arrays, names), self.notation)
 
+    def _whole(self, position: int) -> pa.Array:
+        """A table of one chunk keeps its columns: a release reads them again after the owner's check."""
+        if (key := (position, self.notation)) not in self._kept:
+            self._kept[key] = self._converted(position, slice(None))
+        return self._kept[key]
 
-def _rows_of(column: Any, start: int, count: int) -> Any:
-    if not hasattr(column, "iloc"):
-        return column[start : start + count]
-    return column if len(column) <= count else column.iloc[start : start + count]  # pandas slices slowly
+    def _converted(self, position: int, rows: slice) -> pa.Array:
+        column = self._columns[position]
+        return plain_column(getattr(column, "iloc", column)[rows], self.notation)
 
 
 def open_frame(data: Any, notation: Notation, expect: Sequence[str] = ()) -> FrameTable:
