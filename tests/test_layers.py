@@ -9,7 +9,7 @@ from support.patients import patient_files
 
 SOURCE = Path(hushtab.__file__).parent
 LAYERS = [  # a module may import its own layer and those before it
-    {"__version__", "errors", "files", "progress", "arrays", "cluster"},
+    {"__version__", "errors", "files", "progress", "arrays", "cluster", "threads"},
     {"tables"},
     {"privacy"},
     {"preprocess"},

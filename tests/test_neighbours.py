@@ -26,7 +26,6 @@ from hushtab.privacy.person_norms import InverseSizes, PersonNorms
 from hushtab.privacy.queries import OuterSum, SparseSum, Sum, VectorSum
 from hushtab.privacy.rows.intake import rows_of
 from hushtab.privacy.rows.sources import LocalRows
-from hushtab.privacy.rowwise import ScaledVectors
 from hushtab.tables.encode import read_encoded
 from hushtab.tables.read.source import open_table
 from support.outcomes import QUERIES
@@ -173,7 +172,7 @@ def norms(query, rows):
         return np.linalg.norm(query.entries(rows)[1], axis=1)
     assert isinstance(query, OuterSum)
     left, right = query.factors(rows)
-    squared = right.squared_norms if isinstance(right, ScaledVectors) else (right**2).sum(1)
+    squared = (right**2).sum(axis=1) if isinstance(right, np.ndarray) else right.squared_norms
     return np.linalg.norm(left, axis=1) * squared**0.5
 
 

@@ -22,7 +22,6 @@ from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import Curator, exact_totals
 from hushtab.privacy.queries import SparseSum, Sum, VectorSum
 from hushtab.privacy.rows.intake import encode_rows, rows_of
-from hushtab.privacy.rowwise import ScaledVectors
 from hushtab.release.build import make_release
 from hushtab.release.holdout import scored_blocks
 from hushtab.tables.read.source import open_table
@@ -111,5 +110,5 @@ def test_each_query_keeps_its_stated_bound_without_the_curator(kind):
                 assert np.linalg.norm(values, axis=1).max() <= query.bound * (1 + 1e-5), query
             else:
                 left, right = query.factors(rows)
-                squared = right.squared_norms if isinstance(right, ScaledVectors) else (right**2).sum(axis=1)
+                squared = (right**2).sum(axis=1) if isinstance(right, np.ndarray) else right.squared_norms
                 assert ((left**2).sum(axis=1) * squared).max() <= query.bound**2 * (1 + 1e-4), query

@@ -11,12 +11,12 @@ from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.parts import PART_ROWS
 from hushtab.privacy.person_norms import PersonNorms
 from hushtab.privacy.rows.sources import LocalRows
-from support.queries import Raw, RawMeans, RawOuter, RawSparse, squared_norm
+from support.queries import Raw, RawMeans, RawOneHot, RawOuter, RawSparse, squared_norm
 
 WIDTH = 6
 anything = st.floats(-3, 3) | st.floats() | st.sampled_from([0.0, 1.0, 2.0, 3.0, 1e308, 5e-324])
 tables = arrays(np.float64, st.tuples(st.integers(0, 12), st.just(WIDTH)), elements=anything)
-kinds = pytest.mark.parametrize("kind", [Raw, RawOuter, RawMeans, RawSparse])
+kinds = pytest.mark.parametrize("kind", [Raw, RawOuter, RawMeans, RawOneHot, RawSparse])
 
 
 def total(query, x, persons=None):
@@ -47,6 +47,12 @@ def test_rows_within_the_bound_are_summed_faithfully(kind):
     query = kind(WIDTH)
     expected = x.sum(0) if kind is Raw else x[:, :3].T @ x[:, 3:]
     assert total(query, x) / integer_bound(query) == pytest.approx(expected, abs=1e-3)
+
+
+def test_one_hot_rows_add_their_vector_to_one_entry_of_each_group():
+    query, x = RawOneHot(WIDTH), np.array([[0.1, 0.2, -0.3, 0, 2, 0], [0.4, 0, 0, 0, 1, 0]])
+    expected = x[:, :3].T @ [[1, 0, 0, 1, 1, 0], [1, 0, 1, 0, 1, 0]]
+    assert total(query, x) / integer_bound(query) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_long_row_keeps_its_direction_and_reaches_the_bound():

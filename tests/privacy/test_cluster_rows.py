@@ -98,11 +98,11 @@ def kill_a_worker(monkeypatch, tmp_path):
     def arrange(is_chosen):
         passes = []
 
-        def risky_gather(self, task, merge=None):
+        def risky_gather(self, task, *rest):
             passes.append(task)
             if not marker.exists() and is_chosen(len(passes), task):
                 task = partial(die_once, marker, os.getpid(), task)
-            return gather(self, task, merge)
+            return gather(self, task, *rest)
 
         monkeypatch.setattr(ClusterRows, "gather", risky_gather)
 
@@ -214,10 +214,10 @@ def test_a_partition_that_changes_when_computed_again_is_refused(frame, address,
 def test_a_dask_frame_uses_the_current_client_and_leaves_no_rows_there(frame, address, monkeypatch):
     workers, gather = set(), ClusterRows.gather
 
-    def watched_gather(self, task, merge=None):
+    def watched_gather(self, task, *rest):
         if not workers:
             workers.update(gather(self, lambda _: os.getpid()))
-        return gather(self, task, merge)
+        return gather(self, task, *rest)
 
     monkeypatch.setattr(ClusterRows, "gather", watched_gather)
     lazy = dd.from_pandas(frame.assign(outcome=(frame.outcome == "yes").astype(int)), npartitions=3)

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import chisquare
 from sklearn.metrics import roc_auc_score
 
-from hushtab import BudgetError
+from hushtab import BudgetError, threads
 from hushtab.audit.verify.checks import Repeats
 from hushtab.audit.verify.curator_checks import curator_checks
 from hushtab.methods.steered import sampling
@@ -17,7 +17,7 @@ from hushtab.privacy.curator import Curator, exact_totals
 from hushtab.privacy.guarantee import Guarantee
 from hushtab.privacy.parts import PART_ROWS
 from hushtab.privacy.queries import SHARDS
-from hushtab.privacy.rows import blocks, threads
+from hushtab.privacy.rows import blocks
 from hushtab.privacy.rows.shards import ShardDealer, in_shards
 from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.simulated import SimulatedCurator
@@ -58,7 +58,7 @@ def test_storing_by_shard_changes_no_sum_and_keeps_units_whole(by_person, monkey
 def test_a_sample_goes_by_each_units_draw_however_the_rows_are_stored():
     rows = table(by_person=True)
     mixed, sharded = (
-        units_of(each.transform(lambda block: in_shards(range(8, 24), block)))
+        units_of(each.transform(lambda block: in_shards(range(4, 12), block)))
         for each in (rows, rows.sharded(ShardDealer()))
     )
     assert mixed == sharded
@@ -72,7 +72,7 @@ def test_shards_are_drawn_afresh():
 
 def test_a_split_is_charged_once_and_each_curator_has_just_that_share():
     whole = Curator(table(False, 100), Guarantee.request(mu=2, adjacency="replace-one"))
-    samples = whole.split(0.25, 3, 20, "model")
+    samples = whole.split(0.25, 3, 10, "model")
     assert (whole.remaining, whole.spending) == (0.75, {"model": 0.25})
     for sample in samples:
         assert sample.ask(RowCount(), 1.0).sigma == pytest.approx(2)
@@ -81,16 +81,15 @@ def test_a_split_is_charged_once_and_each_curator_has_just_that_share():
     with pytest.raises(BudgetError):
         whole.split(0.8, 2, 1, "model")
     with pytest.raises(ValueError, match="each once at most"):
-        whole.split(0.1, 5, 13, "model")
+        whole.split(0.1, 3, 11, "model")
 
 
 def test_threads_give_the_same_sums(monkeypatch):
-    blas, _ = threads._blas_and_cores()
-    monkeypatch.setattr(threads, "_blas_and_cores", lambda: (blas.select(user_api="none"), 3))
+    monkeypatch.setattr(threads, "_thread_count", lambda: 1)
     rows = table(by_person=True)
-    assert all(
-        map(np.array_equal, exact_totals(rows, QUERIES), exact_totals(rows.sharded(ShardDealer()), QUERIES))
-    )
+    on_one = exact_totals(rows, QUERIES)
+    monkeypatch.setattr(threads, "_thread_count", lambda: 3)
+    assert all(map(np.array_equal, on_one, exact_totals(rows.sharded(ShardDealer()), QUERIES)))
 
 
 @pytest.fixture

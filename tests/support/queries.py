@@ -6,6 +6,7 @@ import numpy as np
 
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.one_hot import OneHot
 from hushtab.privacy.queries import OuterSum, SparseSum, VectorSum
 from hushtab.privacy.rows.sources import LocalRows
 
@@ -46,6 +47,18 @@ class RawMeans(RawOuter):
     @property
     def row_bound(self):
         return 3 * self.bound
+
+
+class RawOneHot(RawOuter):
+    """The second half of a row gives a code, which may stray, in each of three groups."""
+
+    @property
+    def shape(self):
+        return (self.size // 2, 6)
+
+    def factors(self, rows):
+        left, right = super().factors(rows)
+        return left, OneHot(np.clip(np.nan_to_num(right), -2, 5).astype(np.int64), np.array([1, 3, 2]))
 
 
 class RawSymmetric(RawOuter):

@@ -24,6 +24,7 @@ EFFECT_UNIT, LARGEST_EFFECT = 2**10, 8.0  # of a residual histogram or of Fourie
 SUM_UNIT, LARGEST_SUM = 2**10, 2.0**32  # keep a histogram's sums over its grids exact
 CURVATURE_FLOOR = 0.15  # in deviations of the noise: more shrinks nearly empty cells less sharply
 TURN = 256  # a phase is an angle in 8 bits
+_PHASES_IN_CACHE = 2**17  # `take` widens its indices to 64 bits
 _ANGLES = np.arange(TURN) * (2 * np.pi / TURN)
 CIRCLE = pack(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]))  # [TURN, 2]
 
@@ -66,10 +67,14 @@ class Grids:
     def __len__(self) -> int:
         return int(self.offsets[0].shape[1])
 
+    def codes(self, bins: ColumnBins) -> NDArray[np.uint16]:
+        """[rows, grids]: the cell within each grid."""
+        total = _summed_lookups(self.columns, self.offsets, bins)
+        return np.asarray(total - total // self.size * self.size)  # quicker than %
+
     def cells(self, bins: ColumnBins) -> Integers:
         """[rows, grids], numbered through all the grids."""
-        total = _summed_lookups(self.columns, self.offsets, bins)
-        return np.asarray((total - total // self.size * self.size) + np.arange(len(self)) * self.size)
+        return np.asarray(self.codes(bins) + np.arange(len(self)) * self.size)
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,10 @@ class FourierFeatures:
     def features(self, bins: ColumnBins) -> RowVectors:
         """[rows, 2 frequencies]. Each pair is copied as one 32-bit word, which is quicker."""
         phases = _summed_lookups(self.columns, self.phases, bins)
-        return RowVectors(CIRCLE.view(np.int32).take(phases).view(np.int16))
+        words, step = np.empty(phases.shape, np.int32), _PHASES_IN_CACHE // phases.shape[1]
+        for rows in (slice(start, start + step) for start in range(0, len(words), step)):
+            CIRCLE.view(np.int32).take(phases[rows], out=words[rows], mode="wrap")
+        return RowVectors(words.view(np.int16))
 
     def effect(self, bins: ColumnBins) -> Floats:
         return bounded_effect(self.features(bins).times(self.weights))
@@ -138,7 +146,10 @@ def as_factors(features: Packed) -> NDArray[np.int32]:
 
 def multiply(first: NDArray[np.int32], second: NDArray[np.int32]) -> NDArray[np.int32]:
     """Both factors and their product are in units of 1 / FEATURE_UNIT."""
-    return (first * second + FEATURE_UNIT // 2) // FEATURE_UNIT
+    product = first * second
+    product += FEATURE_UNIT // 2
+    product //= FEATURE_UNIT
+    return product
 
 
 def bounded_effect(effect: Floats) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.arrays import Bools, Floats, Integers, Tensors, stored
+from hushtab.privacy.one_hot import LookupTables, LookupVectors
 from hushtab.privacy.queries import Rows, View
 from hushtab.privacy.rowwise import FEATURE_UNIT
 from hushtab.tables.layout import Layout, Levels
@@ -102,6 +103,18 @@ class Lookup:
         parts = [table.take(each, axis=0) for table, each in zip(self.tables, bins, strict=True)]
         return np.concatenate([np.full((bins.shape[1], 1), FEATURE_UNIT, np.int16), *parts], axis=1)
 
+    def some(self, bins: Bins, features: Integers) -> Packed:
+        """Some columns of `packed`, as [features, rows]."""
+        return self._all_tables.entries(features, _with_constant(bins))
+
+    def vectors(self, bins: Bins, others: Packed) -> LookupVectors:
+        """What `packed` gives and then [rows, others], without writing the first out."""
+        return LookupVectors(self._all_tables, _with_constant(bins), others)
+
+    @cached_property
+    def _all_tables(self) -> LookupTables:
+        return LookupTables([np.full((1, 1), FEATURE_UNIT, np.int16), *self.tables])
+
     def features(self, x: Floats) -> Floats:
         """Encoded rows [rows, columns] to [rows, size]."""
         return self.packed(self.binning.of(x)) / FEATURE_UNIT
@@ -115,6 +128,11 @@ class Lookup:
         binning = Binning.over(layout, lambda j: stored(tensors, f"edges/{j}", "f8", (None,)))
         shapes = enumerate((binning.count(j), None) for j in range(len(layout.columns)))
         return cls(binning, tuple(stored(tensors, f"table/{j}", "i2", shape) for j, shape in shapes))
+
+
+def _with_constant(bins: Bins) -> Bins:
+    """The constant is a column with one bin."""
+    return np.vstack([np.zeros_like(bins[:1]), bins])
 
 
 def roundest(low: Floats, high: Floats) -> Floats:

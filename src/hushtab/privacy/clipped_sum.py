@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushtab.arrays import Bools, Floats, Integers
+from hushtab.arrays import Floats, Integers
 from hushtab.privacy.clipping import (
     LARGEST,
     clip_rows,
@@ -27,15 +27,19 @@ from hushtab.privacy.clipping import (
     squared_norms,
     to_integers,
 )
+from hushtab.privacy.one_hot import OneHot
 from hushtab.privacy.parts import PART_ROWS, Parts
 from hushtab.privacy.queries import OuterSum, Rows, SparseSum, Sum, VectorSum
-from hushtab.privacy.rowwise import ScaledVectors
+from hushtab.privacy.rowwise import ALL_ROWS, RowVectors, ScaledVectors, Selection
 
 VECTOR_BOUND = LARGEST  # the integer that a vector query's bound is scaled to
 OUTER_BOUND = 2**31
 MAX_BLOCK_ROWS = 2**22  # a block's sums stay exact in float64
 MAX_ROWS = 2**31 - 1  # a table's sums, and the sum of two entries, fit in 64 bits
-_RIGHT_UNIT = 2**16
+_RIGHT_UNIT, _ONE_HOT_UNIT = (
+    2**16,
+    OUTER_BOUND // LARGEST,
+)  # the integers that a right factor's 1 is scaled to
 
 
 def integer_bound(query: Sum) -> int:
@@ -50,7 +54,7 @@ def clipped_sum(query: Sum, rows: Rows, unit_sizes: Integers) -> Integers:
         return np.zeros(query.shape, np.int64)
     with np.errstate(all="ignore"):  # a warning would tell of one row
         if rows.parts is None:
-            total = _clipped_rows(query, rows, unit_sizes).total(slice(None))
+            total = _clipped_rows(query, rows, unit_sizes).total(ALL_ROWS)
         elif isinstance(query, OuterSum) and query.row_bound is not None:
             sums = part_sums(query, rows, rows.parts, query.row_bound) * (query.row_bound / query.bound)
             total = _clipped_parts(query, sums, rows.parts.sizes, rows.parts.unit_sizes)
@@ -62,7 +66,9 @@ def clipped_sum(query: Sum, rows: Rows, unit_sizes: Integers) -> Integers:
 def part_sums(query: OuterSum, rows: Rows, parts: Parts, row_bound: float) -> Floats:
     """[parts, size]: the exact sums of rows clipped to `row_bound`, in units of row_bound / OUTER_BOUND."""
     left, right, scale = _clipped_products(query, rows, row_bound, np.ones(len(rows), np.int64))
-    return (parts.outer_sums(left, right) * scale).reshape(len(parts), -1)
+    return (
+        parts.outer_sums(left, right if isinstance(right, np.ndarray) else right.in_units) * scale
+    ).reshape(len(parts), -1)
 
 
 def _clipped_parts(query: Sum, sums: Floats, sizes: Integers, unit_sizes: Integers) -> Integers:
@@ -78,7 +84,7 @@ def _clipped_parts(query: Sum, sums: Floats, sizes: Integers, unit_sizes: Intege
 def _total_with_large_persons(query: Sum, rows: Rows, parts: Parts, unit_sizes: Integers) -> Integers:
     by_row = unit_sizes <= PART_ROWS
     if by_row.all():
-        return _clipped_rows(query, rows, unit_sizes).total(slice(None))
+        return _clipped_rows(query, rows, unit_sizes).total(ALL_ROWS)
     clipped = _clipped_rows(query, rows, np.where(by_row, unit_sizes, 1))
     total = clipped.total(by_row).ravel()
     for part in np.flatnonzero(parts.unit_sizes > PART_ROWS):
@@ -91,7 +97,7 @@ def _total_with_large_persons(query: Sum, rows: Rows, parts: Parts, unit_sizes: 
 class _Vectors(NamedTuple):
     integers: Floats  # [rows, size]
 
-    def total(self, rows: slice | Bools) -> Integers:
+    def total(self, rows: Selection) -> Integers:
         return np.asarray(self.integers[rows].sum(axis=0).astype(np.int64))
 
 
@@ -100,23 +106,25 @@ class _Entries(NamedTuple):
     integers: Floats
     size: int
 
-    def total(self, rows: slice | Bools) -> Integers:
+    def total(self, rows: Selection) -> Integers:
         positions, integers = self.positions[rows], self.integers[rows]
         # The values' norm is the contribution's only if no position repeats.
         increasing = (positions[:, 1:] > positions[:, :-1]).all(axis=1)
         valid = increasing & (positions[:, 0] >= 0) & (positions[:, -1] < self.size)
         if not valid.all():
             positions, integers = positions[valid], integers[valid]
-        return np.bincount(positions.ravel(), integers.ravel(), self.size).astype(np.int64)
+        return np.bincount(positions.T.ravel(), integers.T.ravel(), self.size).astype(np.int64)
 
 
 class _Products(NamedTuple):
     left: Floats  # [rows, shape[0]]
-    right: Floats  # [rows, shape[1]]
+    right: Floats | RowVectors | OneHot  # [rows, shape[1]]
     scale: Integers  # [shape[1]] or [1]: multiplies `right`
 
-    def total(self, rows: slice | Bools) -> Integers:
-        return np.asarray((self.left[rows].T @ self.right[rows]).astype(np.int64) * self.scale)
+    def total(self, rows: Selection) -> Integers:
+        left, right, scale = self
+        sums = left[rows].T @ right[rows] if isinstance(right, np.ndarray) else right.weighted_sum(left, rows)
+        return np.asarray(sums.astype(np.int64) * scale)
 
 
 def _clipped_rows(query: Sum, rows: Rows, divisors: Integers) -> _Vectors | _Entries | _Products:
@@ -146,11 +154,15 @@ def _bounded(vectors: Floats, bound: float, divisors: Integers, weights: Floats 
 
 def _clipped_products(query: OuterSum, rows: Rows, bound: float, divisors: Integers) -> _Products:
     left, right = query.factors(rows)
+    integers: Floats | RowVectors | OneHot
     if isinstance(right, ScaledVectors):
         if not right.vectors.exact:
             raise TypeError("The curator sums NumPy arrays only.")
         unit, squared = right.unit, right.squared_norms_in_units
-        integers, scale = right.vectors.in_units, right.factors.astype(np.int64)
+        integers, scale = right.vectors, right.factors.astype(np.int64)
+    elif isinstance(right, OneHot):
+        unit, squared = _ONE_HOT_UNIT, right.squared_norms * _ONE_HOT_UNIT**2
+        integers, scale = right, np.array([unit])
     else:
         unit, scale = _RIGHT_UNIT, np.ones(1, np.int64)
         integers = to_integers(np.multiply(right, unit, dtype=np.float64), nearest=True)

@@ -47,7 +47,7 @@ def clip_rows(integers: Floats, limits: Integers | Floats) -> Floats:
 
 def left_limits(bounds: Integers, right_squared: Floats) -> Floats:
     """How long each left factor may be, so that |left (x) right| = |left| |right| is within its bound."""
-    return np.floor_divide(bounds, norms_above(right_squared))
+    return np.floor(bounds / norms_above(right_squared))  # exact, as the bounds are far below 2^53
 
 
 def part_limits(bound: int, sizes: Integers, unit_sizes: Integers) -> Integers:

@@ -169,7 +169,8 @@ class Curator:
 def exact_totals(source: RowSource, queries: list[Sum]) -> list[Integers]:
     """The sums before noise. Private: for the curator, and for tests."""
     totals = [np.zeros(query.shape, np.int64) for query in queries]
-    for parts in source.gather(partial(_clipped_sums, queries), _added):
+    threaded = not any(query.has_own_threads for query in queries)
+    for parts in source.gather(partial(_clipped_sums, queries), _added, threaded):
         for total, part in zip(totals, parts, strict=True):
             total += part
     return totals

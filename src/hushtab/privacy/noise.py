@@ -1,8 +1,6 @@
 """Secure integer noise: OpenDP's exact discrete Gaussian, from the system's entropy. There is no seed."""
 
 import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
@@ -13,13 +11,15 @@ from opendp.metrics import l2_distance
 from opendp.mod import enable_features
 
 from hushtab.arrays import Integers
+from hushtab.threads import on_every_core
 
 # The discrete Gaussian alone is not exactly mu-GDP. But one of variance s^2 + r^2 is a continuous
 # Gaussian of deviation s followed by a randomised rounding, which is post-processing, up to a relative
 # error near 4 exp(-2 pi^2 r^2) a coordinate (Peikert 2010). At r = 256 that is exp(-1,290,000), which
 # stays negligible even times exp(MAX_EPSILON). Bounds are at least 2^20, so r costs no accuracy.
 ROUNDING_WIDTH = 256
-_WORTH_A_THREAD = 2048  # draws: starting a thread costs as much as 50
+_WORTH_A_THREAD = 1024  # draws: starting a thread, or one more call, costs as much as 20
+_MOST_RUNS = 8
 
 
 def noise_scale(sensitivity: float, mu: float) -> float:
@@ -41,17 +41,9 @@ def add_noise(totals: Integers, scale: float) -> Integers:
         raise ValueError("The noise scale must come from noise_scale.")
     enable_features("contrib")
     flat = np.array(totals, dtype=np.int64).ravel()
-    if flat.size < _WORTH_A_THREAD:
-        return _noised(flat, scale).reshape(np.shape(totals))
-    # Every entry's noise is independent, so the halves may be drawn apart. OpenDP lets go of the GIL.
-    first, second = np.array_split(flat, 2)
-    with ThreadPoolExecutor(1) as beside:
-        draw_second: Callable[[], Integers]
-        try:
-            draw_second = beside.submit(_noised, second, scale).result
-        except RuntimeError:  # no thread can be started, as once the interpreter is shutting down
-            draw_second = partial(_noised, second, scale)
-        return np.concatenate([_noised(first, scale), draw_second()]).reshape(np.shape(totals))
+    # Every entry's noise is independent, so long runs may be drawn apart.
+    runs = np.array_split(flat, 2 * min(flat.size // _WORTH_A_THREAD, _MOST_RUNS // 2) or 1)
+    return np.concatenate(list(on_every_core(partial(_noised, scale=scale), runs))).reshape(np.shape(totals))
 
 
 def _noised(flat: Integers, scale: float) -> Integers:

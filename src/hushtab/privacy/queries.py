@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from hushtab.arrays import Array, Floats, Integers
+from hushtab.privacy.one_hot import OneHot
 from hushtab.privacy.parts import Parts
 from hushtab.privacy.rowwise import ScaledVectors
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SHARDS = 64  # that the units are dealt into, at random; it divides 256
+SHARDS = 32  # that the units are dealt into, at random; it divides 256
 
 
 class Rows(Protocol):
@@ -74,6 +75,7 @@ class Sum(ABC):
     """A sum over units."""
 
     stage: ClassVar[str] = "model"  # what the privacy card files the spend under
+    has_own_threads: ClassVar[bool] = False  # otherwise it may be run on several blocks at once
 
     @property
     @abstractmethod
@@ -111,7 +113,7 @@ class OuterSum(Sum):
         return None
 
     @abstractmethod
-    def factors(self, rows: Rows) -> tuple[Array, Array | ScaledVectors]:
+    def factors(self, rows: Rows) -> tuple[Array, Array | ScaledVectors | OneHot]:
         """[rows, shape[0]] and [rows, shape[1]]"""
 
 

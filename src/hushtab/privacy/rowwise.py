@@ -6,6 +6,7 @@ Addition, multiplication, division and square roots of single numbers are always
 On PyTorch tensors, which only a simulated curator sees, the same calls are plain and differentiable.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,14 +14,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushtab.arrays import Array, Floats, Integers, is_numpy
+from hushtab.arrays import Array, Bools, Floats, Integers, is_numpy
+
+Selection = slice | Bools  # of a block's rows
+ALL_ROWS = slice(None)
 
 FEATURE_UNIT = 2**8
 SCALE_UNIT = 2**10
 AXIS_UNIT, LARGEST_AXIS = 2**16, 16  # of the axes that a residual is projected on
 MAX_FEATURES = 2**14  # 15 bits of feature, 24 of weight and 14 of count make 53
 _WEIGHT_UNIT, _LARGEST_WEIGHT = 2**16, 2**8
-_CELLS_IN_CACHE = 2**16
+_CELLS_IN_CACHE = 2**18
 _LOGIT_UNIT, _LOGIT_RANGE = 2**10, 16
 _DECAY = np.rint(np.exp(-np.arange(_LOGIT_RANGE * _LOGIT_UNIT + 1) / _LOGIT_UNIT) * 2**30)
 
@@ -74,19 +78,30 @@ class RowVectors:
             raise ValueError(f"Row vectors come from pack(), and have at most {MAX_FEATURES} entries.")
         self.unit = FEATURE_UNIT if self.exact else 1
         self._vectors = vectors
-        self.in_units = vectors.astype(np.float64) if self.exact else vectors  # the values times `unit`
+        is_small = self.exact and vectors.size <= _CELLS_IN_CACHE
+        self._floats = vectors.astype(np.float64) if is_small else None
+
+    @property
+    def in_units(self) -> Floats:
+        """The values times `unit`, written out."""
+        return np.asarray(self._vectors, np.float64) if self._floats is None else self._floats
 
     @cached_property
     def _squares(self) -> Array:
-        return self.in_units * self.in_units
+        return self._vectors * self._vectors
 
     def weighted_squares(self, weights: Array) -> Array:
         """[rows]: the squares of `in_units`, times [size]."""
         if not self.exact:
             return self._squares @ weights
-        step = max(_CELLS_IN_CACHE // max(len(weights), 1), 1)
-        starts = range(0, max(len(self.in_units), 1), step)
-        return np.concatenate([np.square(self.in_units[start : start + step]) @ weights for start in starts])
+        return np.concatenate([np.square(piece) @ weights for _, piece in self._pieces()])
+
+    def weighted_sum(self, left: Array, rows: Selection = ALL_ROWS) -> Array:
+        """Of some rows of `in_units`, by their part of [rows, outputs]: [outputs, size]."""
+        if not self.exact:
+            return left[rows].T @ self._vectors[rows]
+        left = left[rows]
+        return sum(left[some].T @ piece for some, piece in self._pieces(rows))
 
     def columns(self, chosen: Integers) -> Array:
         """Some columns of `in_units`."""
@@ -95,11 +110,25 @@ class RowVectors:
     def times(self, weights: Array) -> Array:
         """The product with [size, outputs], as [outputs, rows]."""
         if not self.exact:
-            return weights.T @ self.in_units.T
-        exact = snap_weights(weights).T / FEATURE_UNIT
-        if len(exact) == 2 and np.array_equal(exact[0], -exact[1]):  # two classes: one product serves both
-            return np.outer([1, -1], self.in_units @ exact[0])
-        return exact @ self.in_units.T
+            return weights.T @ self._vectors.T
+        exact = snap_weights(weights) / FEATURE_UNIT
+        if exact.shape[1] == 2 and np.array_equal(
+            exact[:, 0], -exact[:, 1]
+        ):  # one product serves both classes
+            return np.outer([1, -1], self._dot(exact[:, 0]))
+        return self._dot(exact)
+
+    def _dot(self, weights: Floats) -> Floats:
+        return np.concatenate([weights.T @ piece.T for _, piece in self._pieces()], axis=-1)
+
+    def _pieces(self, rows: Selection = ALL_ROWS) -> Iterator[tuple[slice, Floats]]:
+        """Some rows of `in_units`, in runs that stay in the processor's cache. There is at least one."""
+        if self._floats is not None:
+            yield ALL_ROWS, self._floats[rows]
+            return
+        vectors, step = self._vectors[rows], _CELLS_IN_CACHE // self._vectors.shape[1]
+        for start in range(0, max(len(vectors), 1), step):
+            yield slice(start, start + step), vectors[start : start + step].astype(np.float64)
 
     def scaled_by(self, scale: Array) -> "ScaledVectors":
         factors = snap_scale(scale) * (SCALE_UNIT if self.exact else 1)

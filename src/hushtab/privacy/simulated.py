@@ -11,6 +11,7 @@ import numpy as np
 
 from hushtab.arrays import Array, is_numpy, like, namespace, to_numpy
 from hushtab.errors import BudgetError
+from hushtab.privacy.one_hot import OneHot
 from hushtab.privacy.queries import SHARDS, Answer, OuterSum, SparseSum, Sum, T, VectorSum, View
 from hushtab.privacy.rowwise import ScaledVectors
 
@@ -88,7 +89,9 @@ class SimulatedCurator:
         left, right = query.factors(self._rows)
         if isinstance(right, ScaledVectors):
             clip_factor = _within(query, _squared(left) * right.squared_norms)
-            return (left.T * clip_factor) @ right.vectors.in_units * (right.factors / right.unit)
+            return right.vectors.weighted_sum(left * clip_factor[:, None]) * (right.factors / right.unit)
+        if isinstance(right, OneHot):
+            return right.weighted_sum(left * _within(query, _squared(left) * right.squared_norms)[:, None])
         return (left.T * _within(query, _squared(left) * _squared(right))) @ right
 
 

@@ -123,7 +123,12 @@ def test_a_fifth_less_noise_is_caught_in_a_whole_release(monkeypatch):
 @pytest.mark.usefixtures("quick_noise")
 def test_skipped_clipping_is_caught(rehearsals, monkeypatch):
     monkeypatch.setattr(clipped_sum, "clip_rows", lambda integers, limits: integers)
-    names = ("a vector past its bound", "a histogram row past its bound", "an outer product past its bound")
+    names = (
+        "a vector past its bound",
+        "a histogram row past its bound",
+        "an outer product past its bound",
+        "a row in several cells past its bound",
+    )
     assert failures(rehearsals, *names, "covariance", repeats=Repeats.among(60, runs=200)) == {
         *names,
         "covariance",

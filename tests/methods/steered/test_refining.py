@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from hushtab import InputError
-from hushtab.methods.steered.features import DesignMatrix, PackedFeatures
+from hushtab.methods.steered.features import DesignMatrix, Products
 from hushtab.methods.steered.method import Steered
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
 from hushtab.methods.steered.refining_queries import (
@@ -35,9 +35,7 @@ def histogram_columns(model):
 
 
 def raw_predictions(model):
-    return RawPredictions(
-        model.outcome, DesignMatrix(PackedFeatures(model.lookup, model.pairs), 0.0), model.weights
-    )
+    return RawPredictions(model.outcome, DesignMatrix(model.lookup, model.pairs, 0.0), model.weights)
 
 
 def fit_and_test(logit, rows=5000, mu=2.0):
@@ -81,7 +79,7 @@ def test_two_columns_that_matter_only_together_are_found_among_many():
 def test_a_row_adds_its_own_part_to_the_screening_of_products(with_histograms):
     model, rng = with_histograms[0], np.random.default_rng(0)
     raw, axes = raw_predictions(model), np.array([[1, -1]]) / 2**0.5
-    products = ProductMatrix(raw.design.packed, np.array([[1, 1, 5], [5, 9, 9]]))
+    products = ProductMatrix(Products(raw.design.lookup, np.array([[1, 1, 5], [5, 9, 9]])))
     query = ResidualGradient(
         ClippedGradients(model.outcome, products, np.zeros((3, 2)), np.full(3, 0.6), axes, 0.9, 0.5, raw)
     )

@@ -14,6 +14,7 @@ from hushtab.errors import BudgetError
 from hushtab.preprocess.counts import RowCount
 from hushtab.privacy.curator import Curator
 from hushtab.privacy.guarantee import Guarantee
+from hushtab.privacy.one_hot import OneHot
 from hushtab.privacy.parts import PART_ROWS
 from hushtab.privacy.queries import SHARDS, OuterSum, Rows, SparseSum, VectorSum
 from hushtab.privacy.rows.sources import LocalRows
@@ -49,6 +50,17 @@ class RawProducts(OuterSum):
 
 
 @dataclass(frozen=True)
+class RawCells(OuterSum):
+    """Each row adds its values to one cell of each of two grids."""
+
+    bound = 1.0
+    shape = (_WIDTH, 3)
+
+    def factors(self, rows: Rows) -> tuple[Floats, OneHot]:
+        return rows.x, OneHot(np.zeros((len(rows), 2), np.int64), np.array([2, 1]))
+
+
+@dataclass(frozen=True)
 class LongProducts(RawProducts):
     """Each row may be four times as long as a person's mean."""
 
@@ -63,6 +75,7 @@ def curator_checks() -> list[Check]:
         "a vector past its bound": partial(attack_sum, RawVectors(), (nobody, long)),
         "a histogram row past its bound": partial(attack_sum, RawEntries(), (nobody, long)),
         "an outer product past its bound": partial(attack_sum, RawProducts(), (nobody, long)),
+        "a row in several cells past its bound": partial(attack_sum, RawCells(), (nobody, long)),
         "an infinite row": partial(attack_sum, RawVectors(), (nobody, _table(np.inf))),
         "a person with 20 rows": partial(
             attack_sum, RawVectors(), (nobody, _table(*[5.0] * 20, persons=[0] * 20)), claim=person

@@ -43,6 +43,7 @@ class AttentionSum(OuterSum):
     tokens: Tokens
     block: PrivateBlock
     probes: Tensor  # [M, D]
+    has_own_threads = True  # PyTorch's
 
     @property
     def bound(self) -> float:

@@ -18,31 +18,54 @@ from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors
 _SIGNAL_FOR_PRODUCTS, _MOST_PAIRED = 40, 14
 MOST_PRODUCTS = _MOST_PAIRED * (_MOST_PAIRED - 1) // 2
 _PRODUCT_VARIANCE, _LEAST_PRODUCT_VARIANCE = 0.8, 0.05  # the first allows for the clipping of the factors
+_LOOKUP_ROWS, _LOOKUP_FEATURES_A_COLUMN = 2048, 3  # with fewer, it is quicker to write the features out
 
 
 @dataclass(frozen=True, eq=False)
-class PackedFeatures(View[Packed]):
-    """[rows, basis features + pairs]"""
+class Products(View[Packed]):
+    """[rows, pairs], in integer arithmetic."""
 
     lookup: Lookup
     pairs: Integers  # [2, pairs]: the basis features multiplied
     lasting = True
 
     def compute(self, rows: Rows) -> Packed:
-        features = self.lookup.packed(rows.derived(self.lookup.binning))
-        return np.concatenate([features, products(features, self.pairs)], axis=1)
+        used, places = np.unique(self.pairs, return_inverse=True)
+        factors = as_factors(self.lookup.some(rows.derived(self.lookup.binning), used))
+        first, second = places.reshape(self.pairs.shape)
+        products = np.empty((len(first), len(rows)), np.int16)
+        for shared in np.unique(first):  # a few at a time, which stay in the processor's cache
+            products[first == shared] = multiply(factors[shared], factors[second[first == shared]])
+        return products.T
 
 
 @dataclass(frozen=True, eq=False)
+class PackedFeatures(View[Packed]):
+    """[rows, basis features + pairs]"""
+
+    products: Products
+    lasting = True
+
+    def compute(self, rows: Rows) -> Packed:
+        lookup = self.products.lookup
+        return np.hstack([lookup.packed(rows.derived(lookup.binning)), self.products.compute(rows)])
+
+
 class DesignMatrix(View[RowVectors]):
     """Each row's features, in the same library as `template`."""
 
-    packed: PackedFeatures
-    template: Array
+    def __init__(self, lookup: Lookup, pairs: Integers, template: Array) -> None:
+        self.lookup, self.template, self.products = lookup, template, Products(lookup, pairs)
+        self._packed = PackedFeatures(self.products)
+        self._has_long_tables = lookup.size >= _LOOKUP_FEATURES_A_COLUMN * len(lookup.tables)
 
     def compute(self, rows: Rows) -> RowVectors:
-        packed = rows.derived(self.packed)
-        return RowVectors(packed if is_numpy(self.template) else like(packed, self.template) / FEATURE_UNIT)
+        if not is_numpy(self.template):
+            return RowVectors(like(rows.derived(self._packed), self.template) / FEATURE_UNIT)
+        # Both give the same bits. Persons' sums need the features written out.
+        if self._has_long_tables and len(rows) >= _LOOKUP_ROWS and rows.parts is None:
+            return self.lookup.vectors(rows.derived(self.lookup.binning), rows.derived(self.products))
+        return RowVectors(rows.derived(self._packed))
 
 
 @dataclass(frozen=True)
@@ -60,7 +83,7 @@ class FeatureSet:
 
     @classmethod
     def of(cls, basis: Basis, template: Array) -> "FeatureSet":
-        design = DesignMatrix(PackedFeatures(basis.lookup, np.zeros((2, 0), np.int64)), template)
+        design = DesignMatrix(basis.lookup, np.zeros((2, 0), np.int64), template)
         variance = basis.variance + VARIANCE_FLOOR
         may_pair = np.append(False, basis.directions[basis.column[1:]] == 0)
         return cls(
@@ -72,7 +95,7 @@ class FeatureSet:
 
     @property
     def pairs(self) -> Integers:
-        return self.design.packed.pairs
+        return self.design.products.pairs
 
     def with_products(self, importance: Floats, signal: float) -> "FeatureSet":
         """Adds the products of the most important features: the more signal, the more of them."""
@@ -85,7 +108,7 @@ class FeatureSet:
         pairs = np.array(across, np.int64).T
         variance = np.maximum(_PRODUCT_VARIANCE * self.variance[pairs].prod(0), _LEAST_PRODUCT_VARIANCE)
         return FeatureSet(
-            DesignMatrix(PackedFeatures(self.design.packed.lookup, pairs), self.design.template),
+            DesignMatrix(self.design.lookup, pairs, self.design.template),
             kind=np.append(self.kind, np.full(len(across), Kind.PAIR)),
             column=np.append(self.column, np.full(len(across), -2)),
             variance=np.append(self.variance, variance),
@@ -111,10 +134,3 @@ class FeatureSet:
 def strongest(importance: Floats, count: int) -> Integers:
     """The most important features, leaving out the constant."""
     return np.argsort(-importance[1:], kind="stable")[:count] + 1
-
-
-def products(features: Packed, pairs: Integers) -> Packed:
-    """[rows, features] to [rows, pairs], in integer arithmetic."""
-    used, places = np.unique(pairs, return_inverse=True)
-    (first, second), factors = places.reshape(pairs.shape), as_factors(features[:, used].T)
-    return multiply(factors[first], factors[second]).astype(np.int16).T

@@ -80,8 +80,8 @@ def fit_random_grids(sample: Sample, raw: RawPredictions, grids: Grids) -> Histo
 def _measure(sample: Sample, query: CellSums) -> list[ResidualHistogram]:
     """A step is a ratio of a cell's sums, so a sample's need no scaling."""
     seen, sigma = sample.ask(query)
-    residuals = query.raw.outcome.contrasts.T @ seen[:, :-1].T / query.scales[0]
-    parts = np.split(np.vstack([residuals, seen[:, -1] / query.scales[1]]), query.starts[1:-1], axis=1)
+    residuals = query.raw.outcome.contrasts.T @ seen[:-1] / query.scales[0]
+    parts = np.split(np.vstack([residuals, seen[-1] / query.scales[1]]), query.starts[1:-1], axis=1)
     noise = float(sigma / query.scales[0]) ** 2
     return [ResidualHistogram(g, s, noise / len(g), 1.0) for g, s in zip(query.grids, parts, strict=True)]
 

@@ -18,6 +18,7 @@ from hushtab.methods.steered.steerer import shipped_steerer
 from hushtab.privacy.queries import Splittable, Withholding
 from hushtab.progress import progress
 from hushtab.tables.layout import Layout
+from hushtab.threads import threads_in_place_of_blas
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Steered(Method):
             raise InputError(f"With {layout.classes} classes, give at most {most} columns a direction.")
 
     def fit(self, curator: Splittable, layout: Layout) -> SteeredModel:
-        with progress("Fitting", 1.2) as advance:
+        with progress("Fitting", 1.2) as advance, threads_in_place_of_blas():
             state = State(curator, layout, shipped_steerer(), self.simple)
             kept = min(state.outcome.calibration_share(state.problem.signal), curator.remaining / 3)
             whole, curator = curator, Withholding(curator, kept)

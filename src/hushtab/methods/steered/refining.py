@@ -12,6 +12,7 @@ import numpy as np
 
 from hushtab.arrays import Floats
 from hushtab.methods.steered import histograms
+from hushtab.methods.steered.features import Products
 from hushtab.methods.steered.fourier import draw_fourier, fit_fourier
 from hushtab.methods.steered.queries import ClippedGradients, ResidualGradient
 from hushtab.methods.steered.refining_queries import ProductMatrix, RawPredictions, Step, best_weight
@@ -127,7 +128,7 @@ class Refining:
         pairs = np.array(list(itertools.combinations(leading, 2))).T
         variances, (trace, curvature) = features.variance[pairs].prod(0), state.floored_curvature
         scale = snap_scale(np.full(len(variances), variances.sum() ** -0.5))
-        matrix, axes = ProductMatrix(features.design.packed, pairs), state.axes.directions.T
+        matrix, axes = ProductMatrix(Products(self._basis.lookup, pairs)), state.axes.directions.T
         zeros, clip = np.zeros((len(scale), state.outcome.width)), _SCREENING_CLIP * trace**0.5
         each = ClippedGradients(state.outcome, matrix, zeros, scale, axes, clip, _SCREENING_BLEND, self._raw)
         query = ResidualGradient(each, state.person_ratio)

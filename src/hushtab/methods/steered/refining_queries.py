@@ -11,14 +11,15 @@ from functools import cached_property
 import numpy as np
 
 from hushtab.arrays import Floats, Integers
-from hushtab.methods.steered.features import DesignMatrix, PackedFeatures, products
+from hushtab.methods.steered.features import DesignMatrix, Products
 from hushtab.methods.steered.queries import smooth_clip
 from hushtab.methods.steered.sampling import Sample
 from hushtab.models.terms import FourierFeatures, Grids, ResidualHistogram, bounded_effect
 from hushtab.outcomes.interface import MAX_RESIDUAL, Derivatives, Outcome
 from hushtab.preprocess.binning import Binning
+from hushtab.privacy.one_hot import OneHot
 from hushtab.privacy.parts import Parts
-from hushtab.privacy.queries import OuterSum, Rows, SparseSum, VectorSum, View
+from hushtab.privacy.queries import OuterSum, Rows, VectorSum, View
 from hushtab.privacy.rowwise import FEATURE_UNIT, RowVectors, ScaledVectors, snap, snap_scale
 
 _RANDOM_GRIDS_CLIP = 0.85  # it biases a cell's sum, which pays only where few rows would drown in noise
@@ -41,7 +42,7 @@ class RawPredictions(View[Floats]):
 
     @property
     def binning(self) -> Binning:
-        return self.design.packed.lookup.binning
+        return self.design.lookup.binning
 
     def compute(self, rows: Rows) -> Floats:
         if self.earlier is None or self.step is None:
@@ -75,9 +76,10 @@ def _in_shared_cells(own: Floats, cells: Integers, parts: Parts) -> Floats:
 
 def _by_likeness(residual: Floats, features: RowVectors, parts: Parts) -> Floats:
     """[width, rows]: the mean of the person's residuals, each times its Fourier kernel with this row."""
-    sums = parts.outer_sums(snap(residual, _OWN_UNIT).T, features.in_units)  # [parts, width, features]
-    along = [np.einsum("ij,ij->i", each[parts.of_row], features.in_units) for each in sums.swapaxes(0, 1)]
-    squared_length = features.in_units.shape[1] // 2 * FEATURE_UNIT**2
+    in_units = features.in_units
+    sums = parts.outer_sums(snap(residual, _OWN_UNIT).T, in_units)  # [parts, width, features]
+    along = [np.einsum("ij,ij->i", each[parts.of_row], in_units) for each in sums.swapaxes(0, 1)]
+    squared_length = in_units.shape[1] // 2 * FEATURE_UNIT**2
     return np.asarray(snap(np.array(along) / (squared_length * parts.sizes[parts.of_row])))
 
 
@@ -143,11 +145,10 @@ class FourierMatrix(View[RowVectors]):
 
 @dataclass(frozen=True, eq=False)
 class ProductMatrix(View[RowVectors]):
-    packed: PackedFeatures
-    pairs: Integers  # [2, pairs]
+    products: Products
 
     def compute(self, rows: Rows) -> RowVectors:
-        return RowVectors(products(rows.derived(self.packed), self.pairs))
+        return RowVectors(self.products.compute(rows))
 
 
 @dataclass(frozen=True)
@@ -173,8 +174,8 @@ class FourierMean(OuterSum):
 
 
 @dataclass(frozen=True)
-class CellSums(SparseSum):
-    """Each cell's sum of residuals, as contrasts, and of curvature: [cells, dimensions + 1].
+class CellSums(OuterSum):
+    """Each cell's sum of residuals, as contrasts, and of curvature: [dimensions + 1, cells].
 
     Bound: a row lies in one cell of each grid. There its residual is within the clip and its curvature is at
     most 1 / (dimensions + 1), and `scales` makes the two together at most 1 long. So sqrt(grids).
@@ -194,20 +195,18 @@ class CellSums(SparseSum):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (int(self.starts[-1]), self.raw.outcome.dimensions + 1)
+        return (self.raw.outcome.dimensions + 1, int(self.starts[-1]))
 
     @property
     def scales(self) -> tuple[float, float]:
         """What the residuals and the curvature are multiplied by."""
-        return (1 - _CURVATURE_PART) ** 0.5 / _clip_for(self.grids[0]), _CURVATURE_PART**0.5 * self.shape[1]
+        return (1 - _CURVATURE_PART) ** 0.5 / _clip_for(self.grids[0]), _CURVATURE_PART**0.5 * self.shape[0]
 
-    def entries(self, rows: Rows) -> tuple[Integers, Floats]:
-        raw, size = self.raw, self.shape[1]
-        own, bins = raw.own_parts(rows, self.grids[0]), rows.derived(raw.binning)
-        vector = np.vstack([raw.outcome.contrasts @ own[:-1] * self.scales[0], own[-1] * self.scales[1]]).T
-        cells = np.hstack([each.cells(bins) + at for each, at in zip(self.grids, self.starts, strict=False)])
-        positions = (cells * size).repeat(size, axis=1) + np.arange(cells.shape[1] * size) % size
-        return positions, np.tile(vector, cells.shape[1])
+    def factors(self, rows: Rows) -> tuple[Floats, OneHot]:
+        own, bins = self.raw.own_parts(rows, self.grids[0]), rows.derived(self.raw.binning)
+        vector = np.vstack([self.raw.outcome.contrasts @ own[:-1] * self.scales[0], own[-1] * self.scales[1]])
+        sizes = np.concatenate([np.full(len(each), each.size) for each in self.grids])
+        return vector.T, OneHot(np.hstack([each.codes(bins) for each in self.grids]), sizes)
 
 
 @dataclass(frozen=True)

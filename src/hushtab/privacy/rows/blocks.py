@@ -1,5 +1,6 @@
 """Blocks of private rows, raw or encoded, with their caches. Only the curator's side holds them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -17,7 +18,10 @@ from hushtab.privacy.rows.units import Units
 if TYPE_CHECKING:
     from hushtab.tables.parse.cells import Cells
 
-_CELLS_PER_BLOCK = 2**16  # a block's features then stay in the processor's cache
+# In smaller blocks, NumPy's operations are so short that threads spend their time passing the GIL.
+_CELLS_PER_BLOCK, _BLOCK_ROWS = 3 * 2**18, (256, 2**15)
+_CELLS_A_CLASS = 2  # the scratch memory that a class needs, in columns' worth
+_GROUPED_DIVISOR = 4
 
 # Once glibc has freed a buffer this large, it reuses one block's scratch memory for the next. Otherwise it
 # returns that memory to the system each time, and page faults can take a third of a large release.
@@ -130,10 +134,10 @@ def encoded_blocks(
     x: Floats, y: NDArray[Any], units: Units, weights: Floats | None = None, usable: Bools | bool = True
 ) -> Iterator[Block]:
     """Leaves out rows with no outcome or no unit: they contribute nothing."""
-    kept, size = np.flatnonzero(usable & has_outcome(y) & (units["size"] > 0)), block_rows(x.shape[1])
+    kept = np.flatnonzero(usable & has_outcome(y) & (units["size"] > 0))
     arrays = {"x": x, "y": y, "units": units} | ({} if weights is None else {"weights": weights})
-    for start in range(0, len(kept), size):
-        yield Block({name: array[kept[start : start + size]] for name, array in arrays.items()})
+    for rows in np.array_split(kept, math.ceil(len(kept) / block_rows(x, y))) if len(kept) else ():
+        yield Block({name: array[rows] for name, array in arrays.items()})
 
 
 def joined_arrays(blocks: list[Block]) -> dict[str, NDArray[Any]]:
@@ -145,8 +149,15 @@ def has_outcome(y: NDArray[Any]) -> Bools:
     return np.asarray(y >= 0 if y.ndim == 1 else np.isfinite(y).all(axis=1))
 
 
-def block_rows(columns: int) -> int:
-    return min(max(_CELLS_PER_BLOCK // max(columns, 1), 256), 8192)
+def block_rows(x: Floats, y: NDArray[Any]) -> int:
+    """How many such rows make a block. No sum depends on it."""
+    classes = y.max(initial=0) + 1 if y.ndim == 1 else 1
+    return int(np.clip(_CELLS_PER_BLOCK // (x.shape[1] + _CELLS_A_CLASS * classes), *_BLOCK_ROWS))
+
+
+def grouped_block_rows(x: Floats, y: NDArray[Any]) -> int:
+    """Fewer, since persons' sums write every row's features out."""
+    return max(block_rows(x, y) // _GROUPED_DIVISOR, _BLOCK_ROWS[0])
 
 
 def batches(

@@ -101,7 +101,9 @@ class ClusterRows:
         self._cluster, self._origin, self._changes, self._parent = cluster, origin, changes, parent
         self._held: list[Future] | None = None
 
-    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+    def gather(
+        self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None, threaded: bool = False
+    ) -> Iterator[T]:
         for _, results in self._by_partition(task, merge):
             yield from results
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushtab.privacy.parts import run_starts
-from hushtab.privacy.rows.blocks import Block, batches, block_rows, joined_arrays
+from hushtab.privacy.rows.blocks import Block, batches, grouped_block_rows, joined_arrays
 
 _PILE_BYTES = 64 * 2**20  # about what is sorted at once
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -49,6 +49,6 @@ def _sorted(pile: list[Block]) -> Iterator[Block]:
     arrays = joined_arrays(pile)
     order = np.argsort(arrays["units"]["part"], kind="stable")
     starts = run_starts(arrays["units"]["part"][order])
-    cuts = starts[run_starts(starts // block_rows(arrays["x"].shape[1]))]
+    cuts = starts[run_starts(starts // grouped_block_rows(arrays["x"], arrays["y"]))]
     for rows in np.split(order, cuts[1:]):
         yield Block({name: array[rows] for name, array in arrays.items()}, grouped=True)

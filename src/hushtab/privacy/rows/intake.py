@@ -7,6 +7,7 @@ before any query.
 import secrets
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from hushtab.tables.labels import labels_of
 from hushtab.tables.parse.cells import Cells
 from hushtab.tables.read.table import Table
 from hushtab.tables.schema import Schema
+from hushtab.threads import on_every_core
 
 
 def rows_of(table: Table, schema: Schema, person: str | None = None) -> LocalRows:
@@ -46,12 +48,15 @@ def encode_rows(curator: Curator, schema: Schema) -> None:
 
 def row_blocks(chunks: Iterable[Cells], schema: Schema, secret: bytes, label: str) -> Iterator[Block]:
     """Blocks in which each row is a unit. With nothing to discover, raw cells need not be kept."""
-    for number, cells in enumerate(chunks):
+
+    def blocks_of(numbered: tuple[int, Cells]) -> list[Block]:
+        number, cells = numbered
         units = row_units(len(cells), secret, f"{label}/{number}")
         if schema.is_complete:
-            yield from _encode(cells, schema, units)
-        else:
-            yield raw_block(cells, units, labels_of(schema).usable(cells))
+            return list(_encode(cells, schema, units))
+        return [raw_block(cells, units, labels_of(schema).usable(cells))]
+
+    return chain.from_iterable(on_every_core(blocks_of, enumerate(chunks)))
 
 
 def unassigned_block(cells: Cells, schema: Schema, person: str) -> tuple[Block, pa.Array]:
@@ -77,7 +82,7 @@ def units_by_block(identifiers: list[pa.Array], secret: bytes) -> Iterator[Units
 
 
 def _person_blocks(chunks: Iterable[Cells], schema: Schema, secret: bytes, person: str) -> Iterator[Block]:
-    read = [unassigned_block(cells, schema, person) for cells in chunks]
+    read = list(on_every_core(partial(unassigned_block, schema=schema, person=person), chunks))
     for (block, _), units in zip(read, units_by_block([ids for _, ids in read], secret), strict=True):
         yield block.with_units(units)
 

@@ -13,8 +13,8 @@ from hushtab.privacy.clipped_sum import MAX_ROWS
 from hushtab.privacy.rows.blocks import Block, OpenBlock, encoded_blocks
 from hushtab.privacy.rows.grouping import grouped_blocks
 from hushtab.privacy.rows.shards import ShardDealer
-from hushtab.privacy.rows.threads import on_every_core
 from hushtab.privacy.rows.units import person_units, row_units
+from hushtab.threads import on_every_core
 
 T = TypeVar("T")
 Change = Callable[[Block], Iterable[Block]]
@@ -22,10 +22,13 @@ Merge = Callable[[T, T], T]
 
 
 class RowSource(Protocol):
-    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
+    def gather(
+        self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None, threaded: bool = False
+    ) -> Iterator[T]:
         """The task's result on each block, once each and in any order. There may be no block at all.
 
-        A source may `merge` results first, so that fewer cross a network.
+        A source may `merge` results first, so that fewer cross a network. If `threaded`, it may run the task
+        on several blocks at once.
         """
 
     def transform(self, change: Change) -> "RowSource":
@@ -41,10 +44,7 @@ class RowSource(Protocol):
 class LocalRows:
     """Blocks in this process. They are read at the first query, once, so a file cannot change midway."""
 
-    def __init__(
-        self, read: Callable[[], Iterable[Block]], scattered: bool = False, threaded: bool = False
-    ) -> None:
-        self._threaded = threaded  # pays only for a table that is large enough to be sharded
+    def __init__(self, read: Callable[[], Iterable[Block]], scattered: bool = False) -> None:
         self._scattered = scattered  # the rows are persons', and not yet grouped
         self._read: Callable[[], Iterable[Block]] | None = read
         self._blocks: list[Block] = []
@@ -60,21 +60,20 @@ class LocalRows:
         x = np.asarray(x, np.float64)
         return cls(lambda: encoded_blocks(x, y, units, weights), persons is not None).grouped()
 
-    def gather(self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None) -> Iterator[T]:
-        if self._threaded:
-            return on_every_core(task, self.blocks())
-        return (task(block.open()) for block in self.blocks())
+    def gather(
+        self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None, threaded: bool = False
+    ) -> Iterator[T]:
+        each = on_every_core if threaded else map
+        return each(lambda block: task(block.open()), self.blocks())
 
     def transform(self, change: Change) -> "LocalRows":
-        return LocalRows(
-            lambda: (new for block in self.blocks() for new in change(block)), self._scattered, self._threaded
-        )
+        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)), self._scattered)
 
     def grouped(self) -> "LocalRows":
         return LocalRows(lambda: grouped_blocks(self.blocks())) if self._scattered else self
 
     def sharded(self, dealer: ShardDealer) -> "LocalRows":
-        return LocalRows(lambda: dealer.deal(self.blocks()), self._scattered, threaded=True)
+        return LocalRows(lambda: dealer.deal(self.blocks()), self._scattered)
 
     def blocks(self) -> list[Block]:
         if self._read:

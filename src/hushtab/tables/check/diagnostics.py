@@ -23,10 +23,12 @@ from hushtab.tables.parse.kernels import apply_to_distinct, mask, matches, most_
 from hushtab.tables.parse.notation import Notation
 from hushtab.tables.parse.numerals import TWO_WAYS
 from hushtab.tables.schema import Column
+from hushtab.threads import on_every_core
 
 Tell = Callable[[Anomalies, str], str]  # words some odd cells, given a noun for them
 
 _ENOUGH_EVIDENCE = 100
+_ROWS_FOR_THREADS = 2**15  # of a chunk: with fewer, threads would mostly wait for the GIL
 _TYPING_ERRORS = 0.05  # of a column's dates: more that defy the order mean that it is wrong
 _MARK_NAMES = {".": "point", ",": "comma"}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -160,8 +162,8 @@ class Diagnostics:
     def add(self, cells: Cells) -> None:
         """Take in a chunk."""
         self.rows += len(cells)
-        for column in self.columns:
-            column.add(cells)
+        each = on_every_core if len(cells) >= _ROWS_FOR_THREADS else map
+        list(each(lambda column: column.add(cells), self.columns))
         if cells.origin is not None:
             self.joined.add(cells.origin.last_lines > cells.origin.first_lines, cells)
             for fault, seen in self.faults.items():
