@@ -3,7 +3,8 @@
 python benchmarks/speed.py TABLES [--opacus-epochs 2]
 
 The paper's MLP is five trainings of 250 epochs. On Opacus that is very slow over a folder of tables, so by
-default a few epochs of each are timed and scaled up; ten times as many for the closed form.
+default a few epochs of each are timed and scaled up; ten times as many for the closed form. With
+--opacus-epochs 0 both are left out.
 """
 
 import argparse
@@ -64,25 +65,28 @@ def as_frame(train: Sample) -> pd.DataFrame:
 
 
 def measure(train: Sample, epochs: int) -> dict[str, float]:
-    return {
+    times = {
         "steered": ours(train, as_frame(train)),
         "dp-ebm": peer("dp-ebm", train),
         "opacus-short": peer("opacus-short-free", train),
-        "opacus-mlp": papers_mlp(train, on_opacus.train, epochs),
-        "dp-mlp": papers_mlp(train, closed_form.train, min(10 * epochs, MLP.epochs)),
     }
+    if epochs:
+        times["opacus-mlp"] = papers_mlp(train, on_opacus.train, epochs)
+        times["dp-mlp"] = papers_mlp(train, closed_form.train, min(10 * epochs, MLP.epochs))
+    return times
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
-    parser.add_argument("--opacus-epochs", type=int, default=2, help="250 times the whole training")
+    parser.add_argument("--opacus-epochs", type=int, default=2, help="250 times the whole training, 0 none")
     given = parser.parse_args()
     os.environ.pop("HUSHTAB_LEDGER", None)  # a benchmark must not be charged to a real budget
     samples = [table.split(0)[0] for table in read_tables(given.tables)]
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        names = list(measure(min(samples, key=lambda sample: sample.x.size), 1))  # warms everything up
+        smallest = min(samples, key=lambda sample: sample.x.size)
+        names = list(measure(smallest, min(given.opacus_epochs, 1)))  # warms everything up
         print(f"{'CPU seconds':<24}" + "".join(f"{name:>14}" for name in names))
         times = []
         for sample in samples:
