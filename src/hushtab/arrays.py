@@ -14,9 +14,11 @@ Integers: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Tensors: TypeAlias = dict[str, NDArray[Any]]  # by name, as a release stores them
 
+_NUMPY_TYPES = (np.ndarray, np.generic, float, int)
+
 
 def is_numpy(array: Array) -> bool:
-    return isinstance(array, np.ndarray | np.generic | float | int)
+    return isinstance(array, _NUMPY_TYPES)
 
 
 def namespace(array: Array) -> Any:

@@ -55,7 +55,8 @@ def bfgs(gram: Floats, step: Floats, correction: Floats) -> Floats:
     expected = gram @ step
     length, extra = (expected * step).sum() + 1e-9, (correction * step).sum()
     seen = expected + correction * (_BFGS_DAMPING * length / max(-extra, _BFGS_DAMPING * length))
-    return np.asarray(gram + seen @ seen.T / ((seen * step).sum() + 1e-9) - expected @ expected.T / length)
+    weighted = np.hstack([seen / ((seen * step).sum() + 1e-9), -expected / length])
+    return np.asarray(gram + weighted @ np.hstack([seen, expected]).T)  # both terms in one product
 
 
 def probe(curator: Asker, state: State, step: Array, share: float) -> tuple[float, Floats]:
