@@ -86,12 +86,10 @@ def _total_with_large_persons(query: Sum, rows: Rows, parts: Parts, unit_sizes: 
     if by_row.all():
         return _clipped_rows(query, rows, unit_sizes).total(ALL_ROWS)
     clipped = _clipped_rows(query, rows, np.where(by_row, unit_sizes, 1))
-    total = clipped.total(by_row).ravel()
-    for part in np.flatnonzero(parts.unit_sizes > PART_ROWS):
-        sums = clipped.total(slice(parts.starts[part], parts.starts[part] + parts.sizes[part]))
-        sizes = parts.sizes[[part]], parts.unit_sizes[[part]]
-        total += _clipped_parts(query, sums.reshape(1, -1).astype(np.float64), *sizes)
-    return total
+    large = parts.unit_sizes > PART_ROWS
+    starts, sizes = parts.starts[large], parts.sizes[large]
+    sums = np.array([clipped.total(run).ravel() for run in map(slice, starts, starts + sizes)], np.float64)
+    return clipped.total(by_row).ravel() + _clipped_parts(query, sums, sizes, parts.unit_sizes[large])
 
 
 class _Vectors(NamedTuple):

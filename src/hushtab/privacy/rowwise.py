@@ -84,7 +84,9 @@ class RowVectors:
     @property
     def in_units(self) -> Floats:
         """The values times `unit`, written out."""
-        return np.asarray(self._vectors, np.float64) if self._floats is None else self._floats
+        if self._floats is None:
+            self._floats = self._vectors.astype(np.float64)
+        return np.asarray(self._floats)
 
     @cached_property
     def _squares(self) -> Array:
