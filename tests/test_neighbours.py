@@ -99,7 +99,9 @@ def asked():
     # A fit counts levels again only if its noise leaves some in doubt.
     queries.append(LevelCounts(fitted._release.model.binning, np.array([0, 1, 2]), np.array([255, 255, 0])))
     gradients = {type(query): query for query in queries if isinstance(query, Gradient)}.values()
-    queries += [each for last in gradients for each in (replace(last, person_clip=0.3), PersonNorms(last))]
+    queries += [
+        each for last in gradients for each in (replace(last, person_clip=0.3), PersonNorms(last, 0.3))
+    ]
     return [*queries, InverseSizes()], fitted.schema_
 
 

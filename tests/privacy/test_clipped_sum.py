@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from hushtab.privacy.clipped_sum import integer_bound
 from hushtab.privacy.curator import exact_totals
 from hushtab.privacy.parts import PART_ROWS
-from hushtab.privacy.person_norms import PersonNorms
+from hushtab.privacy.person_norms import BAND_CENTRES, BAND_SCALES, PersonNorms
 from hushtab.privacy.rows.sources import LocalRows
 from support.queries import Raw, RawMeans, RawOneHot, RawOuter, RawSparse, squared_norm
 
@@ -91,5 +91,6 @@ def test_persons_are_counted_by_the_norm_of_their_mean():
     lefts = [[0.9], [0.9, 0.3], [-0.6, -0.6, -0.6], [0.9, -0.9], [0.3] * 600]
     persons = np.repeat(np.arange(len(lefts)), list(map(len, lefts)))
     x = np.column_stack([np.concatenate(lefts), np.ones(len(persons))])
-    counts = total(PersonNorms(RawOuter(2)), x, persons) / 2**20
-    assert counts == pytest.approx([1, 2, 0, 1, 0, 0, 0, 0], abs=1e-4)
+    query = PersonNorms(RawOuter(2), 0.4)  # so the bands end at 0.2, 0.4 and 1
+    filled = total(query, x, persons) * query.bound / 2**20 / BAND_SCALES + len(lefts) * BAND_CENTRES
+    assert filled == pytest.approx([4, 3.5, (0.5 + 0.2 + 0.2) / 0.6], abs=1e-3)

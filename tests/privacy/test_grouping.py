@@ -16,7 +16,7 @@ from hushtab.privacy.rows.sources import LocalRows
 from hushtab.privacy.rows.units import chunked_person_units, person_units
 from support.queries import Raw, RawMeans, RawOuter, RawSparse, squared_norm
 
-QUERIES = [Raw(6), RawOuter(6), RawMeans(6), RawSparse(6), PersonNorms(RawOuter(6))]
+QUERIES = [Raw(6), RawOuter(6), RawMeans(6), RawSparse(6), PersonNorms(RawOuter(6), 0.3)]
 sizes = st.integers(1, 9) | st.integers(PART_ROWS - 1, PART_ROWS + 1) | st.integers(1, 8 * PART_ROWS)
 
 

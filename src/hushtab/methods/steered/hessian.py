@@ -24,7 +24,9 @@ _DIRECT_SOLVE_WORK, _SOLVER_ROUNDS = 1e8, 40  # beyond this work, an approximate
 
 def plan_grams(state: State, mu: float, remaining: float) -> dict[int, int]:
     """The rounds that measure the matrix, before and after products join, and the most features in it."""
-    if state.problem.signal < max(_SIGNAL_FOR_GRAM, _SIGNAL_A_FEATURE * len(state.features)):
+    # A tight clip on persons leaves the matrix as noisy, but there is more to gain from knowing it.
+    for_features = _SIGNAL_A_FEATURE * len(state.features) / state.person_gain**0.5
+    if state.problem.signal < max(_SIGNAL_FOR_GRAM, for_features):
         return {}
     if remaining < _LEAST_LEFT_FOR_GRAM:
         return {}

@@ -11,7 +11,7 @@ import numpy as np
 from hushtab.arrays import Array, Floats, blend, constant, like, namespace, sigmoid, to_numpy
 from hushtab.methods.steered.hessian import GRAM_SHARE, bfgs, measure_gram, newton_step, plan_grams, probe
 from hushtab.methods.steered.observations import observe
-from hushtab.methods.steered.person_clip import OPENING_SHARE, ROUND_PART
+from hushtab.methods.steered.person_clip import OPENING_SHARE, ROUND_PART, PersonClip
 from hushtab.methods.steered.queries import ClipFactors, ClippedGradients, Gradient, guess_clip_factor
 from hushtab.methods.steered.rare_levels import RareLevels
 from hushtab.methods.steered.state import GradientEstimate, Measurement, State
@@ -41,6 +41,8 @@ def run_rounds(
     rare: RareLevels | None = None,
 ) -> float:
     """Fits `state`. Returns the share of the budget that it reserved, as `wanted_share` asked, and left."""
+    if state.person_clip:
+        _open_person_clip(curator, state, state.person_clip)
     rounds, grams, reserved = state.problem.rounds, plan_grams(state, curator.mu, curator.remaining), 0.0
     shares = _plan_shares(state.problem.schedule, rounds)
     samples = []
@@ -144,17 +146,30 @@ def _plan_shares(schedule: Array, rounds: int) -> Array:
     return shares / shares.sum()
 
 
-def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[GradientEstimate, Array]:
-    """The mean gradient, with the scaling and clipping undone, and the feature scale that it was asked at.
+def _open_person_clip(curator: Splittable, state: State, clip: PersonClip) -> None:
+    sample = state.sampler.one(curator, OPENING_SHARE * curator.remaining, "model")
+    clip.open(sample.scaled(), Gradient(_clipped_gradients(state)[0]), sample.share * _SHORT_OF_ALL)
+    state.add_rounds_for_persons()
 
-    The same pass measures the mean curvature, which goes into `state`.
-    """
-    clipping, hessian, axes, dimensions = state.clipping, state.hessian, state.axes, state.outcome.dimensions
+
+def _clipped_gradients(state: State) -> tuple[ClippedGradients, Array]:
+    """At the present weights, as the steerer last chose to clip them; and the scale of each axis."""
+    clipping, axes, dimensions = state.clipping, state.axes, state.outcome.dimensions
     scale = snap_scale(_normalised(clipping.log_feature_scale, state.features.variance))
     axis_scale = _normalised(axes.log_scale(*clipping.axis_powers, scale), axes.curvatures / dimensions)
     along = axis_scale[:, None] * like(axes.directions.T, scale)
     design, weights = state.features.design, state.to_raw(state.iterate.weights)
     each = ClippedGradients(state.outcome, design, weights, scale, along, clipping.norm, clipping.blend)
+    return each, axis_scale
+
+
+def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[GradientEstimate, Array]:
+    """The mean gradient, with the scaling and clipping undone, and the feature scale that it was asked at.
+
+    The same pass measures the mean curvature, which goes into `state`.
+    """
+    each, axis_scale = _clipped_gradients(state)
+    clipping, hessian, scale = state.clipping, state.hessian, each.feature_scale
     gradient, factors = _ask_gradient(curator, state, each, share)
     (seen_factor, seen_curvature), error = factors.value / state.rows, factors.sigma / state.rows
     guess = guess_clip_factor(state.mean_curvature, 0.5 * clipping.blend, clipping.norm)
@@ -169,16 +184,15 @@ def _measure_gradient(curator: Asker, state: State, share: Array) -> tuple[Gradi
 def _ask_gradient(curator: Asker, state: State, each: ClippedGradients, share: Array) -> Sequence[Answer]:
     """The gradient and the clip factors. With persons, their clip is undone, and the next is measured."""
     factors = ClipFactors(each), share * _FACTORS_PART
-    if (clip := state.person_clip) is None:
+    clip, ratio, kept = state.person_clip, state.person_ratio, state.person_factor
+    if clip is None or ratio is None:
         return curator.ask_together((Gradient(each), share * (1 - _FACTORS_PART)), factors)
-    norms, left = PersonNorms(Gradient(each)), share * (1 - _FACTORS_PART - ROUND_PART)
-    if not clip.is_measured:
-        opening = min(OPENING_SHARE, left / 2)
-        clip.measure(curator, norms, opening)
-        left -= opening
-    asked, kept = (Gradient(each, state.person_ratio), left), state.person_factor
-    (value, sigma), seen_factors, counts = curator.ask_together(asked, factors, (norms, share * ROUND_PART))
-    clip.add(counts)
+    asked = Gradient(each, ratio), share * (1 - _FACTORS_PART - ROUND_PART)
+    norms = PersonNorms(Gradient(each), ratio)
+    (value, sigma), seen_factors, seen_norms = curator.ask_together(
+        asked, factors, (norms, share * ROUND_PART)
+    )
+    clip.add(norms, seen_norms)
     return Answer(value / kept, sigma / kept), seen_factors
 
 

@@ -21,6 +21,8 @@ from hushtab.privacy.queries import Rationing, Splittable
 from hushtab.tables.layout import Layout, Range
 
 _FEWEST_ROUNDS, _SIGNAL_FOR_MORE_ROUNDS = 8, 200  # more rounds converge further, but each is noisier
+_ROUNDS_A_HALVING = 3  # of the noise, by the persons' clip
+_MOST_ROUNDS = 15, 18  # that the steerer was trained on, with one dimension and with several
 _MOST_FOR_OUTCOME, _MOST_FOR_COLUMNS = 0.6, 0.8  # of the budget that each finds: only odd tables reach these
 _LOCATING_PART = 0.04  # of the budget, if numbers are located on a sample
 _FIRST_LOCATING_PART = 0.7  # of that, which nothing else can use; zooming takes at most a quarter
@@ -136,8 +138,13 @@ class State:
     @property
     def person_factor(self) -> float:
         """How much that clip shortens the gradient."""
-        ratio = self.person_ratio
-        return self.person_clip.mean_factor(ratio) if self.person_clip and ratio else 1.0
+        entries = len(self.features) * self.outcome.dimensions
+        return self.person_clip.factor(entries) if self.person_clip else 1.0
+
+    @property
+    def person_gain(self) -> float:
+        """How many times smaller that clip makes the gradient's noise: 1 at least."""
+        return max(self.person_factor / (self.person_ratio or 1), 1.0)
 
     @property
     def sample_size(self) -> float:
@@ -197,6 +204,13 @@ class State:
         at.weights, at.average, at.step = (each @ of_weights for each in (at.weights, at.average, at.step))
         gradient.mean, gradient.variance = gradient.mean @ of_gradients, gradient.variance @ of_gradients**2
         self.axes = axes
+
+    def add_rounds_for_persons(self) -> None:
+        """With less noise, convergence is more of the limit. Call it before the first round."""
+        problem, most = self.problem, _MOST_ROUNDS[self.outcome.dimensions > 1]
+        gain = self.person_gain * min(problem.signal / _SIGNAL_FOR_MORE_ROUNDS, 1)
+        more = round(_ROUNDS_A_HALVING * np.log2(max(gain, 1)))
+        self.problem = problem._replace(rounds=min(problem.rounds + more, most))
 
     def add_products(self) -> None:
         """They start at zero, with the mean scale of their factors."""
