@@ -1,6 +1,9 @@
 import threading
-from itertools import count, islice
+from contextvars import copy_context
+from functools import partial
+from itertools import count, islice, permutations
 
+import numpy  # noqa: F401 (loads the BLAS whose limit is tested)
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -55,3 +58,19 @@ def test_the_limit_on_blas_is_ours_too_and_is_put_back():
     assert threadpool_info() == before
     with threadpool_limits(1), threads_in_place_of_blas():
         assert set(on_every_core(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_blas_gets_its_threads_back_whichever_work_ends_first(three_threads, order):
+    """As when two fits run on the caller's threads, or an error's traceback keeps a pass open."""
+    with threadpool_limits(2):
+        before, left_open = threadpool_info(), on_every_core(str, range(99))
+        fits = [threads_in_place_of_blas() for _ in range(2)]
+        contexts = [copy_context() for _ in fits]
+        for context, fit in zip(contexts, fits, strict=True):
+            context.run(fit.__enter__)
+        next(left_open)
+        ends = [partial(c.run, fit.__exit__, None, None, None) for c, fit in zip(contexts, fits, strict=True)]
+        for place in order:
+            [*ends, left_open.close][place]()
+        assert threadpool_info() == before

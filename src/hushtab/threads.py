@@ -25,7 +25,7 @@ def on_every_core(task: Callable[[Item], Result], items: Iterable[Item]) -> Iter
     if threads == 1:
         yield from map(task, items)
         return
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with _blas_on_one_thread(), ThreadPoolExecutor(threads) as pool:
         waiting: deque[Callable[[], Result]] = deque()
         for item in items:
             run_once = cache(partial(task, item))  # a submission that fails may still be run
@@ -45,10 +45,23 @@ def threads_in_place_of_blas() -> Iterator[None]:
     """For work that calls BLAS between passes: its idle threads would spin, and take the cores from ours."""
     token = _THREADS.set(_thread_count())
     try:
-        with _blas().limit(limits=1):
+        with _blas_on_one_thread():
             yield
     finally:
         _THREADS.reset(token)
+
+
+@contextmanager
+def _blas_on_one_thread() -> Iterator[None]:
+    """Puts back only what it took. Uses may overlap, and the last to end would otherwise restore a 1."""
+    taken = [(each, threads) for each in _blas().lib_controllers if (threads := each.num_threads) > 1]
+    try:
+        for library, _ in taken:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, threads in taken:
+            library.set_num_threads(threads)
 
 
 def _thread_count() -> int:
