@@ -8,8 +8,7 @@ default a few epochs of each are timed and scaled up; ten times as many for the 
 """
 
 import argparse
-import contextlib
-import io
+import logging
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -43,8 +42,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def ours(train: Sample, typed_rows: pd.DataFrame) -> float:
     model = PrivateClassifier(epsilon=1, schema=train.table.schema)
-    with contextlib.redirect_stderr(io.StringIO()):
-        return float(np.mean([seconds(partial(model.fit, typed_rows)) for _ in range(REPEATS)]))
+    return float(np.mean([seconds(partial(model.fit, typed_rows)) for _ in range(REPEATS)]))
 
 
 def peer(name: str, train: Sample) -> float:
@@ -82,6 +80,7 @@ def main() -> None:
     parser.add_argument("--opacus-epochs", type=int, default=2, help="250 times the whole training, 0 none")
     given = parser.parse_args()
     os.environ.pop("HUSHTAB_LEDGER", None)  # a benchmark must not be charged to a real budget
+    logging.disable(logging.WARNING)
     samples = [table.split(0)[0] for table in read_tables(given.tables)]
     torch.set_num_threads(1)
     with threadpool_limits(1):

@@ -41,8 +41,10 @@ def add_noise(totals: Integers, scale: float) -> Integers:
         raise ValueError("The noise scale must come from noise_scale.")
     enable_features("contrib")
     flat = np.array(totals, dtype=np.int64).ravel()
+    if flat.size < _WORTH_A_THREAD:
+        return _noised(flat, scale).reshape(np.shape(totals))
     # Every entry's noise is independent, so long runs may be drawn apart.
-    runs = np.array_split(flat, 2 * min(flat.size // _WORTH_A_THREAD, _MOST_RUNS // 2) or 1)
+    runs = np.array_split(flat, min(2 * (flat.size // _WORTH_A_THREAD), _MOST_RUNS))
     return np.concatenate(list(on_every_core(partial(_noised, scale=scale), runs))).reshape(np.shape(totals))
 
 

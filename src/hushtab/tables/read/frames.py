@@ -24,7 +24,7 @@ class FrameTable(Table):
     ) -> None:
         super().__init__(header, notation, advice)
         self._columns = list(columns)
-        self._kept: dict[tuple[int, Notation], pa.Array] = {}
+        self._kept: dict[tuple[object, ...], Cells] = {}  # shared with renamed copies
         for name, column in zip(header, columns, strict=True):
             if len(column) != len(columns[0]):
                 raise InputError(f"{name!r} and {header[0]!r} differ in length. Give one value for each row.")
@@ -48,20 +48,18 @@ class FrameTable(Table):
 
     def _read(self, positions: list[int], names: list[str]) -> Iterator[Cells]:
         rows, step = len(self._columns[0]) if positions else 0, chunk_rows(len(names))
-        for start in range(0, rows, step):
-            part = slice(start, start + step)
-            arrays = [self._whole(at) if rows <= step else self._converted(at, part) for at in positions]
-            yield Cells(pa.RecordBatch.from_arrays(arrays, names), self.notation)
+        if not 0 < rows <= step:
+            return (self._cells(positions, names, slice(at, at + step)) for at in range(0, rows, step))
+        # The only chunk is kept, with what was found out about it: a release reads it again after the check.
+        if (asked := (*positions, *names, self.notation)) not in self._kept:
+            self._kept.clear()
+            self._kept[asked] = self._cells(positions, names, slice(None))
+        return iter([self._kept[asked]])
 
-    def _whole(self, position: int) -> pa.Array:
-        """A table of one chunk keeps its columns: a release reads them again after the owner's check."""
-        if (key := (position, self.notation)) not in self._kept:
-            self._kept[key] = self._converted(position, slice(None))
-        return self._kept[key]
-
-    def _converted(self, position: int, rows: slice) -> pa.Array:
-        column = self._columns[position]
-        return plain_column(getattr(column, "iloc", column)[rows], self.notation)
+    def _cells(self, positions: list[int], names: list[str], rows: slice) -> Cells:
+        columns = [self._columns[position] for position in positions]
+        arrays = [plain_column(getattr(column, "iloc", column)[rows], self.notation) for column in columns]
+        return Cells(pa.RecordBatch.from_arrays(arrays, names), self.notation)
 
 
 def open_frame(data: Any, notation: Notation, expect: Sequence[str] = ()) -> FrameTable:
