@@ -45,13 +45,14 @@ class ProtocolFlags:
         Literal["probabilities", "attention"] | None,
         _protocol("What attacks see. Default: attention too, if there is any; probabilities in harden."),
     ] = None
-    attack_queries: Annotated[int, _protocol("How many that crossover and jump each put about a row.")] = 20
+    attack_queries: Annotated[int, _protocol("Queries per row, for each of crossover and jump.")] = 20
     person: Annotated[str | None, _protocol("The column of person IDs: splits and scores people.")] = None
     by: Annotated[str | None, _protocol("A column whose levels each get a verdict, as classes do.")] = None
     repeats: Annotated[int, _protocol("How many times to draw members and fit the model.")] = 5
-    references: Annotated[int | None, _protocol("Pairs of reference models. Default: 4; 2 in a study.")] = (
-        None
-    )
+    references: Annotated[
+        int | None,
+        _protocol("Pairs of reference models. Default: 4; 2 in harden or a study; 1 in study paper."),
+    ] = None
     rows: Annotated[int | None, _protocol("Use a random sample of at most this many rows.")] = None
     seed: Annotated[int, _protocol("Fixes the splits and the models, but not a release's noise.")] = 0
     jobs: Annotated[int | None, _protocol("Models to fit at once. Default: up to 8; 1 with PyTorch.")] = None

@@ -17,13 +17,17 @@ _defence = partial(flag, "Defence")
 class DefenceFlags:
     defence: Annotated[str | None, _defence(f"One of: {NAMES}.")] = None
     folds: Annotated[int | None, _defence("leave-nearest-out: how many models. Default: 10.")] = None
-    noise: Annotated[float | None, _defence("Its noise, in disagreements of those models. Default: 2.")] = (
-        None
-    )
+    noise: Annotated[
+        float | None,
+        _defence("leave-nearest-out: the noise, as a multiple of the models' spread. Default: 2."),
+    ] = None
     k: Annotated[int | None, _defence("Group size. Default: 5, or 200 for neighbour-kanon.")] = None
     alpha: Annotated[float | None, _defence("The share of itself that a key keeps. Default: 0.")] = None
     edit_context: Annotated[bool | None, _defence("Context rows also attend to the grouped keys.")] = None
-    threshold: Annotated[float | None, _defence("Default: the least score of any member.")] = None
+    threshold: Annotated[
+        float | None,
+        _defence("targeted-kanon: the AMIA score that flags a query. Default: the least of any member."),
+    ] = None
     quantile: Annotated[float | None, _defence("Set the threshold at this quantile instead.")] = None
     rate: Annotated[float | None, _defence("The chance of dropping a weight. Default: 0.3.")] = None
     layers: Annotated[str | None, _defence("For dropout: 0,2, or auto for the leakiest. Default: all.")] = (

@@ -17,7 +17,7 @@ app = typer.Typer(
 
 @app.command()
 def export(
-    context: Annotated[Path, typer.Option(help="An NPZ file: x [rows, features] and integer y [rows].")],
+    context: Annotated[Path, typer.Option(help="An NPZ file: x (rows by features) and integer y.")],
     mu: Annotated[float, typer.Option(help="The budget, in mu-GDP, for replacing one row.")],
     num_classes: Annotated[int, typer.Option(help="The public number of classes; labels count from 0.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to create.")],
@@ -61,7 +61,7 @@ def export(
 @app.command()
 def predict(
     bundle: Annotated[Path, typer.Option(help="A bundle, or a summary file.")],
-    features: Annotated[Path, typer.Option(help="An NPY file [rows, features], scaled as the context was.")],
+    features: Annotated[Path, typer.Option(help="An NPY file of rows, scaled as the context was.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The NPY file of probabilities to write.")],
     weights: Annotated[
         str | None, typer.Option(help="For a summary file: the checkpoint that made it.")
