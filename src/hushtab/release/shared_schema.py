@@ -68,7 +68,9 @@ def _refuse_differences(names: Sequence[str], sites: Sequence[_Facts]) -> None:
 
 
 def _refuse(what: str, *sides: tuple[str, object]) -> NoReturn:
-    found = ", and ".join(f"{name} has {'none' if fact is None else repr(fact):.200}" for name, fact in sides)
+    found = ", and ".join(
+        f"{name} declares none" if fact is None else f"{name} has {fact!r:.200}" for name, fact in sides
+    )
     raise InputError(
         f"The releases' schemas differ in {what}: {found}. Every site must release with the same "
         "schema file, best with every bound and level filled in."
