@@ -58,6 +58,8 @@ class View(ABC, Generic[T]):
     # A lasting view gives one NumPy array. It is kept between passes, on disk if need be, until the
     # next view of the same class takes its place. Any other view is kept for one pass.
     lasting: ClassVar[bool] = False
+    # A reused view may give any object, and is kept in the same way if the table is small.
+    reused: ClassVar[bool] = False
 
     @property
     def token(self) -> str:

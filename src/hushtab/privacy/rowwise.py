@@ -38,12 +38,17 @@ def snap_scale(scale: Array) -> Array:
     """The feature scale that `RowVectors.scaled_by` really applies."""
     if not is_numpy(scale):
         return scale
-    return snap(np.clip(np.nan_to_num(scale), 1 / SCALE_UNIT, 16), SCALE_UNIT)
+    return snap(_within(scale, 1 / SCALE_UNIT, 16), SCALE_UNIT)
 
 
 def snap_weights(weights: Floats) -> Floats:
     """The weights that `RowVectors.times` really applies."""
-    return np.asarray(snap(np.clip(np.nan_to_num(weights), -_LARGEST_WEIGHT, _LARGEST_WEIGHT), _WEIGHT_UNIT))
+    return np.asarray(snap(_within(weights, -_LARGEST_WEIGHT, _LARGEST_WEIGHT), _WEIGHT_UNIT))
+
+
+def _within(values: Floats, low: float, high: float) -> Floats:
+    """NaN counts as 0. On short vectors, this is several times as fast as `nan_to_num` and `clip`."""
+    return np.asarray(np.minimum(np.maximum(np.where(np.isnan(values), 0, values), low), high))
 
 
 def pack(features: Floats) -> NDArray[np.int16]:

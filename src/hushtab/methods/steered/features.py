@@ -54,6 +54,8 @@ class PackedFeatures(View[Packed]):
 class DesignMatrix(View[RowVectors]):
     """Each row's features, in the same library as `template`."""
 
+    reused = True
+
     def __init__(self, lookup: Lookup, pairs: Integers, template: Array) -> None:
         self.lookup, self.template, self.products = lookup, template, Products(lookup, pairs)
         self._packed = PackedFeatures(self.products)

@@ -23,6 +23,8 @@ _CELLS_PER_BLOCK, _BLOCK_ROWS = 3 * 2**18, (256, 2**15)
 _CELLS_A_CLASS = 2  # the scratch memory that a class needs, in columns' worth
 _GROUPED_DIVISOR = 4
 
+Reused = dict[type, tuple[str, Any]]  # of each class, the last view's token and result
+
 # Once glibc has freed a buffer this large, it reuses one block's scratch memory for the next. Otherwise it
 # returns that memory to the system each time, and page faults can take a third of a large release.
 np.empty(2**25 - 2**16, np.uint8)
@@ -73,8 +75,8 @@ class Block:
 class OpenBlock:
     """A block during one pass. It is what a query knows as `Rows`, plus the rows' units."""
 
-    def __init__(self, block: Block) -> None:
-        self._block = block
+    def __init__(self, block: Block, reused: Reused | None = None) -> None:
+        self._block, self._reused = block, reused
         self._derived: dict[str, Any] = {}
 
     def __len__(self) -> int:
@@ -110,8 +112,15 @@ class OpenBlock:
 
     def derived(self, view: View[T]) -> T:
         if view.token not in self._derived:
-            self._derived[view.token] = self._lasting(view) if view.lasting else view.compute(self)
+            self._derived[view.token] = self._lasting(view) if view.lasting else self._computed(view)
         return cast(T, self._derived[view.token])
+
+    def _computed(self, view: View[Any]) -> Any:
+        if self._reused is None or not view.reused:
+            return view.compute(self)
+        if type(view) not in self._reused or self._reused[type(view)][0] != view.token:
+            self._reused[type(view)] = view.token, view.compute(self)
+        return self._reused[type(view)][1]
 
     def _lasting(self, view: View[Any]) -> NDArray[Any]:
         kept = self._block.views.get(type(view))

@@ -1,6 +1,7 @@
 """Where a curator's rows come from. Sums are exact, so every source gives the same integers."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from hushtab.arrays import Floats, Integers
 from hushtab.errors import InputError
 from hushtab.privacy.clipped_sum import MAX_ROWS
-from hushtab.privacy.rows.blocks import Block, OpenBlock, encoded_blocks
+from hushtab.privacy.rows.blocks import Block, OpenBlock, Reused, encoded_blocks
 from hushtab.privacy.rows.grouping import grouped_blocks
 from hushtab.privacy.rows.shards import ShardDealer
 from hushtab.privacy.rows.units import person_units, row_units
@@ -19,6 +20,8 @@ from hushtab.threads import on_every_core
 T = TypeVar("T")
 Change = Callable[[Block], Iterable[Block]]
 Merge = Callable[[T, T], T]
+
+_FEW_BLOCKS = 2  # that may keep reused views, which cannot be spilled to disk
 
 
 class RowSource(Protocol):
@@ -48,6 +51,7 @@ class LocalRows:
         self._scattered = scattered  # the rows are persons', and not yet grouped
         self._read: Callable[[], Iterable[Block]] | None = read
         self._blocks: list[Block] = []
+        self._reused: defaultdict[Block, Reused] = defaultdict(dict)
 
     @classmethod
     def of_arrays(
@@ -63,8 +67,9 @@ class LocalRows:
     def gather(
         self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None, threaded: bool = False
     ) -> Iterator[T]:
-        each = on_every_core if threaded else map
-        return each(lambda block: task(block.open()), self.blocks())
+        each, blocks = on_every_core if threaded else map, self.blocks()
+        is_small = len(blocks) <= _FEW_BLOCKS
+        return each(lambda block: task(OpenBlock(block, self._reused[block] if is_small else None)), blocks)
 
     def transform(self, change: Change) -> "LocalRows":
         return LocalRows(lambda: (new for block in self.blocks() for new in change(block)), self._scattered)
