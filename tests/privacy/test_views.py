@@ -3,6 +3,7 @@ import pytest
 
 from hushtab.privacy.queries import View
 from hushtab.privacy.rows import blocks
+from hushtab.privacy.rows.shards import ShardDealer
 from hushtab.privacy.rows.sources import LocalRows
 
 
@@ -40,3 +41,10 @@ def test_a_reused_view_never_stands_in_for_another_or_for_other_rows(monkeypatch
     assert one_pass(odd, first) == list(range(1, 12, 2))
     assert one_pass(source, Scaled(2)) == list(range(0, 24, 2))
     assert one_pass(source, first) == list(range(12))
+
+
+def test_a_sample_of_a_large_table_keeps_no_reused_view(monkeypatch):
+    source, view = rows_in_blocks(1, monkeypatch).sharded(ShardDealer()), Scaled(1)
+    sample = source.transform(lambda block: [block] if block is source.blocks()[0] else [])
+    assert one_pass(sample, view) == one_pass(sample, view)
+    assert view.computed == 2

@@ -47,8 +47,11 @@ class RowSource(Protocol):
 class LocalRows:
     """Blocks in this process. They are read at the first query, once, so a file cannot change midway."""
 
-    def __init__(self, read: Callable[[], Iterable[Block]], scattered: bool = False) -> None:
+    def __init__(
+        self, read: Callable[[], Iterable[Block]], scattered: bool = False, sharded: bool = False
+    ) -> None:
         self._scattered = scattered  # the rows are persons', and not yet grouped
+        self._sharded = sharded  # so the table is large, even if these are a few of its blocks
         self._read: Callable[[], Iterable[Block]] | None = read
         self._blocks: list[Block] = []
         self._reused: defaultdict[Block, Reused] = defaultdict(dict)
@@ -68,17 +71,19 @@ class LocalRows:
         self, task: Callable[[OpenBlock], T], merge: Merge[T] | None = None, threaded: bool = False
     ) -> Iterator[T]:
         each, blocks = on_every_core if threaded else map, self.blocks()
-        is_small = len(blocks) <= _FEW_BLOCKS
+        is_small = len(blocks) <= _FEW_BLOCKS and not self._sharded
         return each(lambda block: task(OpenBlock(block, self._reused[block] if is_small else None)), blocks)
 
     def transform(self, change: Change) -> "LocalRows":
-        return LocalRows(lambda: (new for block in self.blocks() for new in change(block)), self._scattered)
+        return LocalRows(
+            lambda: (new for block in self.blocks() for new in change(block)), self._scattered, self._sharded
+        )
 
     def grouped(self) -> "LocalRows":
         return LocalRows(lambda: grouped_blocks(self.blocks())) if self._scattered else self
 
     def sharded(self, dealer: ShardDealer) -> "LocalRows":
-        return LocalRows(lambda: dealer.deal(self.blocks()), self._scattered)
+        return LocalRows(lambda: dealer.deal(self.blocks()), self._scattered, sharded=True)
 
     def blocks(self) -> list[Block]:
         if self._read:
