@@ -48,3 +48,12 @@ def test_a_sample_of_a_large_table_keeps_no_reused_view(monkeypatch):
     sample = source.transform(lambda block: [block] if block is source.blocks()[0] else [])
     assert one_pass(sample, view) == one_pass(sample, view)
     assert view.computed == 2
+
+
+def test_a_pass_gets_its_own_view_though_another_takes_its_place_meanwhile(monkeypatch):
+    class Overtaken(dict):
+        def __setitem__(self, kind, kept):  # as if another thread stored its own straight after
+            super().__setitem__(kind, ("another token", "another result"))
+
+    (block,) = rows_in_blocks(1, monkeypatch).blocks()
+    assert blocks.OpenBlock(block, Overtaken()).derived(Scaled(1)) == list(range(12))

@@ -175,3 +175,13 @@ def test_exotic_cells_neither_raise_nor_depend_on_their_neighbours():
     assert texts(pd.Series([*odd, 1], dtype=object)) == [None, None, "x", "1"]
     assert texts(pd.Series([odd[2], "y"], dtype=object)) == ["x", "y"]
     assert texts(np.array([0x7F800001], np.uint32).view(np.float32)) == [None]
+
+
+def test_a_read_gets_its_own_chunk_though_another_drops_it_meanwhile():
+    class Overtaken(dict):
+        def __setitem__(self, asked, cells):  # as if another thread cleared it straight after
+            pass
+
+    table = open_table(COLUMNS)
+    table._kept = Overtaken()
+    assert next(table.chunks(["outcome"])).texts("outcome").to_pylist() == COLUMNS["outcome"]

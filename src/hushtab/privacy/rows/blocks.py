@@ -118,9 +118,10 @@ class OpenBlock:
     def _computed(self, view: View[Any]) -> Any:
         if self._reused is None or not view.reused:
             return view.compute(self)
-        if type(view) not in self._reused or self._reused[type(view)][0] != view.token:
-            self._reused[type(view)] = view.token, view.compute(self)
-        return self._reused[type(view)][1]
+        kept = self._reused.get(type(view))  # once only, as another thread may replace it
+        if not kept or kept[0] != view.token:
+            kept = self._reused[type(view)] = view.token, view.compute(self)
+        return kept[1]
 
     def _lasting(self, view: View[Any]) -> NDArray[Any]:
         kept = self._block.views.get(type(view))

@@ -51,10 +51,11 @@ class FrameTable(Table):
         if not 0 < rows <= step:
             return (self._cells(positions, names, slice(at, at + step)) for at in range(0, rows, step))
         # The only chunk is kept, with what was found out about it: a release reads it again after the check.
-        if (asked := (*positions, *names, self.notation)) not in self._kept:
+        asked = (*positions, *names, self.notation)
+        if (cells := self._kept.get(asked)) is None:  # once only, as another thread may clear it
             self._kept.clear()
-            self._kept[asked] = self._cells(positions, names, slice(None))
-        return iter([self._kept[asked]])
+            cells = self._kept[asked] = self._cells(positions, names, slice(None))
+        return iter([cells])
 
     def _cells(self, positions: list[int], names: list[str], rows: slice) -> Cells:
         columns = [self._columns[position] for position in positions]
