@@ -19,6 +19,8 @@ _BY_DEGREE, _LEAST_SIZE = np.array([2.5, 0.5, 0.3, 0.08, 0.06, 0.04, 0.03]), 0.1
 _UNSEEN_DEVIATION = 0.6  # added for a level that never showed through the noise, so may have no rows at all
 _MARGIN = 1.15  # on the standard error, for the curvature and the shares, which are themselves noisy
 _RELATIVE_ERROR = 0.06  # of an effect: from clipping, and from the noise in the curvature
+# Small sites all misjudge an effect's size in the same direction, so pooling does not average that away.
+_SHARED_ERROR, _MOST_SHARED_ERROR = 0.1, 0.5  # of an effect, for each unit of `Evidence.noise_ratio`
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Band:
     mean: Floats  # [width, shapes]: what the true effect has beyond the model's
     covariance: Floats  # [width, shapes, shapes]
     own_variance: Floats  # [bins]: what each has by itself: a fine effect, or a level that may have no rows
+    shared_error: float  # relative to an effect: what a pool's sites have in common
 
     @classmethod
     def of(cls, model: AdditiveModel, column: int) -> "Band":
@@ -48,7 +51,7 @@ class Band:
                 fine += min(term.weight, 1) / (
                     1 / term.prior_variance + curvature**2 / (curvature + term.noise)
                 )
-        return cls(model.outcome, effect, shapes, mean, covariance, fine)
+        return cls(model.outcome, effect, shapes, mean, covariance, fine, _shared_error(model, column))
 
     def against(self, bins: Integers, reference: Floats) -> tuple[Floats, Floats, Floats]:
         """These bins' effects less a weighted mean of all the bins', and then its interval's two ends.
@@ -62,10 +65,18 @@ class Band:
         centre = own + contrast @ self.mean.T
         variance = (contrast @ self.covariance * contrast).sum(axis=2).T.clip(min=0)
         fine = self.own_variance[bins] * (1 - 2 * reference[bins]) + self.own_variance @ reference**2
-        error = np.sqrt(_MARGIN**2 * variance + fine.clip(min=0)[:, None] + (_RELATIVE_ERROR * own) ** 2)
+        bias = np.hypot(_RELATIVE_ERROR * own, self.shared_error * centre)
+        error = np.sqrt(_MARGIN**2 * variance + fine.clip(min=0)[:, None] + bias**2)
         reach = ndtri((1 + CONFIDENCE) / 2) * error
         low, high = np.minimum(centre - reach, own), np.maximum(centre + reach, own)
         return as_curves(self.outcome, own), as_curves(self.outcome, low), as_curves(self.outcome, high)
+
+
+def _shared_error(model: AdditiveModel, column: int) -> float:
+    """Zero for one site, whose margin covers it, and nearly so where one site has most of the rows."""
+    rows = np.array([site.rows for site in model.evidence])
+    weights, ratios = rows / rows.sum(), np.array([site.noise_ratio(column) for site in model.evidence])
+    return float(weights @ np.minimum(_SHARED_ERROR * ratios, _MOST_SHARED_ERROR) * (1 - weights @ weights))
 
 
 def as_curves(outcome: Outcome, centred: Floats) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from hushtab.arrays import Floats, Tensors, stored
 from hushtab.errors import InputError
 from hushtab.preprocess.binning import Binning, Packed
+from hushtab.privacy.rowwise import FEATURE_UNIT
 
 _LARGEST = 1e12  # of any stored number, so that products of a few stay finite
 _LEAST_NOISE = 1e-20  # which single precision still tells from zero
@@ -35,6 +36,13 @@ class Evidence:
     intercept: Floats  # [width]
     sampling: Floats  # [width]: the variance that the sample gives the weight of a feature of variance 1
     columns: tuple[ColumnEvidence, ...]
+
+    def noise_ratio(self, column: int) -> float:
+        """The variance that the privacy noise gives a column's gradient, over what the sample gives it."""
+        seen = self.columns[column]
+        table, shares = seen.table / FEATURE_UNIT, seen.shares / seen.shares.sum()
+        sampling = (shares @ (table - shares @ table) ** 2).sum() * self.sampling.sum()
+        return float(seen.noise.sum() / (sampling + _LEAST_NOISE))
 
     def scaled(self, factor: float) -> "Evidence":
         """For a model whose raw predictions are `factor` times these."""

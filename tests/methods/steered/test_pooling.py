@@ -58,6 +58,16 @@ def test_a_pool_has_narrower_intervals_that_hold_the_truth_and_the_level_of_all_
         assert 0.74 < np.mean((low <= y[:, 0]) & (y[:, 0] <= high)) < 0.92
 
 
+@pytest.mark.parametrize("kind", ["cost", "count"])
+def test_many_small_sites_do_not_average_away_the_error_that_they_share(kind):
+    schema, held = schema_for(kind), []
+    for first in range(0, 80, 16):
+        model, _ = pooled([site(kind, 400, seed) for seed in range(first, first + 16)], schema)
+        records = [r for r in effects_of(model, schema).records() if r["value"] in ("yes", "b", "c")]
+        held += [r["low"] <= true_effect(r) <= r["high"] for r in records]
+    assert np.mean(held) >= 0.9
+
+
 def test_sites_that_shrank_strong_effects_are_less_timid_pooled_than_averaged():
     rng, gains = np.random.default_rng(0), []
     schema = schema_for("two classes").changed(columns={f"c{j}": {"min": -5, "max": 5} for j in range(8)})
