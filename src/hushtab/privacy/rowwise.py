@@ -47,7 +47,7 @@ def snap_weights(weights: Floats) -> Floats:
 
 
 def _within(values: Floats, low: float, high: float) -> Floats:
-    """NaN counts as 0. On short vectors, this is several times as fast as `nan_to_num` and `clip`."""
+    """NaN counts as 0. On short vectors, this is about twice as fast as `nan_to_num` and `clip`."""
     return np.asarray(np.minimum(np.maximum(np.where(np.isnan(values), 0, values), low), high))
 
 
